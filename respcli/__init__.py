@@ -1,0 +1,6 @@
+"""Turn item scores, response times and response order into decisions.
+
+The functions behind the commands are gathered in :mod:`respcli.api`.
+"""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from respcli.cli.main import main
+
+main()

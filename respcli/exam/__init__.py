@@ -1,0 +1,1 @@
+"""Calibration, model checks, detectors and decisions (Qian et al., 2016)."""

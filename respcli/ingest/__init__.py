@@ -1,0 +1,1 @@
+"""Readers for the files people have, and their shared clean-up."""

@@ -1,0 +1,1 @@
+"""Response order deviation, imputation and the two mixed models (Liu et al., 2021)."""

@@ -1,0 +1,1 @@
+"""JAX set-up, NumPyro runs and convergence."""

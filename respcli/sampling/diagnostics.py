@@ -1,0 +1,80 @@
+"""Rank-normalised R-hat and effective sample sizes (Vehtari et al., 2021).
+
+Draws have shape (chains, draws, parameters). All parameters are handled at once,
+because a calibration has thousands of them.
+"""
+
+import numpy as np
+from scipy.special import ndtri
+
+
+def r_hat(draws: np.ndarray) -> np.ndarray:
+    """Return the larger of the bulk and the folded rank-normalised split R-hat."""
+    halves = _split(draws)
+    folded = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
+    return np.maximum(_r_hat(_normal_scores(halves)), _r_hat(_normal_scores(folded)))
+
+
+def ess_bulk(draws: np.ndarray) -> np.ndarray:
+    """Return the effective sample size of the rank-normalised draws."""
+    return _ess(_normal_scores(_split(draws)))
+
+
+def ess_tail(draws: np.ndarray) -> np.ndarray:
+    """Return the smaller effective sample size of the 5% and the 95% quantile."""
+    cuts = np.quantile(draws, [0.05, 0.95], axis=(0, 1))
+    return np.minimum(*(_ess(_split((draws <= cut).astype(float))) for cut in cuts))
+
+
+def _split(draws: np.ndarray) -> np.ndarray:
+    """Cut each chain in two; the result has shape (parameters, half-chains, draws)."""
+    half = draws.shape[1] // 2
+    halves = np.concatenate([draws[:, :half], draws[:, -half:]])
+    return np.ascontiguousarray(halves.transpose(2, 0, 1))
+
+
+def _normal_scores(halves: np.ndarray) -> np.ndarray:
+    """Replace draws by the normal quantiles of their ranks; ties share their mean rank."""
+    size = halves.shape[1] * halves.shape[2]
+    flat = halves.reshape(len(halves), size)
+    order = np.argsort(flat, axis=1)
+    rises = np.diff(np.take_along_axis(flat, order, axis=1), axis=1) != 0
+    edge, place = np.ones((len(flat), 1), bool), np.arange(size, dtype=np.int32)
+    first = np.maximum.accumulate(np.where(np.hstack([edge, rises]), place, 0), axis=1)
+    last = np.where(np.hstack([rises, edge]), place, size)[:, ::-1]
+    last = np.minimum.accumulate(last, axis=1)[:, ::-1]
+    by_half_rank = ndtri((np.arange(2 * size - 1) / 2 + 1 - 3 / 8) / (size + 1 / 4))
+    scores = np.empty(flat.shape)
+    np.put_along_axis(scores, order, by_half_rank[first + last], axis=1)
+    return scores.reshape(halves.shape)
+
+
+def _r_hat(halves: np.ndarray) -> np.ndarray:
+    length = halves.shape[2]
+    within = halves.var(axis=2, ddof=1).mean(axis=1)
+    between = halves.mean(axis=2).var(axis=1, ddof=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.sqrt((length - 1) / length + between / within)
+
+
+def _ess(halves: np.ndarray) -> np.ndarray:
+    """Sum autocorrelations over Geyer's initial monotone sequence of pairs."""
+    _, chains, length = halves.shape
+    means = halves.mean(axis=2, keepdims=True)
+    padded = 1 << (2 * length - 1).bit_length()
+    spectrum = np.fft.rfft(halves - means, padded)
+    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
+    covariance = np.fft.irfft(power, padded)[:, :length] / length
+    within = covariance[:, :1] * length / (length - 1)
+    total = covariance[:, :1] + means.var(axis=1, ddof=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        correlation = 1 - (within - covariance) / total
+    correlation[:, 0] = 1
+    usable = (length - 2) // 2 * 2
+    pairs = correlation[:, 0:usable:2] + correlation[:, 1:usable:2]
+    positive = np.logical_and.accumulate(pairs > 0, axis=1)
+    summed = np.where(positive, np.minimum.accumulate(pairs, axis=1), 0).sum(axis=1)
+    next_even = correlation[np.arange(len(halves)), 2 * positive.sum(axis=1)]
+    size = chains * length
+    time = np.maximum(2 * summed - 1 + np.maximum(next_even, 0), 1 / np.log10(size))
+    return size / time

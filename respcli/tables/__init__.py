@@ -1,0 +1,1 @@
+"""Table schemas, Parquet in and out, and provenance."""

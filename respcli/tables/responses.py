@@ -1,0 +1,159 @@
+"""The responses table: one row for each person and item presented."""
+
+import logging
+from collections.abc import Sequence
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+#: Columns with a fixed meaning, in the order tables show them. ``timestamp`` may be either
+#: a datetime or seconds, so it has no one type.
+ROLES: dict[str, type[pl.DataType] | None] = {
+    "person": pl.String,
+    "item": pl.String,
+    "score": pl.Float64,
+    "time": pl.Float64,
+    "answer": pl.String,
+    "status": pl.String,
+    "n_options": pl.Int32,
+    "position": pl.Int32,
+    "order": pl.Int32,
+    "timestamp": None,
+    "assessment": pl.String,
+    "cognitive_level": pl.String,
+}
+#: Columns that `rod` and `impute` add.
+DERIVED = ("rod", "rod_std", "rod_level", "imputation", "imputed", "time_recorded")
+BLOOM_LEVELS = ("Recall", "Understand", "Apply", "Analyze", "Evaluate", "Create")
+MAX_PARTIAL_SHARE = 0.10
+
+
+def present(responses: pl.DataFrame, *names: str) -> list[str]:
+    """Return those of the named columns that exist and hold at least one value."""
+    return [
+        name
+        for name in names
+        if name in responses.columns and responses[name].null_count() < responses.height
+    ]
+
+
+def require(responses: pl.DataFrame, *names: str) -> None:
+    """Refuse a table that lacks a column, or any value in it, and say how to get it."""
+    for name in names:
+        if name not in responses.columns:
+            problem = f'has no "{name}" column (it has {listing(responses.columns, 12)})'
+        elif responses.height and not present(responses, name):
+            problem = f'has no value in its "{name}" column'
+        else:
+            continue
+        raise InputError(f"the table {problem}. Name it with `respcli ingest --col {name}=NAME`.")
+
+
+def conform(
+    responses: pl.DataFrame, needs: Sequence[str] = (), allow_empty: bool = False
+) -> pl.DataFrame:
+    """Return a checked responses table, with standard types and in the standard row order.
+
+    Every stage starts here, which is why no result depends on the order of input rows.
+    """
+    require(responses, "person", "item")
+    if responses.is_empty():
+        if not allow_empty:
+            raise InputError("the table has no rows. Check the export and any --where filter.")
+    else:
+        require(responses, *needs)
+    responses = responses.with_columns(
+        _typed(responses[name], dtype)
+        for name, dtype in ROLES.items()
+        if dtype is not None and name in responses.columns
+    ).with_columns(pl.selectors.float().fill_nan(None))
+    for name in ("person", "item"):
+        if missing := responses[name].null_count():
+            raise InputError(f'column "{name}" is empty in {count(missing, "row")}. Fill them in.')
+    if "score" in responses.columns:
+        _refuse(
+            responses.filter(~pl.col("score").is_between(0, 1)),
+            'a "score" outside 0 to 1',
+            "Give scores as shares of the item's credit; `respcli ingest` converts them.",
+        )
+    if "time" in responses.columns:
+        responses = _null_impossible_times(responses)
+    sitting = present(responses, "imputation", "person", "assessment") or ["person"]
+    _refuse(
+        responses.filter(~pl.struct(*sitting, "item").is_first_distinct()),
+        "a person and item seen before",
+        'Tell attempts apart with an "assessment" column, or let `respcli ingest` choose one.',
+    )
+    return responses.sort(*sitting, *present(responses, "position"), "item", nulls_last=True)
+
+
+def as_recorded(responses: pl.DataFrame) -> pl.DataFrame:
+    """Undo `impute`: return one copy of the table, with the times that were recorded."""
+    if "imputation" in responses.columns:
+        responses = responses.filter(pl.col("imputation") == pl.col("imputation").min())
+    if "time_recorded" in responses.columns:
+        responses = responses.with_columns(time=pl.col("time_recorded"))
+    return responses.drop("imputation", "imputed", "time_recorded", strict=False)
+
+
+def correct(scores: pl.Series, correct_at: float | None) -> pl.Series:
+    """Return 1.0 where a score counts as correct, 0.0 where it does not, and null if unknown."""
+    if correct_at is None:
+        partial = int(((scores > 0) & (scores < 1)).sum())
+        if partial > MAX_PARTIAL_SHARE * scores.count():
+            raise InputError(
+                f"{partial / scores.count():.0%} of scores are partial credit. Say from which "
+                "score a response counts as correct, for example --correct-at 0.8."
+            )
+        if partial:
+            log.warning("%s counted as wrong; see --correct-at.", count(partial, "partial score"))
+        correct_at = 1.0
+    if not 0 < correct_at <= 1:
+        raise InputError(f"--correct-at {correct_at:g} must be above 0 and at most 1.")
+    # Shares are quotients of points, so 0.8 can arrive as 0.7999999999999999.
+    return (scores >= correct_at - 1e-9).cast(pl.Float64)
+
+
+def _typed(column: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
+    if dtype == pl.String and column.dtype.is_float():
+        column = column.fill_nan(None)
+        # R and pandas store whole-number ids as floats.
+        if (column == column.round()).all():
+            column = column.cast(pl.Int64, strict=False)
+    elif column.dtype.is_float():
+        column = column.fill_nan(None)
+    elif column.dtype in (pl.Categorical, pl.Enum):
+        column = column.cast(pl.String)
+    elif column.dtype == pl.Duration and column.name == "time":
+        column = column.dt.total_microseconds() / 1e6
+    try:
+        if column.dtype.is_temporal() and dtype != pl.String:
+            raise pl.exceptions.InvalidOperationError
+        return column.cast(dtype)
+    except pl.exceptions.PolarsError as error:
+        wanted = "text" if dtype == pl.String else "numbers"
+        raise InputError(
+            f'column "{column.name}" holds {column.dtype} values where {wanted} are needed. '
+            "Read the file with `respcli ingest` first."
+        ) from error
+
+
+def _null_impossible_times(responses: pl.DataFrame) -> pl.DataFrame:
+    impossible = (pl.col("time") <= 0) | pl.col("time").is_infinite()
+    if found := responses.select(impossible.sum()).item():
+        log.warning("%s set to missing.", count(found, "zero, negative or infinite time"))
+        return responses.with_columns(time=pl.when(~impossible).then("time"))
+    return responses
+
+
+def _refuse(rows: pl.DataFrame, problem: str, remedy: str) -> None:
+    if rows.height:
+        first = rows.row(0, named=True)
+        raise InputError(
+            f"the table has {count(rows.height, 'row')} with {problem} "
+            f"(first: person {first['person']}, item {first['item']}). {remedy}"
+        )

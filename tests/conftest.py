@@ -1,0 +1,63 @@
+import io
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from respcli.settings import DEFAULT_THREADS, set_threads
+
+set_threads(DEFAULT_THREADS)
+
+import polars as pl  # noqa: E402
+import pytest  # noqa: E402
+from hypothesis import settings  # noqa: E402
+
+settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("quick")
+
+ROOT = Path(__file__).parent.parent
+
+
+@dataclass
+class Finished:
+    code: int
+    stdout: bytes
+    stderr: str
+
+    @property
+    def frame(self):
+        assert self.code == 0, self.stderr
+        return pl.read_parquet(io.BytesIO(self.stdout))
+
+
+@pytest.fixture(scope="session")
+def respcli():
+    """Run the real program, and fail on any traceback or unexpected exit code."""
+
+    def run(*arguments, stdin=b"", code=0, **options):
+        done = subprocess.run(
+            [sys.executable, "-m", "respcli", *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            **options,
+        )
+        finished = Finished(done.returncode, done.stdout, done.stderr.decode())
+        assert "Traceback" not in finished.stderr, finished.stderr
+        assert finished.code == code, finished.stderr
+        return finished
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def fixtures():
+    return ROOT / "fixtures"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of real public data beside the checkout; tests that need it skip without it."""
+    folder = ROOT.parent / "shared"
+    if not (folder / "data").is_dir():
+        pytest.skip("the real data is not beside the checkout")
+    return folder
