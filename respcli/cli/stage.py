@@ -104,6 +104,21 @@ class Stage:
             sys.stdout.buffer.write(encoded(main))
             sys.stdout.buffer.flush()
 
+    def write_folder(self, folder: Path, results: Mapping[str, Table | bytes | None]) -> None:
+        """Write results into a folder, all or none, creating it for the owner alone.
+
+        None removes an earlier result of that name; other files are left alone.
+        """
+        from respcli.tables.table import Table, to_parquet
+
+        write_files(
+            {
+                folder / name: to_parquet(result) if isinstance(result, Table) else result
+                for name, result in results.items()
+            },
+            [folder],
+        )
+
 
 def _paths(value: object) -> list[Path]:
     values = value if isinstance(value, list) else [value]

@@ -1,11 +1,21 @@
-"""Reading inputs, and writing outputs whole or not at all."""
+"""Reading inputs, and writing outputs whole or not at all.
 
+Every output is first written in full as a draft in its target's folder. Only when all
+drafts are on disk do they take their targets' names, under a lock on the folders.
+"""
+
+import fcntl
 import os
-import tempfile
-from collections.abc import Mapping
+import secrets
+import signal
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from respcli.errors import InputError, RespcliError
+
+_DRAFT_PREFIX = ".respcli-draft-"
 
 
 def read_bytes(path: Path) -> bytes:
@@ -18,25 +28,158 @@ def read_bytes(path: Path) -> bytes:
         raise RespcliError(f"cannot read {path}: {error.strerror}.") from error
 
 
-def write_files(contents: Mapping[Path, bytes]) -> None:
-    """Write every file beside its target, for the owner alone, then move them all in."""
-    staged: dict[Path, Path] = {}
-    try:
+def is_stream(path: Path) -> bool:
+    """Tell a device or named pipe, which is written into, from a file, which is replaced."""
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+def write_files(contents: Mapping[Path, bytes | None], folders: Iterable[Path] = ()) -> None:
+    """Write all the files or none, for the owner alone; None removes a file.
+
+    Missing ``folders`` are created, and removed again if the files cannot be written.
+    """
+    with writing(contents, folders):
+        pass
+
+
+@contextmanager
+def writing(contents: Mapping[Path, bytes | None], folders: Iterable[Path] = ()) -> Iterator[None]:
+    """Do :func:`write_files`, but put the files in place only if the block succeeds."""
+    with ExitStack() as cleanup:
+        for folder in folders:
+            with _blaming(folder):
+                _create(folder, cleanup)
+        drafts: dict[Path, _Draft | None] = {}
         for path, data in contents.items():
-            if path.exists() and not path.is_file():
-                path.write_bytes(data)
-                continue
-            target = path.resolve()
-            descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-            staged[target] = Path(name)
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(descriptor)
-        for path, draft in staged.items():
-            draft.replace(path)
+            with _blaming(path):
+                if os.path.isdir(path):
+                    raise RespcliError(f"cannot write {path}: it is a folder.")
+                if data is None:
+                    drafts[path] = None
+                elif is_stream(path):
+                    path.write_bytes(data)
+                else:
+                    drafts[path] = draft = _Draft(path, cleanup)
+                    draft.write(data)
+        yield
+        _commit(drafts)
+
+
+class _Draft:
+    """A file's next contents. Where the system allows, it has no name until it is complete,
+    so that even SIGKILL leaves nothing behind."""
+
+    def __init__(self, path: Path, cleanup: ExitStack) -> None:
+        self.target = Path(os.path.realpath(path))
+        self.name = self.target.with_name(_DRAFT_PREFIX + secrets.token_hex(8))
+        unnamed = _open_unnamed(self.target.parent)
+        self.named = unnamed is None
+        if unnamed is None:
+            self.descriptor = os.open(self.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        else:
+            self.descriptor = unnamed
+        cleanup.callback(os.close, self.descriptor)
+        cleanup.callback(self.name.unlink, missing_ok=True)
+        _lock(self.descriptor)
+
+    def write(self, data: bytes) -> None:
+        with open(self.descriptor, "wb", closefd=False) as file:
+            file.write(data)
+        os.fsync(self.descriptor)
+
+    def link(self) -> None:
+        if not self.named:
+            # With a directory descriptor Python calls linkat, which follows /proc's link.
+            os.link(f"/proc/self/fd/{self.descriptor}", self.name, src_dir_fd=self.descriptor)
+
+
+def _open_unnamed(folder: Path) -> int | None:
+    if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
+        with suppress(OSError):
+            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o600)
+    return None
+
+
+def _commit(drafts: Mapping[Path, _Draft | None]) -> None:
+    folders = {
+        draft.target.parent if draft else path.parent.resolve() for path, draft in drafts.items()
+    }
+    with ExitStack() as held:
+        # Always in the same order, so that two runs cannot each wait for the other.
+        for folder in sorted(folders):
+            with suppress(OSError):  # A folder may allow writing and forbid reading.
+                descriptor = os.open(folder, os.O_RDONLY)
+                held.callback(os.close, descriptor)
+                held.callback(_sync, descriptor)
+                _lock(descriptor)
+                _sweep(folder)
+        held.enter_context(_uninterrupted())
+        # Naming a draft can still meet a full disk, so all are named before any moves in.
+        for path, draft in drafts.items():
+            if draft:
+                with _blaming(path):
+                    draft.link()
+        for path, draft in drafts.items():
+            with _blaming(path):
+                if draft:
+                    draft.name.replace(draft.target)
+                else:
+                    path.unlink(missing_ok=True)
+
+
+def _lock(descriptor: int) -> None:
+    with suppress(OSError):  # Some network file systems have no locks.
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+
+
+def _sync(descriptor: int) -> None:
+    with suppress(OSError):  # Some file systems cannot sync a folder.
+        os.fsync(descriptor)
+
+
+def _sweep(folder: Path) -> None:
+    """Remove drafts that a killed run left; a living run holds a lock on its own."""
+    for draft in folder.glob(_DRAFT_PREFIX + "*"):
+        with suppress(OSError), draft.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            draft.unlink()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C, hang-up and SIGTERM until the block ends."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    handlers = {
+        number: signal.signal(number, lambda number, _: caught.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    }
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if caught:
+            signal.raise_signal(caught[0])
+
+
+def _create(folder: Path, cleanup: ExitStack) -> None:
+    def remove_after_failure(failure: object, *_: object) -> None:
+        if failure:
+            with suppress(OSError):
+                folder.rmdir()
+
+    if not folder.is_dir():
+        _create(folder.parent, cleanup)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        cleanup.push(remove_after_failure)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise RespcliError(f"cannot write {path}: {error.strerror}.") from error
-    finally:
-        for draft in staged.values():
-            draft.unlink(missing_ok=True)
