@@ -1,4 +1,5 @@
 import io
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -34,11 +35,12 @@ class Finished:
 def respcli():
     """Run the real program, and fail on any traceback or unexpected exit code."""
 
-    def run(*arguments, stdin=b"", code=0, **options):
+    def run(*arguments, stdin=b"", code=0, env=None, **options):
         done = subprocess.run(
             [sys.executable, "-m", "respcli", *map(str, arguments)],
             input=stdin,
             capture_output=True,
+            env={"RESPCLI_TRACEBACK": "1", **(os.environ if env is None else env)},
             **options,
         )
         finished = Finished(done.returncode, done.stdout, done.stderr.decode())

@@ -1,18 +1,26 @@
 """What every command has in common: the shared options and a `Stage` to work on."""
 
 import inspect
+import math
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from respcli.cli import messages
 from respcli.cli.stage import Stage
+from respcli.errors import InputError
 from respcli.settings import DEFAULT_THREADS, set_threads
 
 
 def _shared(
     *,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Take options from this TOML file.")
+    ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only warnings and errors.")] = False,
     log_format: Annotated[
         Literal["text", "json"], typer.Option(help="How messages are written.")
@@ -21,21 +29,51 @@ def _shared(
         int, typer.Option(min=1, max=256, metavar="N", help="Threads to compute with.")
     ] = DEFAULT_THREADS,
 ) -> None:
-    messages.configure(quiet, log_format)
-    set_threads(threads)
+    """Declare, by its signature, the options that every command takes."""
+
+
+SHARED = inspect.signature(_shared).parameters
 
 
 def as_command(name: str, function: Callable[..., None]) -> Callable[..., None]:
     """Wrap a function whose first parameter is a `Stage` as a Typer callback."""
-    shared = inspect.signature(_shared).parameters
     _, *own = inspect.signature(function).parameters.values()
 
-    def callback(**arguments: Any) -> None:
-        _shared(**{option: arguments.pop(option) for option in shared})
-        function(Stage(name, arguments), **arguments)
+    def callback(typer_context: typer.Context, **arguments: Any) -> None:
+        shared = {option: arguments.pop(option) for option in SHARED}
+        messages.configure(name, shared["quiet"], shared["log_format"])
+        set_threads(shared["threads"])
+        _refuse_non_finite(arguments)
+        arguments |= _merged_roles(typer_context, arguments)
+        stage = Stage(name, arguments | {"config": shared["config"]})
+        # What a library prints must not end up inside the table on standard output.
+        with redirect_stdout(sys.stderr):
+            function(stage, **arguments)
 
-    parameters = [*own, *shared.values()]
+    context = inspect.Parameter(
+        "typer_context", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context
+    )
+    parameters = [context, *own, *SHARED.values()]
     callback.__doc__ = function.__doc__
     callback.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     callback.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return callback
+
+
+def _refuse_non_finite(arguments: dict[str, Any]) -> None:
+    for name, value in arguments.items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise InputError(f"--{name.replace('_', '-')} is {value}. Give an ordinary number.")
+
+
+def _merged_roles(context: typer.Context, arguments: dict[str, Any]) -> dict[str, list[str]]:
+    """Let `--col time=X` replace one role of the settings file's mapping, not all of them."""
+    merged = {}
+    for option in context.command.params:
+        stored = (context.default_map or {}).get(option.name)
+        if stored and option.multiple and (option.metavar or "").startswith("ROLE="):
+            given = arguments[option.name]
+            roles = {pair.partition("=")[0] for pair in given}
+            kept = [pair for pair in stored if pair.partition("=")[0] not in roles]
+            merged[option.name] = [*kept, *given]
+    return merged

@@ -5,52 +5,59 @@ Polars is imported inside the methods, so that `--help` does not wait for it.
 
 from __future__ import annotations
 
+import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from respcli.errors import InputError
+from respcli.cli.paths import STANDARD_STREAM, check_outputs, paths_in, protect_inputs
+from respcli.errors import InputError, RespcliError
 from respcli.settings import threads
-from respcli.tables.files import read_bytes, write_files
+from respcli.tables.files import read_bytes, write_files, writing
+from respcli.wording import printable
 
 if TYPE_CHECKING:
     import polars as pl
 
     from respcli.tables.table import Table
 
-STANDARD_STREAM = Path("-")
-
 
 class Stage:
     """Reads a command's tables, remembers what they were, and writes its results."""
 
     def __init__(self, command: str, arguments: Mapping[str, Any]) -> None:
+        check_outputs(command, arguments)
         self.command = command
         # Paths stay out of provenance: they name users and directories.
         self.options = {
             name: value
             for name, value in arguments.items()
-            if value is not None and not _paths(value)
+            if value is not None and not paths_in(value)
         }
+        self._arguments = arguments
+        self._stdout = sys.stdout
+        self.at_terminal = sys.stdout is not None and sys.stdout.isatty()
         self._inputs: list[dict[str, Any]] = []
         self._earlier_steps: list[dict[str, Any]] = []
 
-    def read(self, path: Path | None, kind: str | None = None, role: str = "input") -> Table:
-        """Read a Parquet table; the steps of the one in the role "input" lead the chain."""
+    def load(self, path: Path | None) -> Table:
+        """Read a Parquet table from a file or standard input, without recording it."""
         from respcli.tables.table import from_parquet
 
-        if path is None or path == STANDARD_STREAM:
-            if sys.stdin.isatty():
-                raise InputError("no input. Name a Parquet table, or pipe one in.")
-            source, data = "standard input", sys.stdin.buffer.read()
-        else:
-            source, data = str(path), read_bytes(path)
-        table = from_parquet(data, source)
+        if path and path != STANDARD_STREAM:
+            return from_parquet(read_bytes(path), _source(path))
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("no input. Name a Parquet table, or pipe one in.")
+        return from_parquet(sys.stdin.buffer.read(), _source(path))
+
+    def read(self, path: Path | None, kind: str | None = None, role: str = "input") -> Table:
+        """Read a Parquet table; the steps of the one in the role "input" lead the chain."""
+        table = self.load(path)
         if kind and table.kind not in (kind, None):
             raise InputError(
-                f"{source} is a {table.kind} table, and `{self.command}` needs a {kind} table "
-                f"as its {role}. Check the order of the commands."
+                f"{_source(path)} is a table of kind {table.kind}, and `{self.command}` needs a "
+                f"{kind} table as its {role}. Check the order of the commands."
             )
         if role == "input":
             self._earlier_steps = table.steps
@@ -61,7 +68,7 @@ class Stage:
         self, role: str, frame: pl.DataFrame, steps: list[dict[str, Any]] | None = None
     ) -> None:
         """Record the digest of an input, with the steps that made it if it has any."""
-        from respcli.tables.provenance import digest
+        from respcli.tables.digest import digest
 
         record = {"role": role, "rows": frame.height, "digest": digest(frame)}
         self._inputs.append(record | ({"steps": steps} if steps else {}))
@@ -76,7 +83,7 @@ class Stage:
             "options": self.options,
             "seed": self.options.get("seed"),
             "threads": threads(),
-            "inputs": self._inputs,
+            "inputs": list(self._inputs),
             "versions": versions(),
         }
         return Table(frame, kind, info or {}, [*self._earlier_steps, step])
@@ -88,38 +95,69 @@ class Stage:
         further: Mapping[Path | None, Table | bytes] | None = None,
     ) -> None:
         """Write the main result and those further ones that were given a path, all or none."""
-        from respcli.tables.table import to_parquet
-
-        def encoded(result: Table | bytes) -> bytes:
-            return result if isinstance(result, bytes) else to_parquet(result)
-
-        to_file = output is not None and output != STANDARD_STREAM
-        results = {**(further or {}), **({output: main} if to_file else {})}
-        write_files({path: encoded(result) for path, result in results.items() if path})
-        if to_file:
-            return
-        if sys.stdout.isatty() and not isinstance(main, bytes):
-            print(main.frame)
-        else:
-            sys.stdout.buffer.write(encoded(main))
-            sys.stdout.buffer.flush()
+        results = {path: result for path, result in (further or {}).items() if path}
+        results[output or STANDARD_STREAM] = main
+        printed = results.pop(STANDARD_STREAM, None)
+        protect_inputs(self._arguments, results)
+        with writing({path: _encoded(result) for path, result in results.items()}):
+            if printed is None:
+                return
+            if self.at_terminal and not isinstance(printed, bytes):
+                self.print_table(printed.frame)
+            else:
+                self._send([_encoded(printed)])
 
     def write_folder(self, folder: Path, results: Mapping[str, Table | bytes | None]) -> None:
         """Write results into a folder, all or none, creating it for the owner alone.
 
         None removes an earlier result of that name; other files are left alone.
         """
-        from respcli.tables.table import Table, to_parquet
+        self.claim(folder, results)
+        contents = {
+            folder / name: None if result is None else _encoded(result)
+            for name, result in results.items()
+        }
+        write_files(contents, [folder])
 
-        write_files(
-            {
-                folder / name: to_parquet(result) if isinstance(result, Table) else result
-                for name, result in results.items()
-            },
-            [folder],
-        )
+    def claim(self, folder: Path, names: Iterable[str]) -> None:
+        """Refuse now, before the work is done, names in a folder that belong to inputs."""
+        protect_inputs(self._arguments, [folder / name for name in names])
+
+    def print_table(self, frame: pl.DataFrame, rows: int | None = None) -> None:
+        """Print a frame in aligned columns; a terminal gets a screenful that fits its width."""
+        from respcli.cli.layout import for_terminal, plain
+
+        if self.at_terminal:
+            self._send([for_terminal(frame, self._stdout, rows).encode()])
+        else:
+            self.print(plain(frame if rows is None else frame.head(rows)))
+
+    def print(self, pieces: Iterable[str]) -> None:
+        """Print text as UTF-8, with control characters spelt out at a terminal."""
+        if self.at_terminal:
+            pieces = ("\n".join(map(printable, piece.split("\n"))) for piece in pieces)
+        self._send(piece.encode(errors="backslashreplace") for piece in pieces)
+
+    def _send(self, pieces: Iterable[bytes]) -> None:
+        if self._stdout is None:
+            raise RespcliError("cannot write standard output: it is closed.")
+        try:
+            for piece in pieces:
+                # Unbuffered, so that nothing is left to fail again when Python exits.
+                rest = memoryview(piece)
+                while rest:
+                    rest = rest[os.write(self._stdout.fileno(), rest) :]
+        except BrokenPipeError:
+            pass  # The reader has all it wants, as with `| head`.
+        except OSError as error:
+            raise RespcliError(f"cannot write standard output: {error.strerror}.") from error
 
 
-def _paths(value: object) -> list[Path]:
-    values = value if isinstance(value, list) else [value]
-    return [each for each in values if isinstance(each, Path)]
+def _source(path: Path | None) -> str:
+    return str(path) if path and path != STANDARD_STREAM else "standard input"
+
+
+def _encoded(result: Table | bytes) -> bytes:
+    from respcli.tables.table import to_parquet
+
+    return result if isinstance(result, bytes) else to_parquet(result)

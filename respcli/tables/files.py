@@ -30,6 +30,8 @@ def read_bytes(path: Path) -> bytes:
 
 def is_stream(path: Path) -> bool:
     """Tell a device or named pipe, which is written into, from a file, which is replaced."""
+    if path == Path("/dev/stdout") or path.parent == Path("/dev/fd"):
+        return True
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
@@ -57,7 +59,8 @@ def writing(contents: Mapping[Path, bytes | None], folders: Iterable[Path] = ())
                 if data is None:
                     drafts[path] = None
                 elif is_stream(path):
-                    path.write_bytes(data)
+                    with suppress(BrokenPipeError), path.open("ab") as stream:
+                        stream.write(data)
                 else:
                     drafts[path] = draft = _Draft(path, cleanup)
                     draft.write(data)

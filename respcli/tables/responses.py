@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.tables.ids import index_of
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -76,19 +78,13 @@ def conform(
             raise InputError(f'column "{name}" is empty in {count(missing, "row")}. Fill them in.')
     if "score" in responses.columns:
         _refuse(
-            responses.filter(~pl.col("score").is_between(0, 1)),
+            responses.filter(~responses["score"].is_between(0, 1)),
             'a "score" outside 0 to 1',
             "Give scores as shares of the item's credit; `respcli ingest` converts them.",
         )
     if "time" in responses.columns:
         responses = _null_impossible_times(responses)
-    sitting = present(responses, "imputation", "person", "assessment") or ["person"]
-    _refuse(
-        responses.filter(~pl.struct(*sitting, "item").is_first_distinct()),
-        "a person and item seen before",
-        'Tell attempts apart with an "assessment" column, or let `respcli ingest` choose one.',
-    )
-    return responses.sort(*sitting, *present(responses, "position"), "item", nulls_last=True)
+    return _in_standard_order(responses)
 
 
 def as_recorded(responses: pl.DataFrame) -> pl.DataFrame:
@@ -119,13 +115,15 @@ def correct(scores: pl.Series, correct_at: float | None) -> pl.Series:
 
 
 def _typed(column: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
-    if dtype == pl.String and column.dtype.is_float():
+    if column.dtype == dtype:
+        return column
+    if column.dtype.is_float() and dtype != pl.Float64:
         column = column.fill_nan(None)
-        # R and pandas store whole-number ids as floats.
-        if (column == column.round()).all():
-            column = column.cast(pl.Int64, strict=False)
-    elif column.dtype.is_float():
-        column = column.fill_nan(None)
+        whole = ((column == column.round()) & (column.abs() < 2**63)).all()
+        if whole:  # R and pandas store whole-number ids as floats.
+            column = column.cast(pl.Int64)
+        elif dtype == pl.Int32:
+            raise InputError(f'column "{column.name}" must hold whole numbers. Give 1, 2, 3, ...')
     elif column.dtype in (pl.Categorical, pl.Enum):
         column = column.cast(pl.String)
     elif column.dtype == pl.Duration and column.name == "time":
@@ -148,6 +146,50 @@ def _null_impossible_times(responses: pl.DataFrame) -> pl.DataFrame:
         log.warning("%s set to missing.", count(found, "zero, negative or infinite time"))
         return responses.with_columns(time=pl.when(~impossible).then("time"))
     return responses
+
+
+def _in_standard_order(responses: pl.DataFrame) -> pl.DataFrame:
+    """Sort by imputation, person, assessment, position and item, refusing repeated rows.
+
+    Sorting one integer key is several times quicker than sorting the columns themselves.
+    """
+    if responses.is_empty():
+        return responses
+    sitting = np.zeros(responses.height, dtype=np.int64)
+    for name in present(responses, "imputation", "person", "assessment"):
+        sitting = _joined(sitting, _ranks(responses[name]))
+    item = _ranks(responses["item"])
+    key = _joined(sitting, item)
+    ordered = np.sort(key)
+    if (repeated := np.flatnonzero(ordered[1:] == ordered[:-1])).size:
+        _refuse(
+            responses[np.argsort(key)[repeated + 1]],
+            "a person and item seen before",
+            'Tell attempts apart with an "assessment" column, or let `respcli ingest` choose one.',
+        )
+    if present(responses, "position"):
+        key = _joined(_joined(sitting, _ranks(responses["position"])), item)
+    return responses if (key[1:] > key[:-1]).all() else responses[np.argsort(key)]
+
+
+def _ranks(values: pl.Series) -> np.ndarray:
+    """Return integers from 0 that sort as the values do, with nulls last."""
+    if values.dtype == pl.String:
+        labels = values.unique().drop_nulls().sort()
+        return index_of(values, labels) % (len(labels) + 1)
+    if values.dtype != pl.Int32:
+        values = values.rank("dense")
+    values = values.cast(pl.Int64)
+    values -= values.min()
+    return values.fill_null(values.to_frame().max().item() + 1).to_numpy()
+
+
+def _joined(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
+    """Return one key that sorts by ``major``, then by ``minor``."""
+    base = int(minor.max()) + 1
+    if (int(major.max()) + 1) * base >= 2**63:
+        major = np.unique(major, return_inverse=True)[1]
+    return major * base + minor
 
 
 def _refuse(rows: pl.DataFrame, problem: str, remedy: str) -> None:

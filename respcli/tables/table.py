@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.tables.provenance import facts
 
 FORMAT_VERSION = 1
 METADATA_KEY = "respcli"
@@ -26,20 +27,23 @@ class Table:
     info: dict[str, Any] = field(default_factory=dict)
     steps: list[dict[str, Any]] = field(default_factory=list)
 
+    @property
+    def header(self) -> dict[str, Any]:
+        """What is stored as JSON under the metadata key."""
+        return {
+            "kind": self.kind,
+            "format_version": FORMAT_VERSION,
+            "info": self.info,
+            "steps": self.steps,
+        }
+
 
 def to_parquet(table: Table) -> bytes:
     """Return the table as Parquet; equal tables give equal bytes."""
-    header = {
-        "kind": table.kind,
-        "format_version": FORMAT_VERSION,
-        "info": table.info,
-        "steps": table.steps,
-    }
+    header = json.dumps(table.header, sort_keys=True, allow_nan=False)
     buffer = io.BytesIO()
     # Chunk layout would otherwise leak into the row groups.
-    table.frame.rechunk().write_parquet(
-        buffer, metadata={METADATA_KEY: json.dumps(header, sort_keys=True, allow_nan=False)}
-    )
+    table.frame.rechunk().write_parquet(buffer, metadata={METADATA_KEY: header})
     return buffer.getvalue()
 
 
@@ -50,19 +54,27 @@ def from_parquet(data: bytes, source: str) -> Table:
     if not data.startswith(b"PAR1"):
         raise InputError(f"{source} is not a Parquet table. Read it with `respcli ingest` first.")
     try:
-        metadata = pl.read_parquet_metadata(io.BytesIO(data))
-        frame = pl.read_parquet(io.BytesIO(data))
+        stored = pl.read_parquet_metadata(io.BytesIO(data)).get(METADATA_KEY)
+        header = () if stored is None else _parse_header(stored, source)
+        return Table(pl.read_parquet(io.BytesIO(data)), *header)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"{source} is damaged or cut short ({error}). Make it again.") from error
-    if METADATA_KEY not in metadata:
-        return Table(frame)
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"{source} is damaged or cut short ({reason}). Make it again.") from error
+
+
+def _parse_header(stored: str, source: str) -> tuple[Any, ...]:
+    """Return the kind, info and steps."""
     try:
-        header = json.loads(metadata[METADATA_KEY])
+        header = json.loads(stored)
         version = int(header["format_version"])
         if version <= FORMAT_VERSION:
-            return Table(frame, header["kind"], dict(header["info"]), list(header["steps"]))
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{source} has damaged respcli metadata. Make it again.") from error
+            # What later commands do with the chain must not be the first to find it broken.
+            list(facts(header["steps"]))
+            json.dumps(header, allow_nan=False)
+            kind = None if header["kind"] is None else str(header["kind"])
+            return kind, dict(header["info"]), list(header["steps"])
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
+        raise InputError(f"{source} has damaged respcli metadata. Make it again.") from None
     raise InputError(
         f"{source} has format version {version}, and this respcli reads up to "
         f"{FORMAT_VERSION}. Upgrade respcli."

@@ -1,0 +1,99 @@
+"""Checks on where a command will write, made before it starts on minutes of work."""
+
+import os
+import stat
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from respcli.errors import InputError, RespcliError
+from respcli.tables.files import is_stream
+
+STANDARD_STREAM = Path("-")
+
+
+def paths_in(value: object) -> list[Path]:
+    """Return the paths that an argument holds."""
+    values = value if isinstance(value, list | tuple) else [value]
+    return [each for each in values if isinstance(each, Path)]
+
+
+def is_output(name: str) -> bool:
+    """Tell from a parameter's name whether its path is written."""
+    return name in ("output", "figures") or name.endswith("_out")
+
+
+def check_outputs(command: str, arguments: Mapping[str, Any]) -> None:
+    """Refuse outputs that cannot be written, that coincide, or that would replace an input."""
+    taken: dict[Hashable, str] = {}
+    if "output" in arguments and arguments["output"] is None:
+        taken = dict.fromkeys([STANDARD_STREAM, *_redirected(1)], "the main result")
+    for name, path in arguments.items():
+        if not is_output(name) or not isinstance(path, Path):
+            continue
+        option = "--" + name.replace("_", "-")
+        if name == "figures" or (name == "output" and command.startswith("run ")):
+            _check_folder(option, path)
+        elif is_stream(path):
+            continue
+        elif path != STANDARD_STREAM:
+            _check_file(option, path)
+            protect_inputs(arguments, [path])
+        key = path if path == STANDARD_STREAM else _identity(path)
+        if key in taken:
+            raise InputError(f"{taken[key]} and {option} both go to {path}. Give each its own.")
+        taken[key] = option
+
+
+def protect_inputs(arguments: Mapping[str, Any], outputs: Iterable[Path]) -> None:
+    """Refuse to replace a file that the command reads, under whatever name."""
+    inputs = _redirected(0) + [
+        _identity(path)
+        for name, value in arguments.items()
+        if not is_output(name)
+        for path in paths_in(value)
+        if os.path.exists(path)
+    ]
+    for path in outputs:
+        if _identity(path) in inputs:
+            raise InputError(f"{path} is an input, and would be overwritten. Write elsewhere.")
+
+
+def _check_file(option: str, path: Path) -> None:
+    if os.path.isdir(path):
+        raise InputError(f"{option} {path} is a folder. Give the path of a file.")
+    folder = Path(os.path.realpath(path)).parent
+    if not os.path.isdir(folder):
+        raise RespcliError(f"cannot write {path}: there is no folder {folder}. Create it first.")
+    _check_writable(path, folder)
+
+
+def _check_folder(option: str, path: Path) -> None:
+    nearest = next(each for each in (path, *path.absolute().parents) if os.path.lexists(each))
+    if path == STANDARD_STREAM or not os.path.isdir(nearest):
+        raise InputError(f"{option} {path} cannot be a folder. Give the path of a folder.")
+    _check_writable(path, nearest)
+
+
+def _check_writable(path: Path, folder: Path) -> None:
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise RespcliError(f"cannot write {path}: the folder {folder} is read-only for this user.")
+
+
+def _identity(path: Path) -> Hashable:
+    """Return what is equal for two names of one file, whether it exists yet or not."""
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
+
+
+def _redirected(descriptor: int) -> list[Hashable]:
+    """Return the identity of the file that the shell put behind a standard stream, if any."""
+    with suppress(OSError):
+        status = os.fstat(descriptor)
+        if stat.S_ISREG(status.st_mode):
+            return [(status.st_dev, status.st_ino)]
+    return []
