@@ -189,7 +189,9 @@ def _joined(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
     base = int(minor.max()) + 1
     if (int(major.max()) + 1) * base >= 2**63:
         major = np.unique(major, return_inverse=True)[1]
-    return major * base + minor
+    key = major * base
+    key += minor
+    return key
 
 
 def _refuse(rows: pl.DataFrame, problem: str, remedy: str) -> None:
