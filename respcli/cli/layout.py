@@ -10,6 +10,7 @@ from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
+from respcli.tables.ids import unnamed
 from respcli.tables.text import as_text
 from respcli.wording import count, printable
 
@@ -66,7 +67,7 @@ def _blocks(frame: pl.DataFrame, width: int) -> list[list[_Column]]:
 
 def _column(values: pl.Series, widest: int | None = None) -> _Column:
     if values.dtype.is_float():
-        cells = _numbers(values)
+        cells = _numbers(unnamed(values))
     else:
         cells = [printable(text or "") for text in as_text(values)]
     texts = [printable(values.name), *cells]

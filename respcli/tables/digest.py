@@ -11,6 +11,8 @@ import json
 import numpy as np
 import polars as pl
 
+from respcli.tables.ids import unnamed
+
 #: Rows mixed at a time: few enough for the working arrays to stay in the processor's cache.
 _PIECE_ROWS = 32_768
 _STEP = np.uint64(0x9E3779B97F4A7C15)
@@ -20,14 +22,15 @@ _LOW_BYTES = np.array([2 ** (8 * size) - 1 for size in range(9)], dtype=np.uint6
 
 def digest(frame: pl.DataFrame) -> str:
     """Return the fingerprint as 64 hexadecimal digits."""
-    columns = [frame[name] for name in sorted(frame.columns)]
+    names = sorted(frame.columns)
+    columns = [unnamed(frame[name]) for name in names]
     rows = np.zeros(frame.height, dtype="<u8")
     for start in range(0, frame.height, _PIECE_ROWS):
         piece = rows[start : start + _PIECE_ROWS]
         for column in columns:
             piece[:] = _mix(piece + _words(column.slice(start, _PIECE_ROWS)))
     rows.sort()
-    hasher = hashlib.sha256(json.dumps([column.name for column in columns]).encode())
+    hasher = hashlib.sha256(json.dumps(names).encode())
     hasher.update(rows.data)
     return hasher.hexdigest()
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from respcli.tables.ids import unnamed
 from respcli.wording import count
 
 log = logging.getLogger(__name__)
@@ -13,23 +14,24 @@ log = logging.getLogger(__name__)
 _PIECE_ROWS = 100_000
 #: Spreadsheets start a formula at these signs, also in their full-width forms. Where the
 #: list separator is a semicolon, a cell also begins after one inside our cell.
-_FORMULA_START = r"""(^|[;\t\r\n])([\s"]*[=+\-@＝＋－＠])"""
+_FORMULA_START = r"""(^|[;\t\r\n])([\p{Zs}\v\f"]*[=+\-@＝＋－＠])"""
 _NEGATIVE_NUMBER = r"^-([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
 def as_text(values: pl.Series) -> pl.Series:
     """Return a column of any type as text; lists and structs become JSON."""
+    name, values = values.name, unnamed(values)
     if values.dtype.is_nested():
         cells = [
             None if cell is None else json.dumps(cell, default=str, ensure_ascii=False)
             for cell in values.to_list()
         ]
-        return pl.Series(values.name, cells, pl.String)
-    if values.dtype == pl.Binary:
-        return values.bin.encode("hex")
-    if values.dtype == pl.Duration:
-        return values.dt.to_string("iso")
-    return values.cast(pl.String)
+        values = pl.Series(cells, dtype=pl.String)
+    elif values.dtype == pl.Binary:
+        values = values.bin.encode("hex")
+    elif values.dtype == pl.Duration:
+        values = values.dt.to_string("iso")
+    return values.cast(pl.String).alias(name)
 
 
 def to_csv(frame: pl.DataFrame) -> Iterator[str]:
@@ -41,12 +43,12 @@ def to_csv(frame: pl.DataFrame) -> Iterator[str]:
     changed = 0
     for piece in (headings, *frame.iter_slices(_PIECE_ROWS)):
         columns = []
-        for values in piece:
+        for number, values in enumerate(map(unnamed, piece)):
             if not _writes_safely(values):
                 text = as_text(values)
                 values = _defused(text)
                 changed += int((values != text).sum())
-            columns.append(values)
+            columns.append(values.alias(str(number)))
         yield pl.DataFrame(columns).write_csv(include_header=False)
     if changed:
         log.warning(
@@ -71,5 +73,5 @@ def _writes_safely(values: pl.Series) -> bool:
 
 
 def _defused(text: pl.Series) -> pl.Series:
-    marked = text.str.replace_all(_FORMULA_START, "${1}'${2}")
+    marked = text.str.replace_all(_FORMULA_START, "${1}'${2}").str.replace(r"^[\t\r\n]", "'${0}")
     return text.zip_with(text.str.contains(_NEGATIVE_NUMBER).fill_null(True), marked)

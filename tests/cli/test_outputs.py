@@ -1,0 +1,95 @@
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from respcli.cli.stage import Stage
+from respcli.errors import InputError, RespcliError
+
+PROGRAM = [sys.executable, "-m", "respcli"]
+BOTH = "stage.write(output, b'x' * 1_000_000, {more_out: b'new'})"
+
+
+@pytest.mark.parametrize(
+    ("command", "paths", "message"),
+    [
+        ("flag", {"output": "missing/out.parquet"}, "there is no folder"),
+        ("flag", {"output": "."}, "is a folder"),
+        ("flag", {"output": "a", "items_out": "here/a"}, "--output and --items-out both"),
+        ("flag", {"output": None, "items_out": "-"}, "main result and --items-out both"),
+        ("flag", {"calibration": "in.parquet", "items_out": "link"}, "link is an input"),
+        ("report", {"output": "a", "figures": "a"}, "--output and --figures both"),
+        ("run quiz", {"output": "in.parquet/results"}, "cannot be a folder"),
+    ],
+)
+def test_a_hopeless_output_is_refused_before_any_work(responses, command, paths, message):
+    Path("link").symlink_to("in.parquet")
+    Path("here").symlink_to(".")
+    with pytest.raises(RespcliError, match=message):
+        Stage(command, {name: path and Path(path) for name, path in paths.items()})
+
+
+def test_a_result_folder_neither_replaces_nor_removes_an_input(responses):
+    stage = Stage("run exam", {"history": [responses], "output": Path(".")})
+    for result in (b"new", None):
+        with pytest.raises(InputError, match="is an input"):
+            stage.write_folder(Path("."), {"other": b"new", "in.parquet": result})
+    assert os.listdir() == ["in.parquet"]
+
+
+def test_an_input_behind_a_redirection_is_protected_too(responses):
+    with responses.open("rb") as source:
+        done = subprocess.run([*PROGRAM, "rod", "-o", responses], stdin=source, capture_output=True)
+    assert done.returncode == 2
+    assert b"is an input" in done.stderr
+
+
+def test_a_file_size_limit_leaves_earlier_results_untouched(probe, tmp_path):
+    for name in ("main", "more"):
+        (tmp_path / name).write_bytes(b"old")
+    done = subprocess.run(
+        [*probe(BOTH), "-o", "main", "--more-out", "more"],
+        cwd=tmp_path,
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
+    )
+    assert (done.returncode, done.stderr) == (1, b"error: cannot write main: File too large.\n")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old", b"old"]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_full_standard_output_fails_and_writes_no_further_file(probe, tmp_path):
+    with open("/dev/full", "wb") as full:
+        words = [*probe(BOTH), "--more-out", tmp_path / "more"]
+        done = subprocess.run(words, stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 1
+    assert done.stderr == b"error: cannot write standard output: No space left on device.\n"
+    assert not os.listdir(tmp_path)
+
+
+def test_a_closed_pipe_is_quiet_and_keeps_further_files_and_the_exit_code(probe, tmp_path):
+    words = [*probe(BOTH + "; raise typer.Exit(4)"), "--more-out", tmp_path / "more"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        child.stdout.close()
+        assert child.stderr.read() == b""
+    assert child.returncode == 4
+    assert (tmp_path / "more").read_bytes() == b"new"
+
+
+@pytest.mark.parametrize("share", [0, 0.9])
+def test_an_upstream_failure_is_no_empty_success(respcli, responses, share):
+    data = responses.read_bytes()
+    Path("out.parquet").write_bytes(b"old")
+    done = respcli("rod", "-o", "out.parquet", stdin=data[: int(share * len(data))], code=2)
+    assert done.stderr.startswith("error: standard input is")
+    assert Path("out.parquet").read_bytes() == b"old"
+
+
+def test_dev_stdout_is_written_into_even_when_it_is_a_file(responses):
+    with open("log", "w+b") as redirected:
+        subprocess.run([*PROGRAM, "rod", responses, "-o", "/dev/stdout"], stdout=redirected)
+        assert pl.read_parquet(redirected.read()).height == 3

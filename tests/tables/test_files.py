@@ -1,0 +1,141 @@
+import errno
+import os
+import signal
+import stat
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from respcli.errors import RespcliError
+from respcli.tables.files import write_files, writing
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@pytest.fixture(params=["unnamed drafts", "named drafts"])
+def folder(request, tmp_path, monkeypatch):
+    """A folder with earlier results, on a system with and without O_TMPFILE."""
+    if request.param == "named drafts":
+        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    write_files({tmp_path / "a": b"old", tmp_path / "b": b"old"})
+    return tmp_path
+
+
+def write_in_child(folder, preparation):
+    script = f"""
+import os, pathlib, signal
+from respcli.tables.files import write_files
+def signalling(function, number):
+    def signalled(*arguments):
+        function(*arguments)
+        os.kill(os.getpid(), number)
+    return signalled
+{preparation}
+write_files({{pathlib.Path("a"): b"new", pathlib.Path("b"): b"new"}})
+"""
+    (folder / "a").write_bytes(b"old")
+    (folder / "b").write_bytes(b"old")
+    return subprocess.run([sys.executable, "-c", script], cwd=folder).returncode
+
+
+def test_files_and_new_folders_are_for_the_owner_whatever_the_umask(folder):
+    (folder / "a").chmod(0o666)
+    inner = folder / "x" / "y"
+    earlier = os.umask(0)
+    try:
+        write_files({folder / "a": b"new", inner / "c": b"new"}, [inner])
+    finally:
+        os.umask(earlier)
+    modes = [stat.S_IMODE(p.stat().st_mode) for p in (folder / "a", inner / "c", inner)]
+    assert modes == [0o600, 0o600, 0o700]
+
+
+def test_none_removes_a_stale_result_and_other_files_stay(folder):
+    write_files({folder / "a": None, folder / "never written": None, folder / "c": b"new"})
+    assert contents(folder) == {"b": b"old", "c": b"new"}
+
+
+def test_a_full_disk_at_the_last_file_changes_nothing(folder, monkeypatch):
+    room = [True, True, False]
+
+    def fsync(descriptor):
+        if not room.pop(0):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", fsync)
+    new = folder / "x" / "y"
+    files = {folder / "a": b"new", folder / "b": None, new / "c": b"new", new / "d": b"new"}
+    with pytest.raises(RespcliError, match="cannot write .*d: No space"):
+        write_files(files, [new])
+    assert contents(folder) == {"a": b"old", "b": b"old"}
+
+
+def test_a_failure_in_the_block_changes_nothing(folder):
+    with pytest.raises(KeyboardInterrupt), writing({folder / "a": b"new"}):
+        raise KeyboardInterrupt
+    assert contents(folder) == {"a": b"old", "b": b"old"}
+
+
+def test_a_link_is_followed_and_kept(folder):
+    (folder / "latest").symlink_to("a")
+    write_files({folder / "latest": b"new"})
+    assert (folder / "latest").is_symlink()
+    assert (folder / "a").read_bytes() == b"new"
+
+
+def test_a_named_pipe_is_written_into_and_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with ThreadPoolExecutor(1) as pool:
+        received = pool.submit((tmp_path / "pipe").read_bytes)
+        write_files({tmp_path / "pipe": b"data"})
+    assert received.result() == b"data"
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_a_second_run_waits_while_the_first_moves_its_files_in(folder, monkeypatch):
+    replace, rivals = Path.replace, []
+
+    def replace_and_start_a_rival(draft, target):
+        replace(draft, target)
+        if not rivals:
+            rivals.append(None)
+            rival = pool.submit(write_files, {folder / "a": b"second", folder / "b": b"second"})
+            with pytest.raises(TimeoutError):
+                rival.result(timeout=0.3)
+
+    monkeypatch.setattr(Path, "replace", replace_and_start_a_rival)
+    with ThreadPoolExecutor(1) as pool:
+        write_files({folder / "a": b"first", folder / "b": b"first"})
+    assert contents(folder) == {"a": b"second", "b": b"second"}
+
+
+def test_one_run_leaves_the_draft_of_another_alone(folder):
+    with writing({folder / "a": b"slow"}):
+        write_files({folder / "a": b"quick"})
+    assert contents(folder) == {"a": b"slow", "b": b"old"}
+
+
+@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs unnamed files")
+def test_sigkill_while_writing_leaves_earlier_results_and_no_draft(tmp_path):
+    code = write_in_child(tmp_path, "os.fsync = signalling(os.fsync, signal.SIGKILL)")
+    assert code == -signal.SIGKILL
+    assert contents(tmp_path) == {"a": b"old", "b": b"old"}
+
+
+def test_a_named_draft_left_by_sigkill_goes_with_the_next_run(tmp_path):
+    kill = "vars(os).pop('O_TMPFILE', None); os.fsync = signalling(os.fsync, signal.SIGKILL)"
+    write_in_child(tmp_path, kill)
+    assert len(contents(tmp_path)) == 3
+    write_files({tmp_path / "b": b"next"})
+    assert contents(tmp_path) == {"a": b"old", "b": b"next"}
+
+
+def test_sigterm_between_two_files_waits_for_the_second(tmp_path):
+    stop = "pathlib.Path.replace = signalling(pathlib.Path.replace, signal.SIGTERM)"
+    assert write_in_child(tmp_path, stop) == -signal.SIGTERM
+    assert contents(tmp_path) == {"a": b"new", "b": b"new"}

@@ -1,0 +1,63 @@
+import io
+import json
+
+import polars as pl
+import pyarrow.parquet as pq
+import pytest
+
+from respcli.errors import InputError
+from respcli.tables.table import FORMAT_VERSION, Table, from_parquet, to_parquet
+
+FRAME = pl.DataFrame({"person": ["007", "7"], "time": [1.5, None]})
+TABLE = Table(FRAME, "responses", {"n": 2}, [{"command": "ingest", "options": {}}])
+
+
+def with_metadata(text):
+    buffer = io.BytesIO()
+    FRAME.write_parquet(buffer, metadata={"respcli": text})
+    return buffer.getvalue()
+
+
+def test_another_reader_finds_the_rows_and_the_header():
+    file = pq.ParquetFile(io.BytesIO(to_parquet(TABLE)))
+    header = json.loads(file.metadata.metadata[b"respcli"])
+    assert file.read().to_pydict() == FRAME.to_dict(as_series=False)
+    assert (header["kind"], header["format_version"]) == ("responses", 1)
+    assert from_parquet(to_parquet(TABLE), "t").header == header
+
+
+def test_chunks_leave_no_trace_in_the_bytes():
+    frame = pl.select(n=pl.int_range(300_000))
+    pieces = pl.concat(frame.iter_slices(70_001), rechunk=False)
+    assert to_parquet(Table(pieces)) == to_parquet(Table(frame))
+
+
+def test_a_newer_format_is_refused_by_name():
+    newer = json.dumps({"format_version": FORMAT_VERSION + 1, "all else": "changed"})
+    with pytest.raises(InputError, match="new.parquet has format version 2.*Upgrade"):
+        from_parquet(with_metadata(newer), "new.parquet")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "not json",
+        "[]",
+        "[" * 100_000,
+        json.dumps(TABLE.header | {"steps": [1]}),
+        json.dumps(TABLE.header | {"steps": [{"command": "x", "inputs": [{}]}]}),
+        json.dumps(TABLE.header | {"info": {"x": float("nan")}}),
+        json.dumps(TABLE.header | {"format_version": float("inf")}),
+    ],
+    ids=lambda text: text[-20:],
+)
+def test_damaged_metadata_is_refused(text):
+    with pytest.raises(InputError, match="damaged respcli metadata"):
+        from_parquet(with_metadata(text), "t")
+
+
+def test_a_table_cut_short_anywhere_is_refused():
+    data = to_parquet(TABLE)
+    for length in range(0, len(data), 7):
+        with pytest.raises(InputError):
+            from_parquet(data[:length], "standard input")
