@@ -1,0 +1,147 @@
+"""`respcli ingest`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from respcli.cli.options import Output
+from respcli.cli.stage import Stage
+from respcli.durations import parse_duration
+from respcli.errors import InputError
+from respcli.ingest.options import (
+    DEFAULT_ENCODING,
+    DEFAULT_MIN_VISIT,
+    AttemptRule,
+    DecimalMark,
+    Format,
+    TimeUnit,
+)
+from respcli.tables.files import read_bytes
+
+
+def ingest(
+    stage: Stage,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="Exports to read; - or none is standard input."),
+    ] = None,
+    output: Output = None,
+    col: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ROLE=NAME",
+            help="The column for a role: person, item, score, time, answer, status, n_options, "
+            "position, order, timestamp, assessment, cognitive_level, max_score, key, attempt "
+            "or start. A name with {item} reads a wide file.",
+        ),
+    ] = None,
+    format: Annotated[
+        Format | None,
+        typer.Option(help="What the files are; events has one row a visit. Else recognised."),
+    ] = None,
+    names: Annotated[
+        str | None,
+        typer.Option(metavar="A,B,C", help='Names for a file without a header, or "numbered".'),
+    ] = None,
+    time_unit: Annotated[
+        TimeUnit | None, typer.Option(help="Unit of numeric times and stamps; else s.")
+    ] = None,
+    na: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=VALUE", help="A code for missing in a role or other column."),
+    ] = None,
+    persons: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Covariates of persons, to join.")
+    ] = None,
+    items: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Covariates, keys or maxima of items.")
+    ] = None,
+    times: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A matrix of times; FILE has the scores.")
+    ] = None,
+    allow_unmatched: Annotated[
+        bool, typer.Option("--allow-unmatched", help="Keep ids that --persons or --items lacks.")
+    ] = False,
+    where: Annotated[
+        str | None, typer.Option(metavar="EXPR", help="Keep rows that meet this SQL condition.")
+    ] = None,
+    attempt: Annotated[
+        AttemptRule | None,
+        typer.Option(help="Which repeated attempt to keep; else first, for a platform's export."),
+    ] = None,
+    min_visit: Annotated[
+        str, typer.Option(metavar="DURATION", help="Shorter visits do not count for the order.")
+    ] = f"{DEFAULT_MIN_VISIT:g}s",
+    max_score: Annotated[
+        float | None, typer.Option(metavar="N", help="Scores are points out of this many.")
+    ] = None,
+    clip_scores: Annotated[
+        bool, typer.Option("--clip-scores", help="Count penalties as 0 and bonuses as 1.")
+    ] = False,
+    decimal: Annotated[
+        DecimalMark | None, typer.Option(help="The decimal mark, where 1,234 could be either.")
+    ] = None,
+    date_format: Annotated[
+        str | None,
+        typer.Option(metavar="LAYOUT", help="Such as '%d/%m/%Y %H:%M', or \"serial\"."),
+    ] = None,
+    encoding: Annotated[
+        str, typer.Option(metavar="NAME", help="Encoding of text files, such as cp1252.")
+    ] = DEFAULT_ENCODING,
+    pseudonymize_key: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Replace person ids with hashes keyed by this secret."),
+    ] = None,
+) -> None:
+    """Read tables, event logs or platform exports into a responses table.
+
+    Tables may be long or wide, as CSV, TSV, xlsx, Parquet, SPSS, RData or JSON Lines, and
+    compressed. Choose a sheet or an R object as FILE#NAME.
+
+    \b
+    Example:
+      respcli ingest quiz.csv --items items.csv -o quiz.parquet
+      respcli ingest exam.csv --col person=EID --col 'score=iraw.{item}' \\
+        --col 'time=idur.{item}' -o exam.parquet
+    """
+    from respcli.ingest import pipeline
+
+    if pseudonymize_key:
+        stage.options["pseudonymized"] = True
+        # A condition can name persons.
+        if where:
+            stage.options["where"] = "withheld"
+    responses = pipeline.ingest(
+        files or [Path("-")],
+        col={role: given[-1] for role, given in _pairs(col, "--col ROLE=NAME").items()},
+        format=format,
+        names=[name.strip() for name in names.split(",")] if names else (),
+        time_unit=time_unit,
+        na=_pairs(na, "--na ROLE=VALUE"),
+        persons=persons,
+        items=items,
+        times=times,
+        allow_unmatched=allow_unmatched,
+        where=where,
+        attempt=attempt,
+        min_visit=parse_duration(min_visit, "--min-visit"),
+        max_score=max_score,
+        clip_scores=clip_scores,
+        decimal=decimal,
+        date_format=date_format,
+        encoding=encoding,
+        pseudonymize_key=read_bytes(pseudonymize_key) if pseudonymize_key else None,
+        on_read=stage.note_input,
+    )
+    stage.write(output, stage.table("responses", responses))
+
+
+def _pairs(given: list[str] | None, usage: str) -> dict[str, list[str]]:
+    pairs: dict[str, list[str]] = {}
+    for text in given or []:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise InputError(f'"{text}" has no "=". Write {usage}.')
+        pairs.setdefault(name.strip(), []).append(value.strip())
+    return pairs

@@ -1,0 +1,111 @@
+"""Choosing among repeated attempts."""
+
+import logging
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.ingest.options import AttemptRule
+from respcli.ingest.roles import USUAL_NAMES
+from respcli.ingest.rows import ATTEMPT, FILE, ROW, existing, pick, place, sitting, visible
+from respcli.ingest.stamps import in_seconds
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+
+def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, wide: bool) -> pl.DataFrame:
+    """Return one row for each person, assessment and item, or refuse repeats without a rule.
+
+    Attempts that are whole sittings are kept or dropped whole; otherwise each item's tries
+    are compared. ``best`` is the highest total score, and the earliest among equals.
+    """
+    taker = existing(frame, "person", "assessment")
+    if rule is None:
+        _refuse_repeats(frame, [*taker, "item"], rule)
+        return frame
+    rows = frame.select(*taker, "item", when=_sequence(frame, rule, wide))
+    whole = wide or _are_sittings(frame)
+    unit = taker if whole else [*taker, "item"]
+    chosen = pl.col("when").max() if rule.startswith("last") else pl.col("when").min()
+    if rule == "best":
+        if "score" not in frame.columns:
+            raise InputError("--attempt best needs scores. Use --attempt first or last.")
+        # Whole numbers add up to the same total in any order.
+        points = (frame["score"].fill_null(0) * 1e9).round().cast(pl.Int64)
+        rows = rows.with_columns(points=points)
+        rows = rows.with_columns(pl.col("points").sum().over(*unit, "when"))
+        chosen = pl.col("when").filter(pl.col("points") == pl.col("points").max()).min()
+    kept = frame.filter(rows.select(pl.col("when") == chosen.over(unit)).to_series())
+    if kept.select(*taker, "item").is_duplicated().any():
+        kept = kept.filter(pick(kept, visible(kept)).to_struct().is_first_distinct())
+        _refuse_repeats(kept, [*taker, "item"], rule)
+    if dropped := frame.height - kept.height:
+        log.info(
+            "Kept the %s attempt of each %s and left out %s; see --attempt.",
+            *(rule, "person" if whole else "person and item", count(dropped, "response")),
+        )
+    return kept
+
+
+def _sequence(frame: pl.DataFrame, rule: AttemptRule, wide: bool) -> pl.Series:
+    """Return a rank that is equal within an attempt, and larger for a later one."""
+    if rule.endswith("-row"):
+        if ROW not in frame.columns:
+            raise InputError(f"--attempt {rule} is for tables. Use first, last or best.")
+        whole = wide or _are_sittings(frame)
+        place_in_input = pl.struct(pl.col(FILE).rle_id(), ROW).rank("dense")
+        by_attempt = whole and ATTEMPT in frame.columns
+        ranks = place_in_input.min().over(sitting(frame)) if by_attempt else place_in_input
+        return frame.select(ranks).to_series()
+    clues = existing(frame, ATTEMPT) or existing(frame, "timestamp", "order")[:1]
+    if clues and wide and clues != [ATTEMPT]:
+        began = in_seconds(frame[clues[0]])
+        return frame.select(
+            pl.lit(began).min().over(FILE, ROW).rank("dense").fill_null(0)
+        ).to_series()
+    if clues and (rule != "best" or clues == [ATTEMPT] or frame[clues[0]].count() == frame.height):
+        return frame[clues[0]].rank("dense").fill_null(0)
+    if rule != "best":
+        return pl.zeros(frame.height, pl.UInt32, eager=True)
+    # Any sequence will do for the best score, provided that row order does not decide it.
+    values = pick(frame, sorted(visible(frame))).to_struct().rank("dense")
+    if not wide:
+        return values
+    return frame.select(
+        pl.lit(values).implode().list.sort().over(FILE, ROW).rank("dense")
+    ).to_series()
+
+
+def _are_sittings(frame: pl.DataFrame) -> bool:
+    """Whether attempts number whole sittings, which have equally many items, and not tries."""
+    if ATTEMPT not in frame.columns:
+        return False
+    sizes = frame.group_by(sitting(frame)).len()
+    taker = existing(frame, "person", "assessment")
+    return sizes.select((pl.col("len").n_unique().over(taker) == 1).all()).item()
+
+
+def _refuse_repeats(frame: pl.DataFrame, keys: list[str], rule: AttemptRule | None) -> None:
+    # Distinct hashes prove distinct keys, and are far quicker to count.
+    if frame.select(keys).hash_rows().n_unique() == frame.height:
+        return
+    repeats = frame.filter(~pl.struct(keys).is_first_distinct())
+    if repeats.is_empty():
+        return
+    first = repeats.row(0, named=True)
+    twins = frame.filter(pl.col(key).eq_missing(first[key]) for key in keys)
+    differing = [n for n in visible(twins) if n not in USUAL_NAMES and twins[n].n_unique() > 1]
+    if rule is None and any(twins[n].n_unique() > 1 for n in existing(twins, ATTEMPT, "timestamp")):
+        remedy = "Choose with --attempt first, last or best"
+    else:
+        remedy = (
+            "Nothing says which came first: choose with --attempt first-row, last-row or best, "
+            "or name a column with --col attempt=NAME"
+        )
+    apart = f" ({listing(differing)} differs)" if differing else ""
+    raise InputError(
+        f"{place(first)}: person {first['person']} has item {first['item']} again "
+        f"({count(repeats.height, 'duplicate row')} in all). {remedy}. For separate quizzes or "
+        f"raters give --col assessment=NAME{apart}, and for one row a visit, --format events."
+    )

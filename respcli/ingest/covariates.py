@@ -1,0 +1,143 @@
+"""Covariates: their types, and the tables of persons and items that bring them."""
+
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.ingest import numbers, roles
+from respcli.ingest.layout import ROW_LABELS, with_roles
+from respcli.ingest.options import DecimalMark
+from respcli.ingest.rows import BadValues, as_text, pick, place, visible, without
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|code|zip))$|[a-z](ID|Id|Code)$")
+#: A leading zero marks a code, and so do more digits than a float holds.
+_CODE = r"^0\d|^\+|^\d{16,}$"
+_BRINGS = {
+    "person": ("assessment",),
+    "item": ("assessment", "position", "n_options", "cognitive_level", "max_score", "key"),
+}
+
+
+def typed(column: pl.Series, decimal: DecimalMark | None) -> pl.Series:
+    """Return a covariate as whole numbers, floats or booleans if it is such, else as text."""
+    if column.dtype == pl.Null or column.dtype.is_numeric() and _ID_NAME.search(column.name):
+        return as_text(column)
+    if column.dtype != pl.String:
+        return column
+
+    def parse(text: pl.Series) -> pl.Series:
+        known = ~numbers.is_missing(text)
+        if known.any() and not _ID_NAME.search(column.name) and not text.str.contains(_CODE).any():
+            lower = text.str.to_lowercase()
+            if lower.filter(known).is_in(["true", "false"]).all():
+                return (lower == "true").set(~known, None)
+            values = numbers.plain_numbers(text, decimal)
+            if values is None:
+                values = numbers.lenient_numbers(text, decimal)
+            if values.is_finite().sum() == known.sum():
+                whole = ((values == values.round()) & (values.abs() < 2**53)).all()
+                return values.cast(pl.Int64) if whole else values
+            if values.count() >= max(10, 0.9 * known.sum()):
+                odd = listing(text.filter(known & values.is_null()).sort(), 3)
+                log.warning('Column "%s" is text because of %s; see --na.', column.name, odd)
+        # In text "None" or "-" may be a level, so only R's NA is missing.
+        return text.set(text == "NA", None)
+
+    try:
+        return numbers.by_distinct(column, parse)
+    except BadValues as bad:
+        log.warning('Column "%s" is text: a value %s. %s', column.name, bad.problem, bad.remedy)
+        return column
+
+
+@dataclass(frozen=True)
+class SideTable:
+    """A table with one row for each person or item; ``role`` says which."""
+
+    role: str
+    source: str
+    frame: pl.DataFrame
+    labels: Mapping[str, str]
+
+    @classmethod
+    def of(
+        cls, role: str, table: pl.DataFrame, source: str, col: Mapping[str, str], label: str | None
+    ) -> "SideTable":
+        """Find the id column, which may bear the ``label`` it has in the responses."""
+        columns = visible(table)
+        key = (
+            roles.find(label or role, columns)
+            or roles.assign(columns, {}, [role]).get(role)
+            or roles.find("id", columns)
+            or roles.find(ROW_LABELS, columns)
+        )
+        if key is None:
+            raise InputError(
+                f"{source} has no column of {role} ids (it has {listing(columns, 12)}). "
+                f'Name that column "{role}".'
+            )
+        found = roles.assign([n for n in columns if n != key], col, _BRINGS[role]) | {role: key}
+        frame = with_roles(table, found, role)
+        ids = [as_text(frame[name]) for name in (role, "assessment") if name in found]
+        return cls(role, source, frame.with_columns(ids).drop_nulls(role), found)
+
+    def join(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Return the frame with this table's columns added."""
+        keys = self._keys(frame)
+        added = without(pick(self.frame, visible(self.frame)), keys)[self._matches(frame)]
+        for column in added:
+            name = column.name
+            if name in frame.columns and as_text(frame[name]).equals(as_text(column)):
+                continue
+            while name in frame.columns:
+                name = f"{name}_{self.role}"
+            if name != column.name:
+                log.warning('%s: "%s" is taken; kept as "%s".', self.source, column.name, name)
+            frame = frame.with_columns(column.alias(name))
+        return frame
+
+    def check_covers(self, frame: pl.DataFrame, allow_unmatched: bool) -> None:
+        """Refuse, or only count, the ids in the frame that this table has no row for."""
+        ids = frame.select(self._keys(frame)).unique()
+        unmatched = ids[self.role].filter(self._matches(ids).is_null()).unique().sort()
+        if unmatched.is_empty():
+            return
+        problem = f"{self.source} has no row for {count(len(unmatched), self.role)}"
+        if allow_unmatched:
+            log.warning("%s; their covariates are missing.", problem)
+            return
+        spelled = {_loosely(each): each for each in self.frame[self.role]}
+        near = next((each for each in unmatched if _loosely(each) in spelled), None)
+        hint = f' It writes "{near}" as "{spelled[_loosely(near)]}".' if near else ""
+        raise InputError(
+            f"{problem} ({listing(unmatched)}).{hint} Add or correct the ids, leave them out "
+            "with --where, or give --allow-unmatched to keep them without covariates."
+        )
+
+    def _keys(self, frame: pl.DataFrame) -> list[str]:
+        shared = "assessment" in frame.columns and "assessment" in self.frame.columns
+        return [self.role, "assessment"] if shared else [self.role]
+
+    def _matches(self, frame: pl.DataFrame) -> pl.Series:
+        """Return this table's row for each of the frame's, or null."""
+        keys = self._keys(frame)
+        novel = pick(self.frame, visible(self.frame)).to_struct().is_first_distinct()
+        index = self.frame.select(keys).with_row_index("index").filter(novel)
+        if (repeated := index.filter(pl.struct(keys).is_duplicated())).height:
+            row = self.frame.row(repeated["index"][-1], named=True)
+            raise InputError(
+                f'{place(row)}: {self.role} "{row[self.role]}" is listed before with other '
+                f"values. Keep one row for each {self.role}."
+            )
+        return frame.select(keys).join(index, keys, "left", maintain_order="left")["index"]
+
+
+def _loosely(label: str) -> str:
+    return label.casefold().removesuffix(".0").lstrip("0")

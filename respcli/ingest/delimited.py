@@ -1,0 +1,121 @@
+"""CSV, TSV and their kin."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter
+from itertools import islice
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.csv
+
+from respcli.errors import InputError
+from respcli.ingest import grid, limits
+from respcli.ingest.files import damaged
+from respcli.ingest.options import Options
+
+_SEPARATORS = "\t;,|"
+_SAMPLE = 2_000_000
+_BLOCK = 16_000_000
+
+
+def read_delimited(text: str, source: str, options: Options) -> pl.DataFrame:
+    """Return a delimited table with every cell as text, so that ``007`` is not ``7``."""
+    limits.refuse_over(text.count("\n"), limits.MAX_ROWS, "rows", source)
+    if "\0" in text[:_SAMPLE]:
+        raise InputError(
+            f"{source} holds NUL bytes, so it is not plain text. If it is UTF-16, give "
+            "--encoding utf-16; otherwise export it as CSV."
+        )
+    text = unicodedata.normalize("NFC", text)
+    with damaged(source, "a table", csv.Error, pa.ArrowException):
+        separator = _separator(text[:_SAMPLE])
+        top, ends = _top(text[:_SAMPLE], separator)
+        limits.refuse_over(max(map(len, top), default=0), limits.MAX_COLUMNS, "columns", source)
+        header = grid.header_index(top, source, options)
+        body = text[ends[header - 1] :] if header else text
+        cells = _cells(body, separator, len(top[header]), header, source)
+    return grid.with_header(cells, header + 1, source, options)
+
+
+def _top(sample: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    """Return the first rows, and where in the text each ends."""
+    stream = io.StringIO(sample)
+    rows, ends = [], []
+    for row in islice(csv.reader(stream, delimiter=separator), grid.TOP_ROWS):
+        rows.append(row)
+        ends.append(stream.tell())
+    return rows, ends
+
+
+def _separator(sample: str) -> str:
+    """Return the separator that splits most of the first lines into equally many cells."""
+    lines = [line for line in re.sub('"[^"]*"', "", sample).split("\n", 500)[:500] if line]
+
+    def agreement(separator: str) -> int:
+        widths = Counter(line.count(separator) for line in lines if separator in line)
+        return max(widths.values(), default=0)
+
+    best = max(_SEPARATORS, key=agreement)
+    # R's write.table separates by spaces; a list of ids has no separator at all.
+    return " " if not agreement(best) and 1 < len(lines) == agreement(" ") else best
+
+
+def _cells(body: str, separator: str, width: int, skipped: int, source: str) -> pl.DataFrame:
+    """Split the text with Arrow, which unlike Polars notices a row with too few cells."""
+    limits.check_shape(body.count("\n"), width, source)
+    if separator != " " and f'{separator} "' in body[:_SAMPLE]:
+        body = _close_up_quotes(body, separator)
+    ragged = []
+
+    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
+        if not row.text.replace(separator, "").strip():
+            return "skip"
+        ragged.append(row)
+        return "error"
+
+    names = [str(index) for index in range(width)]
+    # A quote left open would silently swallow the rest of the file, and this last row with it.
+    last = separator.join(["end"] * width)
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(f"{body}\n{last}\n".encode()),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_ragged,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()),
+                null_values=[""],
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+        raise InputError(
+            f"{source}, row {ragged[0].number + skipped}: {ragged[0].actual_columns} cells, where "
+            f"the first row has {width}. Look there for a stray quote or separator, a note "
+            "below the table, or a file cut short."
+        ) from None
+    cells = pl.DataFrame(table)
+    if set(cells.row(-1)) != {"end"}:
+        raise InputError(
+            f"{source}, row {cells.height + skipped}: a quote is never closed. Close or remove it."
+        )
+    return cells[: -2 if body.endswith("\n") else -1]
+
+
+def _close_up_quotes(body: str, separator: str) -> str:
+    """Remove spaces between a separator and an opening quote, as in ``a, "b, c"``."""
+    pieces = body.split('"')
+    for index in range(0, len(pieces) - 1, 2):
+        if (closed := pieces[index].rstrip(" ")).endswith(separator):
+            pieces[index] = closed
+    return '"'.join(pieces)

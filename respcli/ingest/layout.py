@@ -1,0 +1,212 @@
+"""From a user's long or wide table to rows with their roles."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.ingest import roles
+from respcli.ingest.roles import ITEM
+from respcli.ingest.rows import ATTEMPT, FILE, ROW, Rows, alike, as_text, pick, visible, without
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+#: The name that `grid.tidy` gives to the row labels that R and pandas write.
+ROW_LABELS = "column 1"
+_SUMMARIES = r"(?i)^(grand |overall )?(totals?|sum|mean|average):?$"
+_OF_A_SITTING = ("person", "assessment", "attempt")
+
+
+def to_rows(table: pl.DataFrame, source: str, col: Mapping[str, str], numbered: int) -> Rows:
+    """Return a table's rows; a wide one without ids numbers its persons after ``numbered``."""
+    columns = visible(table)
+    patterns = {role: name for role, name in col.items() if ITEM in name}
+    found = roles.assign(columns, {role: "" if role in patterns else n for role, n in col.items()})
+    if not patterns and "item" not in found and "item" not in col:
+        patterns = _usual_patterns(columns)
+    if patterns:
+        found = {r: name for r, name in found.items() if r in _OF_A_SITTING or r in col}
+        if "person" not in col and "person" not in found and ROW_LABELS in columns:
+            found["person"] = ROW_LABELS
+    for role in ("person", "item"):
+        if role not in found and (col.get(role) or not patterns):
+            raise roles.no_column(source, role, col.get(role), columns)
+    for role, name in found.items():
+        if f"{name} (2)" in columns and not table[name].equals(table[f"{name} (2)"]):
+            raise InputError(f'{source} has two columns "{name}" for the {role}. Rename one.')
+    table = _drop_summaries(table, [columns[0], found.get("person", columns[0])], source)
+    if not patterns:
+        return Rows(with_roles(table, found, "original"), found)
+    cells = _item_columns([n for n in columns if n not in found.values()], patterns, source)
+    labels = found | patterns
+    sittings = without(table, (name for names in cells.values() for name in names.values()))
+    sittings = with_roles(sittings, found, "original")
+    if "person" not in found:
+        sittings = sittings.with_columns(person=pl.int_range(1, pl.len() + 1) + numbered)
+    return Rows(_lengthen(table, sittings, cells, list(patterns)), labels, wide=True)
+
+
+def with_roles(table: pl.DataFrame, found: Mapping[str, str], suffix: str) -> pl.DataFrame:
+    """Rename columns to their roles; one that only bears a role's name gets the suffix."""
+    # The attempt is a covariate too, so it keeps its own name.
+    renamed = {name for role, name in found.items() if role != "attempt"}
+    columns = {ATTEMPT if role == "attempt" else role: table[n] for role, n in found.items()}
+    taken = {*roles.USUAL_NAMES, *table.columns} - {"attempt"}
+    for column in table:
+        name = column.name
+        if name in roles.USUAL_NAMES and name not in (*renamed, "attempt"):
+            while name in taken:
+                name = f"{name}_{suffix}"
+            log.info('Column "%s" is not used for that role; kept as "%s".', column.name, name)
+        if column.name not in renamed:
+            columns[name] = column
+    return pl.DataFrame(columns)
+
+
+def pair_matrices(
+    scores: pl.DataFrame, times: pl.DataFrame, col: Mapping[str, str]
+) -> tuple[pl.DataFrame, dict[str, str]]:
+    """Return a matrix of scores and one of times as one wide table, with its ``--col``.
+
+    Rows and columns are matched by their labels where both have the same, else by position.
+    """
+    (persons, items), (timed_persons, timed_items) = _labels(scores, col), _labels(times, col)
+    if (scores.height, len(items)) != (times.height, len(timed_items)):
+        raise InputError(
+            f"the scores are {scores.height} persons by {len(items)} items, and --times is "
+            f"{times.height} by {len(timed_items)}. Give two matrices of one shape."
+        )
+    if _same_labels(items, timed_items, "items"):
+        timed_items = items
+    ids = persons if persons is not None else timed_persons
+    if persons is not None and timed_persons is not None and not persons.equals(timed_persons):
+        if not _same_labels(persons.to_list(), timed_persons.to_list(), "persons") or (
+            persons.is_duplicated().any()
+        ):
+            raise InputError("the scores and --times list different persons. Give the same ids.")
+        times = times[timed_persons.arg_sort().gather(persons.arg_sort().arg_sort())]
+    wide = pick(scores, (FILE, ROW)).with_columns(
+        *([] if ids is None else [ids.alias("person")]),
+        *(scores[item].alias(f"score {item}") for item in items),
+        *(times[name].alias(f"time {item}") for item, name in zip(items, timed_items, strict=True)),
+    )
+    others = {role: name for role, name in col.items() if role != "person"}
+    return wide, others | {"score": f"score {ITEM}", "time": f"time {ITEM}"}
+
+
+def _labels(matrix: pl.DataFrame, col: Mapping[str, str]) -> tuple[pl.Series | None, list[str]]:
+    columns = visible(matrix)
+    person = roles.assign(columns, col, ["person"]).get("person", ROW_LABELS)
+    ids = as_text(matrix[person]) if person in columns else None
+    return ids, [name for name in columns if name != person]
+
+
+def _same_labels(ours: Sequence[str], theirs: Sequence[str], what: str) -> bool:
+    """Whether two lists hold the same labels; lists that share only some are refused."""
+    odd = set(ours) ^ set(theirs)
+    if odd and set(ours) & set(theirs):
+        raise InputError(
+            f"the scores and --times name different {what}: {listing(sorted(map(str, odd)))}. "
+            "Give both the same labels."
+        )
+    return not odd
+
+
+def _drop_summaries(table: pl.DataFrame, names: Sequence[str], source: str) -> pl.DataFrame:
+    """Drop a row of totals or means, which would otherwise pass for a person."""
+    for name in set(names):
+        if table[name].dtype == pl.String:
+            summary = table[name].str.contains(_SUMMARIES).fill_null(False)
+            if summary.sum() in (1, 2):
+                rows = listing(table[ROW].filter(summary))
+                log.warning("%s: left out row %s, which holds totals or means.", source, rows)
+                table = table.filter(~summary)
+    return table
+
+
+def _usual_patterns(columns: Sequence[str]) -> dict[str, str]:
+    """Recognise a wide file by names such as ``score_1`` and ``RT1``, or ``Q1_time``."""
+    seen: Counter[tuple[str, str]] = Counter()
+    for name in columns:
+        before = re.fullmatch(r"([^\W\d_]+)([ ._-]|(?=\d)).*\d.*", name[:200])
+        after = re.fullmatch(r".*\d.*([ ._-])([^\W\d_]+)", name[:200])
+        for role in ("score", "time", "answer", "order", "position"):
+            if before and roles.is_usual(before[1], role):
+                seen[role, before[1] + before[2] + ITEM] += 1
+            elif after and roles.is_usual(after[2], role):
+                seen[role, ITEM + after[1] + after[2]] += 1
+    patterns = {role: pattern for (role, pattern), n in reversed(seen.most_common()) if n > 1}
+    if "score" not in patterns and "answer" not in patterns:
+        return {}
+    log.info("Read as wide: %s.", ", ".join(f"{r} from {p}" for r, p in sorted(patterns.items())))
+    return patterns
+
+
+def _item_columns(
+    columns: Sequence[str], patterns: Mapping[str, str], source: str
+) -> dict[str, dict[str, str]]:
+    """Return each item's column for each role, with items in the file's order."""
+    if misused := set(patterns) & {"person", "item", "attempt"}:
+        raise InputError(f"--col {misused.pop()} names one column, so it cannot hold {ITEM}.")
+    # "Q1_time" fits both {item} and {item}_time, and belongs to the longer.
+    shapes = {
+        role: re.compile("(.+)".join(map(re.escape, patterns[role].split(ITEM, 1))), re.IGNORECASE)
+        for role in sorted(patterns, key=lambda role: (-len(patterns[role]), role))
+    }
+    cells: dict[str, dict[str, str]] = {}
+    for name in columns:
+        for role, shape in shapes.items():
+            if match := shape.fullmatch(name):
+                if match[1].endswith(" (2)") and name.removesuffix(" (2)") in columns:
+                    raise InputError(f'{source} has two columns "{name[:-4]}". Rename one.')
+                cells.setdefault(match[1], {})[role] = name
+                break
+    for role, pattern in patterns.items():
+        if not any(role in names for names in cells.values()):
+            raise roles.no_column(source, role, pattern, columns)
+    partial = [item for item, names in cells.items() if len(names) < len(patterns)]
+    complete = cells.keys() - partial
+    if complete and all(re.search(r"\d", item) for item in complete):
+        # "Year" fits Y{item} and "time_total" fits time_{item}, but they are covariates.
+        for item in partial:
+            if not re.search(r"\d", item):
+                del cells[item]
+    if partial := [item for item in partial if item in cells]:
+        log.warning(
+            "%s: %s lack a column for some of %s (%s).",
+            *(source, count(len(partial), "item"), listing(patterns), listing(partial)),
+        )
+    return cells
+
+
+def _lengthen(
+    table: pl.DataFrame,
+    sittings: pl.DataFrame,
+    cells: Mapping[str, Mapping[str, str]],
+    cell_roles: Sequence[str],
+) -> pl.DataFrame:
+    """Return one row for each filled cell, item by item, so that a sparse file stays small."""
+    absent = pl.repeat(None, table.height, eager=True)
+    rows, values = [], {role: list[pl.Series]() for role in cell_roles}
+    for names in cells.values():
+        columns = {role: table[names[role]] if role in names else absent for role in cell_roles}
+        filled = absent.is_not_null()
+        for column in columns.values():
+            filled |= (column != "NA") if column.dtype == pl.String else column.is_not_null()
+        rows.append(filled.arg_true())
+        for role, column in columns.items():
+            values[role].append(column.gather(rows[-1]))
+    items = pl.DataFrame({"item": list(cells), "n": [len(each) for each in rows]})
+    index = items.select(pl.int_range(pl.len()).repeat_by("n").explode().drop_nulls()).to_series()
+    return (
+        sittings[pl.concat(rows)]
+        .with_columns(
+            items["item"].gather(index),
+            *([] if "position" in sittings.columns else [(index + 1).alias("position")]),
+        )
+        .with_columns(pl.concat(alike(parts)).alias(role) for role, parts in values.items())
+    )

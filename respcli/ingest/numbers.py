@@ -1,0 +1,159 @@
+"""Numbers, scores and durations, as people write them."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from respcli.ingest.options import DecimalMark, TimeUnit
+from respcli.ingest.rows import reject
+
+#: What programs and people write for "no value", in lower case.
+MISSING_WORDS = [
+    *("na", "n/a", "nan", "null", "none", ".", "-", "--", "–", "—", "\\n"),
+    *("#n/a", "#null!", "#div/0!", "#value!", "#ref!", "#num!"),
+]
+_RIGHT = ("y", "yes", "t", "true", "correct", "right")
+_WRONG = ("n", "no", "f", "false", "incorrect", "wrong")
+_SECONDS_IN = {"s": 1.0, "ms": 0.001, "min": 60.0}
+
+_EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+_WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?([eE][+-]?\d+)?$"
+_WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?([eE][+-]?\d+)?$"
+_AMOUNT = r"(\d+(?:\.\d+)?)"
+#: Each has four groups: days, hours, minutes and seconds.
+_DURATIONS = (
+    rf"^p(?:0y)?(?:0m)?(?:{_AMOUNT}d)?(?:t(?:{_AMOUNT}h)?(?:{_AMOUNT}m)?(?:{_AMOUNT}s)?)?$",
+    # A spreadsheet's time of day is a date-time on its day zero.
+    r"^(?:1899-12-3[01] |(\d+) days? )?(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)$",
+    rf"^(?:{_AMOUNT} ?d(?:ays?)? ?)?(?:{_AMOUNT} ?h(?:ours?|rs?)? ?)?"
+    rf"(?:{_AMOUNT} ?m(?:in(?:ute)?s?)? ?)?(?:{_AMOUNT} ?s(?:ec(?:ond)?s?)?)?$",
+)
+
+
+def by_distinct(column: pl.Series, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Parse each distinct value once."""
+    distinct = column.drop_nulls().unique()
+    parsed = parse(distinct)
+    if distinct.is_empty():
+        return parsed.clear(len(column)).alias(column.name)
+    return column.replace_strict(distinct, parsed, default=None, return_dtype=parsed.dtype)
+
+
+def is_missing(text: pl.Series) -> pl.Series:
+    """Whether each text is a word for "no value"."""
+    return text.str.to_lowercase().is_in(MISSING_WORDS)
+
+
+def shows_decimal_comma(text: pl.Series) -> bool:
+    """Whether a column holds a number whose comma can only be a decimal mark."""
+    commas = text.filter(text.str.contains(",", literal=True))
+    return (commas.str.contains(_WITH_COMMA) & ~commas.str.contains(_EITHER_WAY)).any()
+
+
+def lenient_numbers(text: pl.Series, decimal: DecimalMark | None) -> pl.Series:
+    """Return the numbers in text, and null for anything else.
+
+    ``1,234`` and ``1.234`` are read by what the column's other values show, then by ``decimal``.
+    """
+    clean = text.str.normalize("NFKC").str.replace("−", "-").str.replace_all("’", "'")
+    point = clean.str.replace_all("[, ']", "").cast(pl.Float64, strict=False)
+    comma = clean.str.replace_all("[. ']", "").str.replace(",", ".").cast(pl.Float64, strict=False)
+    fits_point, fits_comma = clean.str.contains(_WITH_POINT), clean.str.contains(_WITH_COMMA)
+    points, commas = (fits_point & ~fits_comma).any(), (fits_comma & ~fits_point).any()
+    if points != commas:
+        decimal = "," if commas else "."
+    if decimal is None:
+        reject(
+            text.filter(clean.str.contains(_EITHER_WAY) & clean.str.contains(",")),
+            "could have a decimal comma or a thousands comma",
+            "Give the decimal mark: --decimal , or --decimal .",
+        )
+    as_point = pl.when(fits_point).then(point)
+    as_comma = pl.when(fits_comma).then(comma)
+    readings = (as_comma, as_point) if decimal == "," else (as_point, as_comma)
+    return pl.select(pl.coalesce(readings)).to_series()
+
+
+def plain_numbers(column: pl.Series, decimal: DecimalMark | None) -> pl.Series | None:
+    """Return a column as floats if it needs no interpreting, as most do; otherwise None."""
+    if column.dtype.is_numeric() or column.dtype in (pl.Boolean, pl.Null):
+        return column.cast(pl.Float64)
+    if column.dtype != pl.String or decimal == ",":
+        return None
+    floats = column.cast(pl.Float64, strict=False)
+    failed = column.filter(floats.is_null()).drop_nulls()
+    return floats.fill_nan(None) if is_missing(failed.unique()).all() else None
+
+
+def to_numbers(column: pl.Series, decimal: DecimalMark | None, role: str) -> pl.Series:
+    """Return a column of numbers."""
+    return _parse(column, decimal, role, "a number", lambda text, numbers: numbers)
+
+
+def to_scores(column: pl.Series, decimal: DecimalMark | None) -> pl.Series:
+    """Return scores written as numbers, as Y and N or the like, or as percentages."""
+
+    def interpret(text: pl.Series, numbers: pl.Series) -> pl.Series:
+        words = dict.fromkeys(_RIGHT, 1.0) | dict.fromkeys(_WRONG, 0.0)
+        named = text.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Float64)
+        percent = lenient_numbers(text.str.extract(r"^(.*\d)\s*%$"), decimal) / 100
+        return numbers.fill_null(named).fill_null(percent)
+
+    return _parse(column, decimal, "score", "a score", interpret)
+
+
+def to_seconds(
+    column: pl.Series, decimal: DecimalMark | None, unit: TimeUnit | None, role: str = "time"
+) -> pl.Series:
+    """Return seconds from numbers in ``unit``, or from 1:05, PT1M5S or 1 min 5 secs."""
+
+    def scaled(numbers: pl.Series) -> pl.Series:
+        if unit == "log-s":
+            return numbers.exp()
+        return numbers / 1000 if unit == "ms" else numbers * _SECONDS_IN[unit or "s"]
+
+    if column.dtype == pl.Time:
+        column = column.cast(pl.Duration)
+    if column.dtype == pl.Duration:
+        return column.dt.total_microseconds() / 1e6
+    if (numbers := plain_numbers(column, decimal)) is not None:
+        return scaled(numbers)
+    return _parse(
+        column, decimal, role, "a duration", lambda t, n: scaled(n).fill_null(spelled_seconds(t))
+    )
+
+
+def spelled_seconds(text: pl.Series) -> pl.Series:
+    """Return the seconds in durations that state their own unit, and null for other text."""
+    clean = text.str.to_lowercase().str.replace(r"(\d),(\d)", "${1}.${2}")
+    seconds = clean.str.extract(rf"^{_AMOUNT} ?ms$").cast(pl.Float64, strict=False) / 1000
+    for pattern in _DURATIONS:
+        groups = clean.str.extract_groups(pattern).struct.unnest().cast(pl.Float64, strict=False)
+        parts = [part * size for part, size in zip(groups, (86400, 3600, 60, 1), strict=True)]
+        total = pl.when(pl.any_horizontal(part.is_not_null() for part in parts)).then(
+            pl.sum_horizontal(parts)
+        )
+        seconds = seconds.fill_null(pl.select(total).to_series())
+    return seconds
+
+
+def _parse(
+    column: pl.Series,
+    decimal: DecimalMark | None,
+    role: str,
+    wanted: str,
+    interpret: Callable[[pl.Series, pl.Series], pl.Series],
+) -> pl.Series:
+    if (numbers := plain_numbers(column, decimal)) is not None:
+        return numbers
+    remedy = f"Correct it, mark it as missing with --na {role}=VALUE, or use --col {role}=NAME."
+    if column.dtype != pl.String:
+        reject(column.drop_nulls(), f"is not {wanted}", remedy)
+        return pl.Series(column.name, dtype=pl.Float64).clear(len(column))
+
+    def parse(text: pl.Series) -> pl.Series:
+        values = interpret(text, lenient_numbers(text, decimal))
+        reject(text.filter(values.is_null() & ~is_missing(text)), f"is not {wanted}", remedy)
+        return values
+
+    return by_distinct(column, parse)

@@ -1,0 +1,28 @@
+"""How the user wants an export read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+Format = Literal["table", "events", "moodle", "canvas", "qti", "xapi"]
+TimeUnit = Literal["s", "ms", "min", "log-s"]
+AttemptRule = Literal["first", "last", "best", "first-row", "last-row"]
+DecimalMark = Literal[".", ","]
+
+DEFAULT_ENCODING = "utf-8-sig"
+DEFAULT_MIN_VISIT = 10.0
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of :func:`respcli.ingest.pipeline.ingest` that its steps consult."""
+
+    col: Mapping[str, str] = field(default_factory=dict)
+    names: Sequence[str] = ()
+    na: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    time_unit: TimeUnit | None = None
+    max_score: float | None = None
+    clip_scores: bool = False
+    decimal: DecimalMark | None = None
+    date_format: str | None = None
+    encoding: str = DEFAULT_ENCODING

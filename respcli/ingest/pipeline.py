@@ -1,0 +1,213 @@
+"""From the files that people have to a responses table."""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.ingest import covariates, events, layout, numbers, plausibility, roles, values
+from respcli.ingest.attempts import one_attempt
+from respcli.ingest.covariates import SideTable
+from respcli.ingest.options import (
+    DEFAULT_ENCODING,
+    DEFAULT_MIN_VISIT,
+    AttemptRule,
+    DecimalMark,
+    Format,
+    Options,
+    TimeUnit,
+)
+from respcli.ingest.pseudonyms import checked_key, pseudonymize
+from respcli.ingest.rows import ATTEMPT, Rows, existing, pick, reject, stack, visible
+from respcli.ingest.sources import Source, open_table
+from respcli.ingest.where import Where
+from respcli.tables.responses import ROLES, conform, present
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+_MEASURES = ("score", "time", "answer")
+
+
+def ingest(
+    files: Source | Sequence[Source],
+    *,
+    col: Mapping[str, str] | None = None,
+    format: Format | None = None,
+    names: Sequence[str] = (),
+    time_unit: TimeUnit | None = None,
+    na: Mapping[str, Sequence[str | float] | str | float] | None = None,
+    persons: Source | None = None,
+    items: Source | None = None,
+    times: Source | None = None,
+    allow_unmatched: bool = False,
+    where: str | None = None,
+    attempt: AttemptRule | None = None,
+    min_visit: float = DEFAULT_MIN_VISIT,
+    max_score: float | None = None,
+    clip_scores: bool = False,
+    decimal: DecimalMark | None = None,
+    date_format: str | None = None,
+    encoding: str = DEFAULT_ENCODING,
+    pseudonymize_key: bytes | None = None,
+    on_read: Callable[[str, pl.DataFrame], None] = lambda role, frame: None,
+) -> pl.DataFrame:
+    """Return the responses in tables, event logs or a platform's exports.
+
+    Sources are paths or Polars frames. The options are those of `respcli ingest`, except
+    that ``col`` and ``na`` are mappings, ``min_visit`` is in seconds and ``pseudonymize_key``
+    is the key itself. ``on_read`` is shown each input as it was read, for provenance.
+    """
+    if max_score is not None and not 0 < max_score < float("inf"):
+        raise InputError(f"--max-score {max_score:g} must be above 0.")
+    key = None if pseudonymize_key is None else checked_key(pseudonymize_key)
+    condition = None if where is None else Where(where)
+    options = Options(
+        col=col or {},
+        names=names,
+        na={name: _codes(codes) for name, codes in (na or {}).items()},
+        time_unit=time_unit,
+        max_score=max_score,
+        clip_scores=clip_scores,
+        decimal=decimal,
+        date_format=date_format,
+        encoding=encoding,
+    )
+    roles.check_roles(options.col)
+    sources = [files] if isinstance(files, str) or not isinstance(files, Sequence) else files
+    rows = _read(sources, times, options)
+    on_read("input", pick(rows.frame, visible(rows.frame)))
+    rows = replace(rows, frame=values.as_labels(rows.frame))
+
+    sides = []
+    for role, source in (("person", persons), ("item", items)):
+        if source is not None:
+            name, table = open_table(source, replace(options, names=()))
+            on_read(f"{role}s", pick(table, visible(table)))
+            sides.append(SideTable.of(role, table, name, options.col, rows.labels.get(role)))
+            frame = values.as_labels(sides[-1].join(rows.frame))
+            rows = replace(rows, frame=frame, labels={**sides[-1].labels, **rows.labels})
+    for role, name in options.col.items():
+        if name and role not in rows.labels:
+            raise roles.no_column("the input", role, name, [*rows.labels.values(), *_others(rows)])
+
+    rows = _interpret(rows, options, condition, min_visit if format == "events" else None)
+    for side in sides:
+        side.check_covers(rows.frame, allow_unmatched)
+    frame = one_attempt(rows.frame, attempt, rows.wide)
+    frame = values.with_order(plausibility.drop_sitting_totals(frame))
+    frame = pick(frame, [*existing(frame, *ROLES), *sorted(_others(Rows(frame)))])
+    responses = conform(frame if key is None else pseudonymize(frame, key), allow_empty=True)
+    _give_account(responses)
+    return responses
+
+
+def _read(sources: Sequence[Source], times: Source | None, options: Options) -> Rows:
+    parts = []
+    numbered = 0
+    for source in sources:
+        name, table = open_table(source, options)
+        col = options.col
+        if times is not None:
+            table, col = layout.pair_matrices(table, open_table(times, options)[1], col)
+        parts.append(layout.to_rows(table, name, col, numbered))
+        numbered += table.height
+    labels = {role: label for part in parts for role, label in part.labels.items()}
+    return Rows(stack([part.frame for part in parts]), labels, all(part.wide for part in parts))
+
+
+def _interpret(
+    rows: Rows, options: Options, condition: Where | None, min_visit: float | None
+) -> Rows:
+    """Return typed and filtered responses; ``min_visit`` is given if the rows are visits."""
+    rows = replace(rows, frame=values.mark_missing(rows, options))
+    if options.decimal is None and any(
+        numbers.shows_decimal_comma(rows.frame[name])
+        for name in existing(rows.frame, "score", "time")
+        if rows.frame[name].dtype == pl.String
+    ):
+        options = replace(options, decimal=",")
+    typed = [covariates.typed(rows.frame[name], options.decimal) for name in _others(rows)]
+    rows = replace(rows, frame=rows.frame.with_columns(typed))
+    if condition and _comes_first(condition, rows, visits=min_visit is not None):
+        rows, condition = replace(rows, frame=condition.apply(rows)), None
+    _require_ids(rows, ["person"] if min_visit is not None else ["person", "item"])
+    frame = values.parse_roles(rows, options)
+    if min_visit is not None:
+        _require_ids(replace(rows, frame=frame), existing(frame, "timestamp", "order")[:1])
+        frame = events.to_responses(frame, min_visit)
+    elif rows.wide:
+        frame = _drop_unpresented(frame)
+    rows = replace(rows, frame=values.with_status(frame))
+    if condition:
+        rows = replace(rows, frame=condition.apply(rows))
+    rows = replace(rows, frame=values.with_shares(rows, options))
+    plausibility.check_times(rows, options)
+    return rows
+
+
+def _comes_first(condition: Where, rows: Rows, visits: bool) -> bool:
+    """Whether to filter before parsing, which spares the user errors in unwanted rows.
+
+    Leaving out whole items of an event log must wait, or their time would go to the next item.
+    """
+    columns = [name or "" for name in condition.columns(rows).values()]
+    as_written = {*values.LABELS, *_others(rows)} - {"status"}
+    if not as_written.issuperset(columns):
+        return False
+    return not visits or any(events.varies_within_responses(rows.frame, n) for n in columns)
+
+
+def _require_ids(rows: Rows, names: Sequence[str]) -> None:
+    for name in names:
+        with rows.reading(name) as column:
+            remedy = f'Fill it in, or leave such rows out with --where "{name} IS NOT NULL".'
+            reject(column.filter(column.is_null()), f"the {name} is missing", remedy)
+
+
+def _drop_unpresented(frame: pl.DataFrame) -> pl.DataFrame:
+    measures = existing(frame, *_MEASURES)
+    if not measures:
+        return frame
+    kept = frame.filter(pl.any_horizontal(pl.col(measures).is_not_null()))
+    if kept.height < frame.height:
+        log.info(
+            "Left out %s with no score, time or answer, as not presented; that was all of %s.",
+            count(frame.height - kept.height, "cell"),
+            count(frame["person"].n_unique() - kept["person"].n_unique(), "person"),
+        )
+    return kept
+
+
+def _others(rows: Rows) -> list[str]:
+    """Return the covariates' names."""
+    return [n for n in visible(rows.frame) if n not in roles.USUAL_NAMES or n == "attempt"]
+
+
+def _codes(codes: Sequence[str | float] | str | float) -> list[str]:
+    return [str(code) for code in ([codes] if isinstance(codes, str | int | float) else codes)]
+
+
+def _give_account(responses: pl.DataFrame) -> None:
+    if responses.is_empty():
+        log.warning("The input has no responses, so the table is empty.")
+        return
+    log.info(
+        "Read %s of %s to %s.",
+        count(responses.height, "response"),
+        count(responses["person"].n_unique(), "person"),
+        count(responses["item"].n_unique(), "item"),
+    )
+    recorded = present(responses, "score", "time", "order")
+    if gaps := [count(n, name) for name in recorded if (n := responses[name].null_count())]:
+        log.info("Missing: %s.", listing(gaps))
+    if absent := [name for name in ("score", "time", "order") if name not in recorded]:
+        level = logging.INFO if absent == ["order"] else logging.WARNING
+        log.log(
+            level, "No %s found; if a column holds it, name it with --col.", " or ".join(absent)
+        )
+    if others := _others(Rows(responses)):
+        kinds = (f"{n} ({'number' if responses[n].dtype.is_numeric() else 'text'})" for n in others)
+        log.info("Covariates: %s.", listing(kinds, 12))

@@ -1,0 +1,84 @@
+"""Which column plays which role."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+from respcli.errors import InputError
+from respcli.wording import listing
+
+#: Each role's usual names, best first, in lower case and without punctuation.
+USUAL_NAMES = {
+    "person": "person personid student studentid candidate candidateid examinee examineeid "
+    "participant participantid respondent respondentid learner learnerid userid subjectid "
+    "id eid user username",
+    "item": "item itemid question questionid",
+    "score": "score resp correct iscorrect points mark y",
+    "time": "time rt responsetime seconds timeseconds timesec times duration durationseconds "
+    "timespent timetaken latency timems rtms durationms minutes logrt logtime",
+    "answer": "answer response choice option",
+    "status": "status",
+    "n_options": "noptions",
+    "position": "position itemposition",
+    "order": "order responseorder answerorder",
+    "timestamp": "timestamp answeredat datetime date",
+    "assessment": "assessment quiz quizid wave",
+    "cognitive_level": "cognitivelevel bloom bloomlevel",
+    "max_score": "maxscore maxpoints maxmark pointspossible",
+    "key": "key answerkey correctanswer",
+    "attempt": "attempt attemptnumber",
+    "start": "",
+}
+_USUAL = {role: names.split() for role, names in USUAL_NAMES.items()}
+_ANY_USUAL = frozenset(name for names in _USUAL.values() for name in names)
+ITEM = "{item}"
+
+
+def plain(name: str) -> str:
+    """Return a column name in lower case, without spaces or punctuation."""
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+def is_usual(name: str, *roles: str) -> bool:
+    """Whether a name is usual for one of the roles, or for any role if none is given."""
+    return any(plain(name) in _USUAL[r] for r in roles) if roles else plain(name) in _ANY_USUAL
+
+
+def check_roles(col: Mapping[str, str]) -> None:
+    """Refuse a ``--col`` for a role that does not exist."""
+    for role in col:
+        if role not in _USUAL:
+            raise InputError(f'--col: "{role}" is not a role. Use one of {", ".join(_USUAL)}.')
+
+
+def find(name: str, columns: Sequence[str]) -> str | None:
+    """Return the column of that name, or else the only one so named but for case and spacing."""
+    if name in columns:
+        return name
+    close = [column for column in columns if plain(column) == plain(name) != ""]
+    return close[0] if len(close) == 1 else None
+
+
+def assign(
+    columns: Sequence[str], col: Mapping[str, str], roles: Iterable[str] = USUAL_NAMES
+) -> dict[str, str]:
+    """Return the column for each of the roles that has one: as given, or by its usual name."""
+    given = {role: find(name, columns) for role, name in col.items() if name}
+    free: dict[str, str] = {}
+    for column in sorted(set(columns) - set(given.values())):
+        free[plain(column)] = column
+    found = {}
+    for role in roles:
+        usual = next((free[name] for name in _USUAL[role] if name in free), None)
+        if chosen := given.get(role) if role in col else usual:
+            found[role] = chosen
+    return found
+
+
+def no_column(source: str, role: str, name: str | None, columns: Sequence[str]) -> InputError:
+    """Return the error for a role without a column; ``name`` is the one that was asked for."""
+    wanted = f'"{name}"' if name else f"for the {role}"
+    return InputError(
+        f"{source} has no column {wanted} (it has {listing(columns, 12)}). Name one with "
+        f"--col {role}=NAME. A wide file needs a pattern, such as --col 'score=Q{{item}}', a pair "
+        "of matrices needs --times, and a file without a header needs --names."
+    )

@@ -1,0 +1,121 @@
+"""Rows on their way to a responses table, which remember where they came from."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.wording import count
+
+#: Working columns, which never reach the output.
+HIDDEN = "__respcli_"
+FILE = f"{HIDDEN}file"
+ROW = f"{HIDDEN}row"
+ATTEMPT = f"{HIDDEN}attempt"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A long frame whose role columns bear the roles' names.
+
+    ``labels`` gives each role's name or pattern in the source. ``wide`` says that the rows
+    come from a table with one row a sitting.
+    """
+
+    frame: pl.DataFrame
+    labels: Mapping[str, str] = field(default_factory=dict)
+    wide: bool = False
+
+    @contextmanager
+    def reading(self, name: str) -> Iterator[pl.Series]:
+        """Lend a column, and turn `BadValues` in it into a message that says where they are."""
+        column = self.frame[name]
+        try:
+            yield column
+        except BadValues as bad:
+            found = column.is_in(bad.values.implode(), nulls_equal=True)
+            first = self.frame.row(found.arg_true()[0], named=True)
+            label = self.labels.get(name, name).replace("{item}", str(first.get("item")))
+            value = "" if first[name] is None else f' "{str(first[name])[:60]}"'
+            others = f" ({count(int(found.sum()), 'such value')} in all)" if found.sum() > 1 else ""
+            raise InputError(
+                f'{place(first)}, column "{label}":{value} {bad.problem}{others}. {bad.remedy}'
+            ) from None
+
+
+class BadValues(Exception):
+    """Values of one column that cannot be used."""
+
+    def __init__(self, values: pl.Series, problem: str, remedy: str) -> None:
+        super().__init__(problem)
+        self.values, self.problem, self.remedy = values, problem, remedy
+
+
+def reject(values: pl.Series, problem: str, remedy: str) -> None:
+    """Raise `BadValues` if there are any."""
+    if len(values):
+        raise BadValues(values.unique(), problem, remedy)
+
+
+def place(row: Mapping[str, object]) -> str:
+    """Return the file and row that a row came from."""
+    file = row.get(FILE) or "the input"
+    return f"{file}, row {row[ROW]}" if row.get(ROW) else str(file)
+
+
+def visible(frame: pl.DataFrame) -> list[str]:
+    """Return the names of all but the working columns."""
+    return [name for name in frame.columns if not name.startswith(HIDDEN)]
+
+
+def pick(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """Select columns by name; Polars' own `select` takes ``*`` and ``^a$`` for patterns."""
+    return pl.DataFrame([frame[name] for name in names])
+
+
+def without(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """Drop those of the named columns that exist."""
+    unwanted = set(names)
+    return pick(frame, (name for name in frame.columns if name not in unwanted))
+
+
+def existing(frame: pl.DataFrame, *names: str) -> list[str]:
+    """Return those of the named columns that exist."""
+    return [name for name in names if name in frame.schema]
+
+
+def sitting(frame: pl.DataFrame) -> list[str]:
+    """Return the columns that tell one person's go at one assessment from another."""
+    return existing(frame, "person", "assessment", ATTEMPT)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Return a column as text; R, SPSS and pandas keep the id 7 as the float 7.0."""
+    text = column.cast(pl.String)
+    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def alike(columns: Sequence[pl.Series]) -> list[pl.Series]:
+    """Return columns with one type between them, so that they can be stacked."""
+    kinds = {column.dtype for column in columns if column.count()} or {columns[0].dtype}
+    if len(kinds) == 1:
+        (kind,) = kinds
+        blank = pl.Series(dtype=kind)
+        return [c if c.dtype == kind else blank.clear(len(c)).alias(c.name) for c in columns]
+    return [as_text(column) for column in columns]
+
+
+def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Return the rows of all frames, with nulls where one lacks a column."""
+    if len(frames) == 1:
+        return frames[0]
+    names = dict.fromkeys(name for frame in frames for name in frame.columns)
+    absent = [pl.repeat(None, frame.height, eager=True) for frame in frames]
+    return pl.DataFrame(
+        pl.concat(
+            alike([f.get_column(name, default=a) for f, a in zip(frames, absent, strict=True)])
+        ).alias(name)
+        for name in names
+    )

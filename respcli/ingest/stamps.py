@@ -1,0 +1,102 @@
+"""Time stamps: seconds on some clock, or dates and times in the usual spellings."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.ingest import numbers
+from respcli.ingest.options import Options
+from respcli.ingest.rows import reject
+
+_STAMP = pl.Datetime("us")
+_CLOCKS = (
+    *("T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC"),
+    *("T%H:%M", " %H:%M", "T%H:%M%#z", " %I:%M:%S %p", " %I:%M %p", ""),
+)
+_PLAIN_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%d-%b-%Y", "%B %d %Y")
+_DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y")
+_MONTH_FIRST = ("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y")
+SERIAL = "serial"
+_REMEDY = "Correct it, or give the layout, such as --date-format '%d/%m/%Y %H:%M'."
+
+
+def to_stamps(column: pl.Series, options: Options, role: str = "timestamp") -> pl.Series:
+    """Return seconds, or date-times without a zone; those that state one are given in UTC."""
+    if column.dtype in (pl.Datetime, pl.Date):
+        return column.cast(_STAMP)
+    if options.date_format == SERIAL:
+        days = numbers.to_numbers(column, options.decimal, role)
+        reject(column.filter(~days.is_between(0, 1e6)), "is not a spreadsheet date", _REMEDY)
+        milliseconds = (days * 86_400_000).round().cast(pl.Int64).cast(pl.Duration("ms"))
+        return (milliseconds + datetime(1899, 12, 30)).cast(_STAMP)
+    if options.date_format and column.dtype.is_integer():
+        column = column.cast(pl.String)
+    if column.dtype == pl.String and (options.date_format or _has_dates(column)):
+        return _dates(column, options.date_format)
+    unit = None if options.time_unit == "log-s" else options.time_unit
+    seconds = numbers.to_seconds(column, options.decimal, unit, role)
+    reject(column.filter(seconds.is_infinite()), "is not a time stamp", _REMEDY)
+    if options.time_unit is None and _look_like_days(seconds):
+        reject(
+            column.drop_nulls(),
+            "looks like a spreadsheet's date number",
+            f"Give --date-format {SERIAL}, or --time-unit s if these are seconds.",
+        )
+    return seconds
+
+
+def in_seconds(stamps: pl.Series) -> pl.Series:
+    """Return stamps of either kind as seconds."""
+    return stamps.dt.epoch("us") / 1e6 if stamps.dtype == pl.Datetime else stamps.cast(pl.Float64)
+
+
+def _has_dates(text: pl.Series) -> bool:
+    return text.str.contains(r"^\d+[-/]\w+[-/]\d|^\d\d?\.\d\d?\.\d|[A-Za-z]{3}.* \d{4}").any()
+
+
+def _look_like_days(seconds: pl.Series) -> bool:
+    """Whether stamps are day counts of this century, far too close together to be seconds."""
+    if not seconds.is_between(36_526, 73_051).all():
+        return False
+    steps = seconds.unique().sort().diff()
+    return (steps < 0.1).sum() > steps.count() / 2 or ((seconds * 1000).round(4) % 1 != 0).any()
+
+
+def _dates(column: pl.Series, layout: str | None) -> pl.Series:
+    text = column.set(numbers.is_missing(column).fill_null(False), None)
+    if layout:
+        try:
+            stamps = _read(text, layout)
+        except pl.exceptions.PolarsError as error:
+            raise InputError(f'--date-format "{layout}" is not a layout. {_REMEDY}') from error
+    else:
+        text = text.str.replace(r"^[A-Za-z]+day, ", "").str.replace_all(", ", " ", literal=True)
+        stamps = _read_any(text, (*_PLAIN_DATES, *_DAY_FIRST))
+        if text.str.contains(r"^\d\d?[-/]\d").any():
+            other = _read_any(text, (*_PLAIN_DATES, *_MONTH_FIRST))
+            if other.count() == stamps.count() == text.count():
+                problem = "could have the day or the month first"
+                reject(column.filter(other != stamps), problem, _REMEDY)
+            stamps = max(stamps, other, key=pl.Series.count)
+    reject(column.filter(stamps.is_null() & text.is_not_null()), "is not a date", _REMEDY)
+    return stamps
+
+
+def _read_any(text: pl.Series, dates: Sequence[str]) -> pl.Series:
+    """Read values with each layout that one of them shows, until one fits no layout."""
+    stamps = pl.Series(text.name, dtype=_STAMP).clear(len(text))
+    while len(left := text.filter(stamps.is_null()).drop_nulls()):
+        layouts = (date + clock for date in dates for clock in _CLOCKS)
+        fitting = next((each for each in layouts if _read(left[:1], each).count()), None)
+        if fitting is None:
+            break
+        stamps = stamps.fill_null(_read(text, fitting))
+    return stamps
+
+
+def _read(text: pl.Series, layout: str) -> pl.Series:
+    stamps = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False).cast(_STAMP)
+    # %Y also takes the 24 of 01/02/24.
+    return pl.select(pl.when(stamps >= datetime(1900, 1, 1)).then(stamps)).to_series()

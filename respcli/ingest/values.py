@@ -1,0 +1,181 @@
+"""Giving each role its type, and deriving score, status and order where the source implies them."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.ingest import numbers, roles
+from respcli.ingest.options import Options
+from respcli.ingest.rows import ATTEMPT, Rows, as_text, existing, reject, visible
+from respcli.ingest.stamps import to_stamps
+from respcli.tables.ids import encode
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+STATUSES = ("answered", "omitted", "not reached")
+#: Roles that are text as written.
+LABELS = ("person", "item", "assessment", "answer", "key", "status", "cognitive_level")
+
+
+def mark_missing(rows: Rows, options: Options) -> pl.DataFrame:
+    """Return the frame with each ``--na`` code as null; the code 9 also matches 9.0."""
+    frame = rows.frame
+    known = {label: role for role, label in rows.labels.items() if role in frame.columns}
+    known |= {name: name for name in visible(frame)}
+    for given, codes in options.na.items():
+        name = known.get(roles.find(given, list(known)) or "")
+        if name is None:
+            raise InputError(
+                f'--na: there is no role or column "{given}" (there are {listing(known, 20)}).'
+            )
+        coded = _is_code(frame[name], codes)
+        if coded.any():
+            log.info("%s of %s set to missing by --na.", count(int(coded.sum()), "value"), name)
+            frame = frame.with_columns(pl.when(~coded).then(frame[name]).alias(name))
+    return frame
+
+
+def parse_roles(rows: Rows, options: Options) -> pl.DataFrame:
+    """Return the frame with numbers, seconds and stamps in place of their spellings."""
+    parsed = []
+    for name in existing(rows.frame, *roles.USUAL_NAMES, ATTEMPT):
+        with rows.reading(name) as column:
+            if name == "score":
+                column = numbers.to_scores(column, options.decimal)
+            elif name == "time":
+                column = numbers.to_seconds(column, options.decimal, options.time_unit)
+            elif name in ("timestamp", "start"):
+                column = to_stamps(column, options, name)
+            elif name == "max_score":
+                column = numbers.to_numbers(column, options.decimal, name)
+            elif name in ("position", "order", "n_options"):
+                column = _whole_numbers(column, options)
+            elif name == ATTEMPT:
+                column = _attempt_numbers(column, options)
+            parsed.append(column.alias(name))
+    return rows.frame.with_columns(parsed)
+
+
+def with_status(frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the frame with a status where the source states one, or records answers."""
+    if "status" in frame.columns:
+        stated = frame["status"].str.to_lowercase().str.replace("[_-]", " ")
+        if stated.is_in(STATUSES).all():
+            return frame.with_columns(stated)
+        log.info('Column "status" holds other values than %s; kept apart.', listing(STATUSES))
+        frame = frame.with_columns(status_original="status").drop("status")
+    if "answer" not in frame.columns:
+        return frame
+    answered = pl.col("answer").is_not_null()
+    credited = pl.col("score") > 0 if "score" in frame.columns else pl.lit(False)
+    timed = "time" in frame.columns
+    unseen = (pl.col("time") > 0).fill_null(False).not_() if timed else pl.lit(False)
+    return frame.with_columns(
+        status=pl.when(answered | credited)
+        .then(pl.lit("answered"))
+        # An item for which nobody has an answer, such as an essay, shows nothing.
+        .when(answered.any().over("item"))
+        .then(pl.when(unseen).then(pl.lit("not reached")).otherwise(pl.lit("omitted")))
+    )
+
+
+def with_shares(rows: Rows, options: Options) -> pl.DataFrame:
+    """Return the frame with scores as shares of the item's credit: from a key, or from points."""
+    frame = rows.frame
+    if "score" not in frame.columns:
+        return _scored_by_key(frame) if existing(frame, "answer", "key")[1:] else frame
+    most = pl.lit(options.max_score or 1.0)
+    if "max_score" in frame.columns:
+        most = pl.col("max_score").fill_null(options.max_score or pl.lit(None))
+        if lost := frame.filter(pl.col("score").is_not_null(), ~(most > 0).fill_null(False)).height:
+            log.warning("%s without a maximum above 0 set to missing.", count(lost, "score"))
+    shares = frame.select(pl.when(most > 0).then(pl.col("score") / most)).to_series()
+    outside = ~shares.is_between(-1e-9, 1 + 1e-9)
+    if outside.any() and options.clip_scores:
+        log.warning("%s outside 0 to 1 clipped.", count(int(outside.sum()), "score"))
+    elif outside.any():
+        with replace(rows, frame=frame.filter(outside)).reading("score") as scores:
+            reject(
+                scores,
+                "is outside 0 to 1" if options.max_score is None else "is outside the maximum",
+                f"If it means missing, give --na score={scores[0]:g}. For points, give --max-score "
+                "N or --col max_score=NAME; for penalties or bonuses, --clip-scores.",
+            )
+    return frame.with_columns(score=shares.clip(0, 1))
+
+
+def with_order(frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the frame with ``order`` from 1 in each sitting; ties keep equal values."""
+    clues = [name for name in existing(frame, "order", "timestamp") if frame[name].count()]
+    if not clues:
+        return frame
+    taker = existing(frame, "person", "assessment")
+    ranked = frame.select(*taker, order=pl.col(clues[0]).rank("min").over(taker).cast(pl.Int32))
+    order = pl.col("order")
+    blind = ranked.select(((order.max() == 1) & (order.count() > 1)).over(taker)).to_series()
+    if blind.any():
+        log.warning(
+            "%s have one %s for all their items, so no order. Export when each item was answered.",
+            *(count(frame["person"].filter(blind).n_unique(), "person"), clues[0]),
+        )
+    return frame.with_columns(order=pl.when(~blind).then(ranked["order"]))
+
+
+def as_labels(frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the frame with ids and other labels as text; R's NA is no label, but is an id."""
+    for name in existing(frame, *LABELS):
+        if frame[name].dtype.is_nested() or frame[name].dtype in (pl.Binary, pl.Duration):
+            if frame[name].dtype != pl.List or frame[name].explode().dtype.is_nested():
+                raise InputError(f'column "{name}" holds {frame[name].dtype} values, not text.')
+            frame = frame.with_columns(pl.col(name).cast(pl.List(pl.String)).list.join("|"))
+        text = as_text(frame[name])
+        frame = frame.with_columns(text if name in ("person", "item") else text.replace("NA", None))
+    return frame
+
+
+def _is_code(column: pl.Series, codes: Sequence[str]) -> pl.Series:
+    if column.dtype.is_nested():
+        return pl.repeat(False, len(column), eager=True)
+    text = column.cast(pl.String, strict=False)
+    coded = text.is_in(codes)
+    values = pl.Series(codes, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
+    if len(values) and column.name not in ("person", "item"):
+        whole = text.str.replace(r",0{1,2}$", "")
+        coded |= whole.cast(pl.Float64, strict=False).is_in(values.implode())
+    return coded.fill_null(False)
+
+
+def _whole_numbers(column: pl.Series, options: Options) -> pl.Series:
+    values = numbers.to_numbers(column, options.decimal, column.name)
+    reject(
+        column.filter((values != values.round()) | ~values.is_between(0, 2**31 - 2)),
+        "is not a whole number from 0 up",
+        f"Correct it, or mark it as missing with --na {column.name}=VALUE.",
+    )
+    return values.cast(pl.Int32)
+
+
+def _attempt_numbers(column: pl.Series, options: Options) -> pl.Series:
+    """Return something that sorts as the attempts happened: 2 before 10, and dates by date."""
+    if column.dtype != pl.String:
+        return column
+    if column.str.contains(r"\d[-/.]\d+[-/.]\d|\d:\d\d").any():
+        return to_stamps(column, options, "attempt")
+    return pl.Series(encode(column.fill_null(""))[0])
+
+
+def _scored_by_key(frame: pl.DataFrame) -> pl.DataFrame:
+    """Score answers against the key, in any letter case; an omitted answer is wrong."""
+    answer, key = pl.col("answer"), pl.col("key")
+    if keyless := frame.filter(key.is_null())["item"].unique().sort().to_list():
+        log.warning(
+            "No key, so no scores, for %s: %s.", count(len(keyless), "item"), listing(keyless)
+        )
+    as_number = answer.cast(pl.Float64, strict=False) == key.cast(pl.Float64, strict=False)
+    right = (answer.str.to_lowercase() == key.str.to_lowercase()) | as_number
+    seen = key.is_not_null() & pl.col("status").ne_missing("not reached")
+    return frame.with_columns(score=pl.when(seen).then(right.fill_null(False).cast(pl.Float64)))
