@@ -7,12 +7,16 @@ because a calibration has thousands of them.
 import numpy as np
 from scipy.special import ndtri
 
+from respcli.settings import in_parallel
+
+#: Parameters handled at a time, which keeps the work in the processor's cache.
+_BATCH = 64
+
 
 def r_hat(draws: np.ndarray) -> np.ndarray:
     """Return the larger of the bulk and the folded rank-normalised split R-hat."""
     halves = _split(draws)
-    folded = np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))
-    return np.maximum(_r_hat(_normal_scores(halves)), _r_hat(_normal_scores(folded)))
+    return np.maximum(_r_hat(_normal_scores(halves)), _folded_r_hat(halves))
 
 
 def ess_bulk(draws: np.ndarray) -> np.ndarray:
@@ -24,6 +28,17 @@ def ess_tail(draws: np.ndarray) -> np.ndarray:
     """Return the smaller effective sample size of the 5% and the 95% quantile."""
     cuts = np.quantile(draws, [0.05, 0.95], axis=(0, 1))
     return np.minimum(*(_ess(_split((draws <= cut).astype(float))) for cut in cuts))
+
+
+def r_hat_and_ess(draws: np.ndarray) -> np.ndarray:
+    """Return :func:`r_hat` and :func:`ess_bulk` as two rows, ranking the draws only once."""
+
+    def batch(first: int) -> np.ndarray:
+        halves = _split(draws[..., first : first + _BATCH])
+        scores = _normal_scores(halves)
+        return np.stack([np.maximum(_r_hat(scores), _folded_r_hat(halves)), _ess(scores)])
+
+    return np.hstack([np.empty((2, 0)), *in_parallel(batch, range(0, draws.shape[2], _BATCH))])
 
 
 def _split(draws: np.ndarray) -> np.ndarray:
@@ -47,6 +62,10 @@ def _normal_scores(halves: np.ndarray) -> np.ndarray:
     scores = np.empty(flat.shape)
     np.put_along_axis(scores, order, by_half_rank[first + last], axis=1)
     return scores.reshape(halves.shape)
+
+
+def _folded_r_hat(halves: np.ndarray) -> np.ndarray:
+    return _r_hat(_normal_scores(np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))))
 
 
 def _r_hat(halves: np.ndarray) -> np.ndarray:

@@ -1,0 +1,76 @@
+"""`respcli calibrate-rt`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from respcli.cli.options import CorrectAt, Output, Seed, Source
+from respcli.cli.stage import Stage
+from respcli.settings import DEFAULT_SEED
+
+
+def calibrate_rt(
+    stage: Stage,
+    source: Source = None,
+    output: Output = None,
+    model: Annotated[Literal["2pl", "rasch"], typer.Option(help="The model of scores.")] = "2pl",
+    bank: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of item values to hold fixed.")
+    ] = None,
+    min_responses: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Responses an item needs to be judged.")
+    ] = 100,
+    min_ess: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Effective draws every parameter needs.")
+    ] = 400,
+    correct_at: CorrectAt = None,
+    persons_out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write each person's ability and speed.")
+    ] = None,
+    draws_out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the posterior draws.")
+    ] = None,
+    seed: Seed = DEFAULT_SEED,
+) -> None:
+    """Calibrate items on an early sample: the joint model of scores and response times.
+
+    Gives one row an item, with checks of both models. This is the baseline that `flag` needs,
+    and it names no person. A table without scores gets the time model alone.
+
+    \b
+    Example:
+      respcli ingest 2010.csv | respcli calibrate-rt -o calibration.parquet
+    """
+    responses = stage.read(source, "responses").frame
+    values = None
+    if bank:
+        import polars as pl
+
+        values = (
+            pl.read_csv(bank, infer_schema=False)
+            if bank.suffix == ".csv"
+            else pl.read_parquet(bank)
+        )
+        stage.note_input("bank", values)
+
+    from respcli.exam.calibration import calibrate
+
+    result = calibrate.calibrate_rt(
+        responses,
+        model=model,
+        bank=values,
+        min_responses=min_responses,
+        min_ess=min_ess,
+        correct_at=correct_at,
+        seed=seed,
+    )
+    assert result.persons is not None and result.draws is not None
+    stage.write(
+        output,
+        stage.table("calibration", result.items, result.info),
+        {
+            persons_out: stage.table("calibration_persons", result.persons),
+            draws_out: stage.table("draws", result.draws),
+        },
+    )

@@ -1,0 +1,128 @@
+"""Responses arranged so that a sum for every person, or every item, is one quick pass.
+
+Each owner's responses (a person's, or an item's) fill chunks of a fixed width, and chunks fill
+blocks small enough to stay in the processor's cache. Work and memory therefore follow the
+number of responses, however sparse they are. Array sizes are rounded up to powers of two, so
+that data of a new size reuses compiled code; blocks that are all padding are never visited.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from respcli.exam.sittings import Sittings
+
+WIDTH = 16
+CHUNKS = 512
+FEWEST_BLOCKS = 16
+
+
+class Layout(NamedTuple):
+    """Arrays of shape (blocks, WIDTH, CHUNKS), but for ``owner``, which has one entry a chunk."""
+
+    owner: jax.Array
+    #: The item of a person's response, or the person of an item's.
+    partner: jax.Array
+    #: 1 for right, -1 for wrong, 0 for unknown.
+    sign: jax.Array
+    #: NaN for unknown.
+    log_time: jax.Array
+    #: How many blocks a pass over the scores, and over the times, must visit.
+    score_blocks: jax.Array
+    time_blocks: jax.Array
+
+
+def padded(size: int, least: int) -> int:
+    """Round a size up to a power of two, and to at least ``least``."""
+    return max(least, 1 << (size - 1).bit_length())
+
+
+def arrange(data: Sittings) -> tuple[Layout, Layout]:
+    """Return the responses grouped by person, and grouped by item."""
+    blocks = padded(max(_blocks(data.person), _blocks(data.item)), FEWEST_BLOCKS)
+    return (
+        _grouped(data, data.person, data.item, blocks),
+        _grouped(data, data.item, data.person, blocks),
+    )
+
+
+def _blocks(owner: np.ndarray) -> int:
+    return -(-int(_chunks(np.bincount(owner)).sum()) // CHUNKS)
+
+
+def _chunks(sizes: np.ndarray) -> np.ndarray:
+    return -(-sizes // WIDTH)
+
+
+def _grouped(data: Sittings, owner: np.ndarray, partner: np.ndarray, blocks: int) -> Layout:
+    sizes = np.bincount(owner)
+    chunks = _chunks(sizes)
+    padding_before = np.cumsum(chunks * WIDTH - sizes) - (chunks * WIDTH - sizes)
+    slot = np.empty(len(owner), np.int64)
+    slot[np.argsort(owner, kind="stable")] = np.arange(len(owner))
+    slot += padding_before[owner]
+
+    def spread(values: np.ndarray, fill: float, dtype: type) -> jax.Array:
+        slots: np.ndarray = np.full(blocks * CHUNKS * WIDTH, fill, dtype)
+        slots[slot] = values
+        return jax.device_put(slots.reshape(blocks, CHUNKS, WIDTH).transpose(0, 2, 1).copy())
+
+    owners = np.zeros(blocks * CHUNKS, np.int32)
+    owners[: chunks.sum()] = np.repeat(np.arange(len(sizes)), chunks)
+    used = _blocks(owner)
+    return Layout(
+        owner=jax.device_put(owners.reshape(blocks, CHUNKS)),
+        partner=spread(partner, 0, np.int32),
+        sign=spread(np.where(data.correct, 1, -1) * data.scored, 0, np.int8),
+        log_time=spread(np.where(data.timed, data.log_time, np.nan), np.nan, np.float32),
+        score_blocks=jax.device_put(np.int32(used if data.scored.any() else 0)),
+        time_blocks=jax.device_put(np.int32(used)),
+    )
+
+
+def totals(
+    layout: Layout,
+    blocks: jax.Array,
+    observed: jax.Array,
+    terms: Callable[..., Sequence[jax.Array]],
+    of_owner: Sequence[jax.Array],
+    of_partner: Sequence[jax.Array],
+) -> jax.Array:
+    """Sum ``terms(observed, *of_owner, *of_partner)`` over each owner's responses.
+
+    The result has a row for each term. Terms are worked out in single precision, which is
+    twice as fast, and only one chunk is summed before the total goes on in double.
+    """
+    own, other = (
+        [values.astype(jnp.float32) for values in side] for side in (of_owner, of_partner)
+    )
+
+    def chunk_sums(block: jax.Array | int) -> tuple[jax.Array, jax.Array]:
+        owner, partner = _take(layout.owner, block), _take(layout.partner, block)
+        parts = terms(
+            _take(observed, block).astype(jnp.float32),
+            *(_at(values, owner) for values in own),
+            *(_at(values, partner) for values in other),
+        )
+        return owner, jnp.stack([part.sum(axis=0) for part in parts], axis=1)
+
+    def add_block(block: jax.Array, sums: jax.Array) -> jax.Array:
+        owner, chunks = chunk_sums(block)
+        return sums.at[owner].add(chunks.astype(float), **_UNCHECKED)
+
+    width = jax.eval_shape(chunk_sums, 0)[1].shape[1]
+    return jax.lax.fori_loop(0, blocks, add_block, jnp.zeros((len(own[0]), width))).T
+
+
+_UNCHECKED: dict = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+
+
+def _take(blocks: jax.Array, block: jax.Array | int) -> jax.Array:
+    return jax.lax.dynamic_index_in_dim(blocks, block, keepdims=False, allow_negative_indices=False)
+
+
+def _at(values: jax.Array, index: jax.Array) -> jax.Array:
+    return values.at[index].get(**_UNCHECKED)
