@@ -1,0 +1,121 @@
+"""`respcli flag`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from respcli.cli.options import Output, Source
+from respcli.cli.stage import Stage
+from respcli.errors import EXIT_FLAGGED
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from respcli.exam.calibration.result import Calibration
+
+CalibrationFile = Annotated[
+    Path, typer.Option("--calibration", metavar="FILE", help="The output of calibrate-rt.")
+]
+History = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="Earlier responses: searched, but not reported again."),
+]
+Method = Annotated[
+    Literal["combined", "paper"], typer.Option(help="Every source, or Qian et al.'s counts.")
+]
+Threshold = Annotated[
+    float, typer.Option(metavar="Z", help="A residual below minus this is a fast response.")
+]
+Fdr = Annotated[float, typer.Option(metavar="SHARE", help="False discovery rate among flags.")]
+Compromised = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A table of items known to have leaked.")
+]
+By = Annotated[
+    list[str] | None, typer.Option(metavar="COLUMN", help="Also judge groups, such as centres.")
+]
+Window = Annotated[
+    int, typer.Option(min=0, metavar="N", help="Candidates expected in the whole testing window.")
+]
+FailOnFlag = Annotated[
+    bool, typer.Option("--fail-on-flag", help="Exit with 4 if anything is flagged.")
+]
+
+
+def flag(
+    stage: Stage,
+    table: Source = None,
+    *,
+    calibration: CalibrationFile,
+    output: Output = None,
+    history: History = None,
+    method: Method = "combined",
+    threshold: Threshold = 1.96,
+    fdr: Fdr = 0.05,
+    compromised: Compromised = None,
+    by: By = None,
+    window: Window = 0,
+    items_out: Annotated[Path | None, typer.Option(metavar="FILE", help="One row an item.")] = None,
+    residuals_out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="One row a response.")
+    ] = None,
+    pairs_out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Pairs with similar answers.")
+    ] = None,
+    groups_out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="One row a group; needs --by.")
+    ] = None,
+    fail_on_flag: FailOnFlag = False,
+) -> None:
+    """Find candidates with preknowledge, and compromised items.
+
+    Writes one row a person. A flag starts an inquiry; it proves nothing.
+
+    \b
+    Example:
+      respcli ingest 2012.csv | respcli flag --calibration calibration.parquet -o persons.parquet
+    """
+    from respcli.errors import InputError
+    from respcli.exam import flag as flagging
+
+    if groups_out and not by:
+        raise InputError("--groups-out needs --by COLUMN, such as --by centre.")
+    result = flagging.flag(
+        stage.read(table, "responses").frame,
+        read_calibration(stage, calibration),
+        history=[stage.read(path, "responses", "history").frame for path in history or ()],
+        method=method,
+        threshold=threshold,
+        fdr=fdr,
+        compromised=read_compromised(stage, compromised),
+        by=by or (),
+        window=window,
+    )
+    further = {
+        items_out: stage.table("items", result.items, result.info),
+        residuals_out: stage.table("residuals", result.residuals, result.info),
+        pairs_out: stage.table("pairs", result.pairs, result.info),
+        groups_out: stage.table("groups", result.groups, result.info),
+    }
+    stage.write(output, stage.table("persons", result.persons, result.info), further)
+    if fail_on_flag and result.any_flagged:
+        raise typer.Exit(EXIT_FLAGGED)
+
+
+def read_calibration(stage: Stage, path: Path) -> "Calibration":
+    """Read a calibration file."""
+    from respcli.exam.calibration.result import Calibration
+
+    table = stage.read(path, "calibration", "calibration")
+    return Calibration(table.frame, table.info)
+
+
+def read_compromised(stage: Stage, path: Path | None) -> "pl.DataFrame | None":
+    """Read the list of items known to have leaked."""
+    import polars as pl
+
+    if path is None:
+        return None
+    listed = pl.read_csv(path, infer_schema=False)
+    stage.note_input("compromised", listed)
+    return listed

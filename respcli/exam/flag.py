@@ -1,0 +1,275 @@
+"""Finding candidates with preknowledge, and compromised items, in a later sample."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtr
+
+from respcli.errors import InputError
+from respcli.exam import combined, groups, pairs, paper
+from respcli.exam.baseline import describe_baseline, fingerprint, fit_honest
+from respcli.exam.calibration.result import Calibration
+from respcli.exam.decisions import decide_items, decide_persons, describe_persons
+from respcli.exam.estimates import ItemValues, predicted_success
+from respcli.exam.flag_tables import ITEMS, PAIRS, PERSONS, RESIDUALS, Flags, shaped
+from respcli.exam.honest import Honest
+from respcli.exam.sittings import Sittings
+from respcli.exam.survey import COHORT_PRIOR_PERSONS, Survey, intercept_change, survey
+from respcli.exam.verdicts import Verdicts
+from respcli.exam.window import Window, open_window
+from respcli.tables.responses import present
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+CAUTION = "A flag starts an inquiry; it proves nothing."
+
+
+def flag(
+    responses: pl.DataFrame,
+    calibration: Calibration,
+    *,
+    history: Sequence[pl.DataFrame] = (),
+    method: Literal["combined", "paper"] = "combined",
+    threshold: float = 1.96,
+    fdr: float = 0.05,
+    compromised: pl.DataFrame | Sequence[str] | None = None,
+    by: Sequence[str] = (),
+    window: int = 0,
+) -> Flags:
+    """Judge every person and item in ``responses`` against a calibration.
+
+    ``history`` holds earlier responses, which join the search and the error control but
+    are not reported again. ``window`` is how many candidates the error control should
+    allow for, if more than have been seen so far. ``by`` names columns to judge groups by.
+    """
+    _check(method, threshold, fdr)
+    info: dict[str, Any] = {"method": method, "fdr": fdr, "threshold": threshold}
+    items, facts = _usable(calibration)
+    if responses.is_empty():
+        log.info("No responses, so nothing to flag.")
+        empty = (shaped(pl.DataFrame(), schema) for schema in (PERSONS, ITEMS, RESIDUALS, PAIRS))
+        info |= {"window": 0, "expected_false_flags": 0.0, "notes": []}
+        return Flags(*empty, groups.SCHEMA.to_frame(), info)
+
+    opened = open_window(responses, history, items["item"], by)
+    rows = opened.rows.drop("score", strict=False) if facts["model"] == "time" else opened.rows
+    if "baseline" not in facts:
+        log.warning("the calibration describes no baseline, so these responses serve as their own.")
+        items, facts = describe_baseline(rows, items, facts)
+    data = Sittings.of(rows, items["item"], facts["correct_at"])
+    values = ItemValues.of(items)
+    known = _known(compromised, items["item"])
+    seen = survey(data, values, facts["population"])
+    fast = seen.residual < -threshold
+    counts = paper.FastCounts.load(items, facts["baseline"]["paper"], threshold)
+    easier, drift_z = _drift(data, seen, values)
+    if method == "paper":
+        verdicts = paper.judge(data, seen, fast, counts)
+    else:
+        verdicts = combined.judge(data, seen, _honest(data, seen, items, facts), drift_z, known)
+
+    cohort, speed_z = _cohort(data, seen, facts["population"])
+    decided = decide_persons(data, seen, verdicts, speed_z, fdr, window)
+    flagged = decided["flagged"].to_numpy()
+    suspect = verdicts.suspect & data.spread(flagged)
+    persons = decided.hstack(describe_persons(data, seen, values, fast, suspect, known))
+    persons, linked = _with_partners(persons, opened, verdicts)
+    drift = {"difficulty_drift": -easier, "drift_p": ndtr(-drift_z)} if data.scored.any() else {}
+    judged = shaped(decide_items(data, items, verdicts, fast, counts, drift, fdr), ITEMS)
+
+    compared = judged.filter("judged").select("fast_rate", "baseline_rate").drop_nulls()
+    reported = shaped(persons.filter("new"), PERSONS)
+    info |= {
+        "window": max(window, persons["p_value"].count()),
+        "expected_false_flags": _expected_false(reported),
+        "cohort": cohort,
+        "paired_t": paper.paired_t(*compared.to_numpy().T),
+        "notes": verdicts.notes + _limits(data, opened),
+    }
+    by_group = [groups.judge_groups(name, persons[f"by {name}"], persons, fdr) for name in by]
+    result = Flags(
+        persons=reported,
+        items=judged,
+        residuals=_residuals(data, seen, fast, suspect),
+        pairs=linked,
+        groups=pl.concat([groups.SCHEMA.to_frame(), *by_group]),
+        info=info,
+    )
+    _summarise(result)
+    return result
+
+
+def _check(method: str, threshold: float, fdr: float) -> None:
+    if method not in ("combined", "paper"):
+        raise InputError(f'--method "{method}" is not known. Choose combined or paper.')
+    lowest, highest = paper.THRESHOLDS[0], paper.THRESHOLDS[-1]
+    if not lowest <= threshold <= highest:
+        raise InputError(f"--threshold {threshold:g} must be from {lowest:g} to {highest:g}.")
+    if not 0 < fdr < 1:
+        raise InputError(f"--fdr {fdr:g} must be between 0 and 1, such as 0.05.")
+
+
+def _usable(calibration: Calibration) -> tuple[pl.DataFrame, dict[str, Any]]:
+    """Return a calibration's items and facts, filling in what one from elsewhere may lack."""
+    items = calibration.items
+    for name in ("item", "time_intensity", "time_discrimination"):
+        if name not in items.columns or items[name].null_count() or items.is_empty():
+            raise InputError(
+                f'the calibration lacks "{name}" values. Make one with `respcli calibrate-rt`.'
+            )
+    if "baseline" in calibration.info:
+        return items, calibration.info
+    if items["item"].is_duplicated().any() or not (items["time_discrimination"] > 0).all():
+        raise InputError("the calibration needs one row an item, with time_discrimination above 0.")
+    scored = len(present(items, "discrimination", "intercept")) == 2
+    numbers = ("time_intensity", "time_discrimination", "discrimination", "intercept")
+    items = items.select(
+        pl.col("item").cast(pl.String),
+        *(pl.col(n) if n in items else pl.lit(0.0).alias(n) for n in (*numbers, "intercept_sd")),
+        judged=True,
+    )
+    return items, {"model": "2pl" if scored else "time", "correct_at": None, "population": {}}
+
+
+def _known(compromised: pl.DataFrame | Sequence[str] | None, items: pl.Series) -> np.ndarray | None:
+    """Mark the listed items; where the list has a `compromised` column, only rows it marks."""
+    if compromised is None:
+        return None
+    if not isinstance(compromised, pl.DataFrame):
+        compromised = pl.DataFrame({"item": list(compromised)})
+    columns = {column.name.strip().lower(): column.cast(pl.String) for column in compromised}
+    if "item" not in columns:
+        raise InputError(f'--compromised needs an "item" column; it has {listing(columns)}.')
+    listed = columns["item"]
+    if marks := [name for name in ("compromised", "flagged") if name in columns]:
+        mark = columns[marks[0]].str.to_lowercase()
+        listed = listed.filter(mark.is_in(["1", "1.0", "true", "yes", "y", "t", "x"]))
+        log.info('%s marked in the list\'s "%s" column.', count(len(listed), "item"), marks[0])
+    listed = listed.drop_nulls().unique(maintain_order=True)
+    known = items.is_in(listed.implode()).to_numpy()
+    if not known.any() or known.all():
+        raise InputError(
+            f"--compromised names {'all' if known.any() else 'none'} of the calibration's items "
+            f"({listing(items, 3)}). List some of them, by the same ids."
+        )
+    if len(unknown := listed.filter(~listed.is_in(items.implode()))):
+        log.warning("compromised items not in the calibration are ignored: %s.", listing(unknown))
+    return known
+
+
+def _honest(data: Sittings, seen: Survey, items: pl.DataFrame, facts: dict[str, Any]) -> Honest:
+    """Return the stored honest model, unless the baseline is itself under examination.
+
+    A faint leak in a baseline is given the benefit of the doubt when judging others.
+    When the baseline is what is judged, it is the very thing being looked for.
+    """
+    faint_leak_in = facts["baseline"]["faint_leak_in"]
+    if faint_leak_in and faint_leak_in == fingerprint(data):
+        return fit_honest(data, seen, least_strength=0)[0]
+    return Honest.load(items, facts["baseline"])
+
+
+def _drift(data: Sittings, seen: Survey, items: ItemValues) -> tuple[np.ndarray, np.ndarray]:
+    """Return how many logits easier each item has become for equal ability, and its z-score."""
+    use = data.scored & ~seen.aside
+    success = predicted_success(data, items, use, seen.ability, seen.precision)
+    change, information = intercept_change(data, use, success)
+    return change, change * np.sqrt(information / (1 + information * items.intercept_sd**2))
+
+
+def _cohort(
+    data: Sittings, seen: Survey, population: dict[str, float]
+) -> tuple[dict[str, float | None], np.ndarray]:
+    """Return the cohort's shifts from the baseline, and each speed as a z-score within it."""
+    speed = seen.speed - (population.get("speed_mean") or 0.0)
+    shift = float(np.nanmedian(speed))
+    believed = shift * data.n_persons / (data.n_persons + COHORT_PRIOR_PERSONS)
+    information = data.by_person(seen.items.time_discrimination[data.item] ** 2 * data.timed)
+    variance = (population.get("speed_sd") or np.nanstd(speed)) ** 2
+    abler = seen.prior[0] - (population.get("ability_mean") or 0.0) if data.scored.any() else None
+    z = (speed - believed) / np.sqrt(variance + 1 / np.maximum(information, 1e-9))
+    return {"ability_shift": abler, "speed_shift": shift}, z
+
+
+def _with_partners(
+    persons: pl.DataFrame, opened: Window, verdicts: Verdicts
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return a row for every sitting of the window, and the pairs that involve a new one."""
+    who = opened.sittings[persons["sitting"]]
+    linked = pl.DataFrame()
+    if verdicts.pairs is not None:
+        linked = pairs.link(verdicts.pairs, persons["flagged"].to_numpy(), verdicts.by_answers)
+        persons = persons.join(pairs.partners(linked, who["person"]), on="index", how="left")
+        # New sittings are numbered first, so a pair with one has it as its first.
+        linked = linked.with_columns(
+            person=who["person"].gather(linked["first"]),
+            partner=who["person"].gather(linked["second"]),
+        ).filter(who["new"].gather(linked["first"]))
+    everyone = opened.sittings.join(persons, on="sitting", how="left", maintain_order="left")
+    return everyone.with_columns(
+        pl.col("evidence", "p_value").fill_nan(None),
+        pl.col("n_items", "n_fast", "n_fast_correct").fill_null(0),
+        pl.col("flagged").fill_null(False),
+        pl.col("finding").fill_null("not assessable"),
+    ), shaped(linked, PAIRS)
+
+
+def _residuals(data: Sittings, seen: Survey, fast: np.ndarray, suspect: np.ndarray) -> pl.DataFrame:
+    rows = data.rows.with_columns(
+        expected_time=np.exp(seen.expected),
+        residual=np.where(data.timed, seen.residual, np.nan),
+        fast=fast,
+        suspect=suspect,
+        rapid=seen.aside,
+    )
+    return shaped(rows.filter("new"), RESIDUALS)
+
+
+def _expected_false(persons: pl.DataFrame) -> float:
+    """Bound the expected number of false flags: the largest q-value among flags, times flags."""
+    q_value = persons.filter("flagged")["q_value"].to_numpy()
+    return float(q_value.max(initial=0) * len(q_value))
+
+
+def _limits(data: Sittings, opened: Window) -> list[str]:
+    notes = []
+    if not data.scored.any():
+        notes.append(
+            "Without scores, preknowledge cannot be told from guessing, and answers are not compared."
+        )
+    if retakes := opened.sittings.select((pl.col("retake") & pl.col("new")).sum()).item():
+        notes.append(
+            f"{count(retakes, 'sitting')} by someone with another in the window; "
+            "they may remember items from it."
+        )
+    return notes
+
+
+def _summarise(result: Flags) -> None:
+    persons, items, info = result.persons, result.items, result.info
+    log.info(
+        "Flagged %s of %s and %s of %s, at a false discovery rate of %g%% over %s.",
+        f"{persons['flagged'].sum():,}",
+        count(persons.height, "candidate"),
+        f"{items['flagged'].sum():,}",
+        count(int(items["judged"].sum()), "judged item"),
+        100 * info["fdr"],
+        count(info["window"], "sitting"),
+    )
+    findings = persons["finding"].value_counts().sort("finding").filter(pl.col("finding") != "none")
+    if findings.height:
+        log.info("Findings: %s.", ", ".join(f"{name} {n:,}" for name, n in findings.rows()))
+    if info["method"] == "paper" and (test := info["paired_t"]):
+        log.info(
+            "Fast responses by item against the baseline: paired t(%d) = %.2f, p = %.3g.",
+            test["df"],
+            test["t"],
+            test["p"],
+        )
+    for note in info["notes"]:
+        log.info("%s", note)
+    log.info(CAUTION)

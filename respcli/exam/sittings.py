@@ -1,0 +1,142 @@
+"""Responses as flat arrays, sorted by sitting, for the detectors to work on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from respcli.tables.ids import index_of
+from respcli.tables.responses import correct, present
+
+#: The chance of a lucky guess when a table does not show how many options an item has.
+DEFAULT_CHANCE = 0.25
+_CELLS_AT_ONCE = 4_000_000
+
+
+@dataclass(frozen=True)
+class Sittings:
+    """One entry a response; a person's responses are adjacent and in the order given.
+
+    A "person" here is one sitting of the exam. Unknown times and scores hold 0, and
+    ``timed`` and ``scored`` say which are known. ``rows`` is the table behind the arrays.
+    """
+
+    rows: pl.DataFrame
+    person: np.ndarray
+    item: np.ndarray
+    log_time: np.ndarray
+    timed: np.ndarray
+    correct: np.ndarray
+    scored: np.ndarray
+    n_items: int
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame, items: pl.Series, correct_at: float | None) -> "Sittings":
+        """Index rows that are sorted by their ``sitting`` column and hold only these items."""
+        if present(rows, "order"):
+            rows = rows.sort("sitting", "order", nulls_last=True, maintain_order=True)
+        unknown = pl.repeat(None, rows.height, dtype=pl.Float64, eager=True)
+        outcome = correct(rows["score"], correct_at) if present(rows, "score") else unknown
+        return cls(
+            rows=rows,
+            person=rows["sitting"].rle_id().to_numpy().astype(np.intp),
+            item=index_of(rows["item"], items).astype(np.intp),
+            log_time=rows["time"].log().fill_null(0).to_numpy(),
+            timed=rows["time"].is_not_null().to_numpy(),
+            correct=outcome.fill_null(0).to_numpy() > 0,
+            scored=outcome.is_not_null().to_numpy(),
+            n_items=len(items),
+        )
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """How many responses each person has."""
+        return np.bincount(self.person)
+
+    @cached_property
+    def bounds(self) -> np.ndarray:
+        """Where each person's responses start, followed by where the last one's end."""
+        return np.concatenate([[0], np.cumsum(self.lengths)])
+
+    @property
+    def n_persons(self) -> int:
+        return len(self.lengths)
+
+    @cached_property
+    def cell(self) -> np.ndarray:
+        """Each response's place in a flattened table of items by wrong and right."""
+        return 2 * self.item + self.correct
+
+    @cached_property
+    def ordered(self) -> bool:
+        """Whether the order of a person's responses means anything."""
+        return bool(present(self.rows, "order", "position"))
+
+    @cached_property
+    def chance(self) -> np.ndarray:
+        """The chance that a blind guess is right, for each response."""
+        if not present(self.rows, "n_options"):
+            return np.full(len(self.item), DEFAULT_CHANCE, np.float32)
+        options = self.rows["n_options"].clip(2)
+        return (1 / options).fill_null(DEFAULT_CHANCE).to_numpy().astype(np.float32)
+
+    def by_person(self, values: np.ndarray) -> np.ndarray:
+        """Sum over each person's responses (the last axis)."""
+        dtype = float if values.dtype == bool else None
+        return np.add.reduceat(values, self.bounds[:-1], axis=-1, dtype=dtype)
+
+    def by_item(self, values: np.ndarray) -> np.ndarray:
+        """Sum over each item's responses."""
+        return np.bincount(self.item, values, self.n_items)
+
+    def by_cell(self, values: np.ndarray) -> np.ndarray:
+        """Sum over each item's wrong and right responses, giving two columns."""
+        return np.bincount(self.cell, values, 2 * self.n_items).reshape(-1, 2)
+
+    def spread(self, values: np.ndarray) -> np.ndarray:
+        """Give each response its person's value."""
+        return np.repeat(values, self.lengths)
+
+    def from_here_on(self, values: np.ndarray) -> np.ndarray:
+        """Sum each response's value with those of the person's later responses."""
+        running = np.cumsum(values, dtype=float)
+        return self.spread(running[self.bounds[1:] - 1]) - running + values
+
+    def largest(self, values: np.ndarray) -> np.ndarray:
+        """Return the index of each person's first response with their largest value."""
+        best = self.spread(np.maximum.reduceat(values, self.bounds[:-1]))
+        hits = np.flatnonzero(values == best)
+        return hits[np.searchsorted(hits, self.bounds[:-1])]
+
+    def matrix(self, values: np.ndarray) -> sparse.csr_array:
+        """Return the values as a sparse persons-by-items matrix."""
+        parts = (values.astype(float), self.item, self.bounds)
+        return sparse.csr_array(parts, shape=(self.n_persons, self.n_items))
+
+    def inner(self, of_persons: np.ndarray, of_items: np.ndarray) -> np.ndarray:
+        """Return, for each response, its person's row times its item's row."""
+        if of_items.shape[1] == 1:
+            return self.spread(of_persons[:, 0]) * of_items[self.item, 0]
+        result = np.empty(len(self.item))
+        step = max(1, _CELLS_AT_ONCE // self.n_items)
+        for first in range(0, self.n_persons, step):
+            part = slice(self.bounds[first], self.bounds[min(first + step, self.n_persons)])
+            products = of_persons[first : first + step] @ of_items.T
+            cells = (self.person[part] - first) * self.n_items + self.item[part]
+            result[part] = products.ravel()[cells]
+        return result
+
+
+def number_sittings(responses: pl.DataFrame, first: int = 0) -> pl.DataFrame:
+    """Number the sittings of a conformed table: one person in one assessment is one sitting."""
+    who = pl.struct("person", *present(responses, "assessment"))
+    return responses.with_columns(sitting=who.rle_id().cast(pl.Int64) + first)
+
+
+def reached(responses: pl.DataFrame) -> pl.DataFrame:
+    """Leave out the items that a person never got to."""
+    if "status" not in responses.columns:
+        return responses
+    return responses.filter(pl.col("status").ne_missing("not reached"))
