@@ -14,6 +14,7 @@ from respcli.cli import messages
 from respcli.cli.stage import Stage
 from respcli.errors import InputError
 from respcli.settings import DEFAULT_THREADS, set_threads
+from respcli.tables.files import Outputs
 
 
 def _shared(
@@ -35,20 +36,25 @@ def _shared(
 SHARED = inspect.signature(_shared).parameters
 
 
-def as_command(name: str, function: Callable[..., None]) -> Callable[..., None]:
-    """Wrap a function whose first parameter is a `Stage` as a Typer callback."""
+def as_command(name: str, function: Callable[..., None]) -> Callable[..., int]:
+    """Wrap a function whose first parameter is a `Stage` as a callback giving an exit code."""
     _, *own = inspect.signature(function).parameters.values()
 
-    def callback(typer_context: typer.Context, **arguments: Any) -> None:
+    def callback(typer_context: typer.Context, **arguments: Any) -> int:
         shared = {option: arguments.pop(option) for option in SHARED}
         messages.configure(name, shared["quiet"], shared["log_format"])
         set_threads(shared["threads"])
         _refuse_non_finite(arguments)
         arguments |= _merged_roles(typer_context, arguments)
-        stage = Stage(name, arguments | {"config": shared["config"]})
-        # What a library prints must not end up inside the table on standard output.
-        with redirect_stdout(sys.stderr):
-            function(stage, **arguments)
+        with Outputs() as outputs:
+            stage = Stage(name, arguments | {"config": shared["config"]}, outputs)
+            try:
+                # What a library prints must not end up inside the table on standard output.
+                with redirect_stdout(sys.stderr):
+                    function(stage, **arguments)
+            except typer.Exit as verdict:  # Such as --fail-on-flag: the outputs are written.
+                return verdict.exit_code
+        return 0
 
     context = inspect.Parameter(
         "typer_context", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context

@@ -128,13 +128,12 @@ def _run(line: CommandLine) -> int:
         )
         defaults = config.defaults(program)
     try:
-        code = program.main(line.words, "respcli", standalone_mode=False, default_map=defaults)
+        return program.main(line.words, "respcli", standalone_mode=False, default_map=defaults)
     except typer.TyperException as error:
         if not line.words or line.words in [[group] for group in GROUPS]:
             messages.write_plain(error.format_message())
             return InputError.exit_code
         raise InputError(_usage_message(error, line)) from error
-    return code or 0
 
 
 def _usage_message(error: typer.TyperException, line: CommandLine) -> str:

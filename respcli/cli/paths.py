@@ -49,11 +49,12 @@ def check_outputs(command: str, arguments: Mapping[str, Any]) -> None:
 def protect_inputs(arguments: Mapping[str, Any], outputs: Iterable[Path]) -> None:
     """Refuse to replace a file that the command reads, under whatever name."""
     inputs = _redirected(0) + [
-        _identity(path)
+        _identity(file)
         for name, value in arguments.items()
         if not is_output(name)
         for path in paths_in(value)
-        if os.path.exists(path)
+        for file in (path, path.parent / path.name.rpartition("#")[0])  # As in book.xlsx#Sheet.
+        if os.path.isfile(file)
     ]
     for path in outputs:
         if _identity(path) in inputs:

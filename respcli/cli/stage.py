@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from respcli.cli.paths import STANDARD_STREAM, check_outputs, paths_in, protect_inputs
 from respcli.errors import InputError, RespcliError
 from respcli.settings import threads
-from respcli.tables.files import read_bytes, write_files, writing
+from respcli.tables.files import Outputs, read_bytes
 from respcli.wording import printable
 
 if TYPE_CHECKING:
@@ -24,9 +24,12 @@ if TYPE_CHECKING:
 
 
 class Stage:
-    """Reads a command's tables, remembers what they were, and writes its results."""
+    """Reads a command's tables, remembers what they were, and writes its results.
 
-    def __init__(self, command: str, arguments: Mapping[str, Any]) -> None:
+    All the files that it is given appear together, once the command has succeeded.
+    """
+
+    def __init__(self, command: str, arguments: Mapping[str, Any], outputs: Outputs) -> None:
         check_outputs(command, arguments)
         self.command = command
         # Paths stay out of provenance: they name users and directories.
@@ -36,6 +39,7 @@ class Stage:
             if value is not None and not paths_in(value)
         }
         self._arguments = arguments
+        self._outputs = outputs
         self._stdout = sys.stdout
         self.at_terminal = sys.stdout is not None and sys.stdout.isatty()
         self._inputs: list[dict[str, Any]] = []
@@ -94,30 +98,29 @@ class Stage:
         main: Table | bytes,
         further: Mapping[Path | None, Table | bytes] | None = None,
     ) -> None:
-        """Write the main result and those further ones that were given a path, all or none."""
+        """Write the main result and those further ones that were given a path."""
         results = {path: result for path, result in (further or {}).items() if path}
         results[output or STANDARD_STREAM] = main
         printed = results.pop(STANDARD_STREAM, None)
         protect_inputs(self._arguments, results)
-        with writing({path: _encoded(result) for path, result in results.items()}):
-            if printed is None:
-                return
-            if self.at_terminal and not isinstance(printed, bytes):
-                self.print_table(printed.frame)
-            else:
-                self._send([_encoded(printed)])
+        for path, result in results.items():
+            self._outputs.add(path, _encoded(result))
+        if printed is None:
+            return
+        if self.at_terminal and not isinstance(printed, bytes):
+            self.print_table(printed.frame)
+        else:
+            self._send([_encoded(printed)])
 
     def write_folder(self, folder: Path, results: Mapping[str, Table | bytes | None]) -> None:
-        """Write results into a folder, all or none, creating it for the owner alone.
+        """Write results into a folder, creating it for the owner alone.
 
         None removes an earlier result of that name; other files are left alone.
         """
         self.claim(folder, results)
-        contents = {
-            folder / name: None if result is None else _encoded(result)
-            for name, result in results.items()
-        }
-        write_files(contents, [folder])
+        self._outputs.add_folder(folder)
+        for name, result in results.items():
+            self._outputs.add(folder / name, None if result is None else _encoded(result))
 
     def claim(self, folder: Path, names: Iterable[str]) -> None:
         """Refuse now, before the work is done, names in a folder that belong to inputs."""

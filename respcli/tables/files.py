@@ -9,9 +9,10 @@ import os
 import secrets
 import signal
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
 from respcli.errors import InputError, RespcliError
 
@@ -35,37 +36,42 @@ def is_stream(path: Path) -> bool:
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
-def write_files(contents: Mapping[Path, bytes | None], folders: Iterable[Path] = ()) -> None:
-    """Write all the files or none, for the owner alone; None removes a file.
+class Outputs:
+    """Files that appear together, for the owner alone, when the `with` block ends well."""
 
-    Missing ``folders`` are created, and removed again if the files cannot be written.
-    """
-    with writing(contents, folders):
-        pass
+    def __init__(self) -> None:
+        self._cleanup = ExitStack()
+        self._drafts: dict[Path, _Draft | None] = {}
 
+    def __enter__(self) -> Self:
+        return self
 
-@contextmanager
-def writing(contents: Mapping[Path, bytes | None], folders: Iterable[Path] = ()) -> Iterator[None]:
-    """Do :func:`write_files`, but put the files in place only if the block succeeds."""
-    with ExitStack() as cleanup:
-        for folder in folders:
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        with self._cleanup:
+            if failure is None:
+                _commit(self._drafts)
+
+    def add_folder(self, folder: Path) -> None:
+        """Create a folder and its parents; those that end up empty are removed again."""
+        if not os.path.isdir(folder):
+            self.add_folder(folder.parent)
             with _blaming(folder):
-                _create(folder, cleanup)
-        drafts: dict[Path, _Draft | None] = {}
-        for path, data in contents.items():
-            with _blaming(path):
-                if os.path.isdir(path):
-                    raise RespcliError(f"cannot write {path}: it is a folder.")
-                if data is None:
-                    drafts[path] = None
-                elif is_stream(path):
-                    with suppress(BrokenPipeError), path.open("ab") as stream:
-                        stream.write(data)
-                else:
-                    drafts[path] = draft = _Draft(path, cleanup)
-                    draft.write(data)
-        yield
-        _commit(drafts)
+                folder.mkdir(mode=0o700, exist_ok=True)
+            self._cleanup.callback(_remove_if_empty, folder)
+
+    def add(self, path: Path, data: bytes | None) -> None:
+        """Draft a file's next contents; None removes the file."""
+        if os.path.isdir(path):
+            raise RespcliError(f"cannot write {path}: it is a folder.")
+        with _blaming(path):
+            if data is None:
+                self._drafts[path] = None
+            elif is_stream(path):
+                with suppress(BrokenPipeError), path.open("ab") as stream:
+                    stream.write(data)
+            else:
+                self._drafts[path] = draft = _Draft(path, self._cleanup)
+                draft.write(data)
 
 
 class _Draft:
@@ -168,16 +174,9 @@ def _uninterrupted() -> Iterator[None]:
             signal.raise_signal(caught[0])
 
 
-def _create(folder: Path, cleanup: ExitStack) -> None:
-    def remove_after_failure(failure: object, *_: object) -> None:
-        if failure:
-            with suppress(OSError):
-                folder.rmdir()
-
-    if not folder.is_dir():
-        _create(folder.parent, cleanup)
-        folder.mkdir(mode=0o700, exist_ok=True)
-        cleanup.push(remove_after_failure)
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import pytest
 
 from respcli.cli.stage import Stage
 from respcli.errors import InputError, RespcliError
+from respcli.tables.files import Outputs
 
 PROGRAM = [sys.executable, "-m", "respcli"]
 BOTH = "stage.write(output, b'x' * 1_000_000, {more_out: b'new'})"
@@ -22,6 +23,7 @@ BOTH = "stage.write(output, b'x' * 1_000_000, {more_out: b'new'})"
         ("flag", {"output": "a", "items_out": "here/a"}, "--output and --items-out both"),
         ("flag", {"output": None, "items_out": "-"}, "main result and --items-out both"),
         ("flag", {"calibration": "in.parquet", "items_out": "link"}, "link is an input"),
+        ("ingest", {"file": "in.parquet#Sheet1", "output": "in.parquet"}, "is an input"),
         ("report", {"output": "a", "figures": "a"}, "--output and --figures both"),
         ("run quiz", {"output": "in.parquet/results"}, "cannot be a folder"),
     ],
@@ -30,11 +32,11 @@ def test_a_hopeless_output_is_refused_before_any_work(responses, command, paths,
     Path("link").symlink_to("in.parquet")
     Path("here").symlink_to(".")
     with pytest.raises(RespcliError, match=message):
-        Stage(command, {name: path and Path(path) for name, path in paths.items()})
+        Stage(command, {name: path and Path(path) for name, path in paths.items()}, Outputs())
 
 
 def test_a_result_folder_neither_replaces_nor_removes_an_input(responses):
-    stage = Stage("run exam", {"history": [responses], "output": Path(".")})
+    stage = Stage("run exam", {"history": [responses], "output": Path(".")}, Outputs())
     for result in (b"new", None):
         with pytest.raises(InputError, match="is an input"):
             stage.write_folder(Path("."), {"other": b"new", "in.parquet": result})
@@ -46,6 +48,13 @@ def test_an_input_behind_a_redirection_is_protected_too(responses):
         done = subprocess.run([*PROGRAM, "rod", "-o", responses], stdin=source, capture_output=True)
     assert done.returncode == 2
     assert b"is an input" in done.stderr
+
+
+def test_a_late_failure_takes_back_all_that_the_command_wrote(probe, tmp_path):
+    body = "stage.write_folder(Path('figures'), {'a': b'new'}); stage.write(output, b'new'); 1 / 0"
+    done = subprocess.run([*probe(body), "-o", "main"], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 1
+    assert not os.listdir(tmp_path)
 
 
 def test_a_file_size_limit_leaves_earlier_results_untouched(probe, tmp_path):

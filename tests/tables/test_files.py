@@ -10,7 +10,15 @@ from pathlib import Path
 import pytest
 
 from respcli.errors import RespcliError
-from respcli.tables.files import write_files, writing
+from respcli.tables.files import Outputs
+
+
+def write_files(files, folders=()):
+    with Outputs() as outputs:
+        for folder in folders:
+            outputs.add_folder(folder)
+        for path, data in files.items():
+            outputs.add(path, data)
 
 
 def contents(folder):
@@ -29,14 +37,16 @@ def folder(request, tmp_path, monkeypatch):
 def write_in_child(folder, preparation):
     script = f"""
 import os, pathlib, signal
-from respcli.tables.files import write_files
+from respcli.tables.files import Outputs
 def signalling(function, number):
     def signalled(*arguments):
         function(*arguments)
         os.kill(os.getpid(), number)
     return signalled
 {preparation}
-write_files({{pathlib.Path("a"): b"new", pathlib.Path("b"): b"new"}})
+with Outputs() as outputs:
+    outputs.add(pathlib.Path("a"), b"new")
+    outputs.add(pathlib.Path("b"), b"new")
 """
     (folder / "a").write_bytes(b"old")
     (folder / "b").write_bytes(b"old")
@@ -76,7 +86,8 @@ def test_a_full_disk_at_the_last_file_changes_nothing(folder, monkeypatch):
 
 
 def test_a_failure_in_the_block_changes_nothing(folder):
-    with pytest.raises(KeyboardInterrupt), writing({folder / "a": b"new"}):
+    with pytest.raises(KeyboardInterrupt), Outputs() as outputs:
+        outputs.add(folder / "a", b"new")
         raise KeyboardInterrupt
     assert contents(folder) == {"a": b"old", "b": b"old"}
 
@@ -115,7 +126,8 @@ def test_a_second_run_waits_while_the_first_moves_its_files_in(folder, monkeypat
 
 
 def test_one_run_leaves_the_draft_of_another_alone(folder):
-    with writing({folder / "a": b"slow"}):
+    with Outputs() as slow:
+        slow.add(folder / "a", b"slow")
         write_files({folder / "a": b"quick"})
     assert contents(folder) == {"a": b"slow", "b": b"old"}
 
