@@ -1,0 +1,45 @@
+"""`respcli impute`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from respcli.cli.options import Output, Seed, Source
+from respcli.cli.stage import Stage
+from respcli.settings import DEFAULT_SEED
+
+
+def impute(
+    stage: Stage,
+    source: Source = None,
+    output: Output = None,
+    cutoff: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="Longest plausible time for one item; else 20m."),
+    ] = None,
+    m: Annotated[
+        int, typer.Option("--imputations", "-m", metavar="N", help="Completed copies.")
+    ] = 10,
+    method: Annotated[
+        Literal["forest", "pmm"],
+        typer.Option(help="miceforest, or the paper's predictive mean matching."),
+    ] = "forest",
+    auxiliary: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A further column to predict from; repeatable."),
+    ] = None,
+    seed: Seed = DEFAULT_SEED,
+) -> None:
+    """Replace outlying times and missing covariates, in several completed copies.
+
+    \b
+    Example:
+      respcli rod quiz.parquet | respcli impute --cutoff 20m -o imputed.parquet
+    """
+    from respcli.quiz.impute import impute
+
+    responses = stage.read(source, "responses").frame
+    copies = impute(
+        responses, cutoff=cutoff, m=m, method=method, auxiliary=auxiliary or (), seed=seed
+    )
+    stage.write(output, stage.table("responses", copies))
