@@ -8,24 +8,23 @@ from respcli.errors import InputError
 from respcli.ingest.options import AttemptRule
 from respcli.ingest.roles import USUAL_NAMES
 from respcli.ingest.rows import ATTEMPT, FILE, ROW, existing, pick, place, sitting, visible
-from respcli.ingest.stamps import in_seconds
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
 
-def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, wide: bool) -> pl.DataFrame:
+def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -> pl.DataFrame:
     """Return one row for each person, assessment and item, or refuse repeats without a rule.
 
-    Attempts that are whole sittings are kept or dropped whole; otherwise each item's tries
+    Attempts that are whole ``sittings`` are kept or dropped whole; otherwise each item's tries
     are compared. ``best`` is the highest total score, and the earliest among equals.
     """
     taker = existing(frame, "person", "assessment")
-    if rule is None:
+    if rule is None or frame.is_empty():
         _refuse_repeats(frame, [*taker, "item"], rule)
         return frame
-    rows = frame.select(*taker, "item", when=_sequence(frame, rule, wide))
-    whole = wide or _are_sittings(frame)
+    whole = sittings or _are_sittings(frame)
+    rows = frame.select(*taker, "item", when=_sequence(frame, rule, whole))
     unit = taker if whole else [*taker, "item"]
     chosen = pl.col("when").max() if rule.startswith("last") else pl.col("when").min()
     if rule == "best":
@@ -48,33 +47,27 @@ def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, wide: bool) -> pl
     return kept
 
 
-def _sequence(frame: pl.DataFrame, rule: AttemptRule, wide: bool) -> pl.Series:
-    """Return a rank that is equal within an attempt, and larger for a later one."""
+def _sequence(frame: pl.DataFrame, rule: AttemptRule, whole: bool) -> pl.Series:
+    """Return a value that is equal within an attempt, and larger for a later one."""
+    clues = [name for name in existing(frame, ATTEMPT, "timestamp", "order") if frame[name].count()]
     if rule.endswith("-row"):
         if ROW not in frame.columns:
             raise InputError(f"--attempt {rule} is for tables. Use first, last or best.")
-        whole = wide or _are_sittings(frame)
-        place_in_input = pl.struct(pl.col(FILE).rle_id(), ROW).rank("dense")
-        by_attempt = whole and ATTEMPT in frame.columns
-        ranks = place_in_input.min().over(sitting(frame)) if by_attempt else place_in_input
-        return frame.select(ranks).to_series()
-    clues = existing(frame, ATTEMPT) or existing(frame, "timestamp", "order")[:1]
-    if clues and wide and clues != [ATTEMPT]:
-        began = in_seconds(frame[clues[0]])
-        return frame.select(
-            pl.lit(began).min().over(FILE, ROW).rank("dense").fill_null(0)
-        ).to_series()
-    if clues and (rule != "best" or clues == [ATTEMPT] or frame[clues[0]].count() == frame.height):
-        return frame[clues[0]].rank("dense").fill_null(0)
-    if rule != "best":
-        return pl.zeros(frame.height, pl.UInt32, eager=True)
-    # Any sequence will do for the best score, provided that row order does not decide it.
-    values = pick(frame, sorted(visible(frame))).to_struct().rank("dense")
-    if not wide:
-        return values
-    return frame.select(
-        pl.lit(values).implode().list.sort().over(FILE, ROW).rank("dense")
-    ).to_series()
+        when = pl.struct(pl.col(FILE).rle_id(), ROW).rank("dense")
+        if whole and ATTEMPT in clues:
+            when = when.min().over(sitting(frame))
+        return frame.select(when).to_series()
+    if ATTEMPT in clues and whole:
+        return frame[ATTEMPT].rank("dense").fill_null(0)
+    keys = [frame[name].rank("dense").fill_null(0) for name in clues] or [pl.lit(0)]
+    if rule == "best":
+        # Any sequence will do among equal scores, provided that row order does not decide it.
+        keys.append(pick(frame, sorted(visible(frame))).hash_rows().alias("values") % 2**32)
+    steps = frame.select(*existing(frame, FILE, ROW), *keys)
+    others = pl.exclude(FILE, ROW)
+    if whole and ROW in frame.columns:
+        steps = steps.with_columns(others.mean().over(FILE, ROW))
+    return steps.select(pl.struct(others).rank("dense")).to_series()
 
 
 def _are_sittings(frame: pl.DataFrame) -> bool:

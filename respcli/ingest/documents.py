@@ -44,6 +44,11 @@ def at(value: Any, *path: str) -> Any:
     return value
 
 
+def as_list(value: Any) -> list[Any]:
+    """Return a JSON array as it is, and any other value as an array of one."""
+    return value if isinstance(value, list) else [value]
+
+
 def text_at(value: Any, *path: str) -> str | None:
     """Return the string, number or boolean at a path as text, or None."""
     found = at(value, *path)
@@ -58,8 +63,8 @@ def read_records(text: str, source: str) -> pl.DataFrame:
     data = text.encode()
     _check_nesting(data, source)
     with damaged(source, "JSON Lines", pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        if text.lstrip().startswith("["):
-            records = (record for array in json_values(text, source) for record in _list(array))
+        if not re.match(r"\s*\{.*\} *(\n|$)", text):
+            records = (record for array in json_values(text, source) for record in as_list(array))
             data = "\n".join(map(json.dumps, records)).encode()
         scan = pl.scan_ndjson(io.BytesIO(data), infer_schema_length=None)
         limits.check_shape(data.count(b"\n"), _width(pl.Struct(scan.collect_schema())), source)
@@ -80,10 +85,6 @@ def xml_root(file: File) -> Element:
             limits.refuse_over(depth, limits.MAX_NESTING, "levels of nesting", file.name)
             element.tag = element.tag.rpartition("}")[2]
     return element
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _width(dtype: Any) -> int:

@@ -47,7 +47,7 @@ def to_rows(table: pl.DataFrame, source: str, col: Mapping[str, str], numbered: 
     sittings = with_roles(sittings, found, "original")
     if "person" not in found:
         sittings = sittings.with_columns(person=pl.int_range(1, pl.len() + 1) + numbered)
-    return Rows(_lengthen(table, sittings, cells, list(patterns)), labels, wide=True)
+    return Rows(_lengthen(table, sittings, cells, list(patterns)), labels, sittings=True, wide=True)
 
 
 def with_roles(table: pl.DataFrame, found: Mapping[str, str], suffix: str) -> pl.DataFrame:

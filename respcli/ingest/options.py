@@ -21,6 +21,7 @@ class Options:
     names: Sequence[str] = ()
     na: Mapping[str, Sequence[str]] = field(default_factory=dict)
     time_unit: TimeUnit | None = None
+    attempt: AttemptRule | None = None
     max_score: float | None = None
     clip_scores: bool = False
     decimal: DecimalMark | None = None

@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import covariates, events, layout, numbers, plausibility, roles, values
+from respcli.ingest import covariates, events, numbers, plausibility, roles, values
 from respcli.ingest.attempts import one_attempt
 from respcli.ingest.covariates import SideTable
 from respcli.ingest.options import (
@@ -20,8 +20,8 @@ from respcli.ingest.options import (
     TimeUnit,
 )
 from respcli.ingest.pseudonyms import checked_key, pseudonymize
-from respcli.ingest.rows import ATTEMPT, Rows, existing, pick, reject, stack, visible
-from respcli.ingest.sources import Source, open_table
+from respcli.ingest.rows import Rows, existing, pick, reject, visible
+from respcli.ingest.sources import PLATFORMS, Source, open_table, read_rows
 from respcli.ingest.where import Where
 from respcli.tables.responses import ROLES, conform, present
 from respcli.wording import count, listing
@@ -69,6 +69,7 @@ def ingest(
         names=names,
         na={name: _codes(codes) for name, codes in (na or {}).items()},
         time_unit=time_unit,
+        attempt=attempt,
         max_score=max_score,
         clip_scores=clip_scores,
         decimal=decimal,
@@ -77,7 +78,12 @@ def ingest(
     )
     roles.check_roles(options.col)
     sources = [files] if isinstance(files, str) or not isinstance(files, Sequence) else files
-    rows = _read(sources, times, options)
+    rows, format = read_rows(sources, format, times, options)
+    if format in PLATFORMS:
+        # A platform's reader gives seconds, and Moodle and Canvas allow penalties and bonuses.
+        clip_scores = clip_scores or format in ("moodle", "canvas")
+        options = replace(options, time_unit="s", clip_scores=clip_scores)
+        attempt = attempt or "first"
     on_read("input", pick(rows.frame, visible(rows.frame)))
     rows = replace(rows, frame=values.as_labels(rows.frame))
 
@@ -96,26 +102,12 @@ def ingest(
     rows = _interpret(rows, options, condition, min_visit if format == "events" else None)
     for side in sides:
         side.check_covers(rows.frame, allow_unmatched)
-    frame = one_attempt(rows.frame, attempt, rows.wide)
+    frame = one_attempt(rows.frame, attempt, rows.sittings)
     frame = values.with_order(plausibility.drop_sitting_totals(frame))
-    frame = pick(frame, [*existing(frame, *ROLES), *sorted(_others(Rows(frame)))])
+    frame = pick(frame, [*existing(frame, *ROLES, "key"), *sorted(_others(Rows(frame)))])
     responses = conform(frame if key is None else pseudonymize(frame, key), allow_empty=True)
     _give_account(responses)
     return responses
-
-
-def _read(sources: Sequence[Source], times: Source | None, options: Options) -> Rows:
-    parts = []
-    numbered = 0
-    for source in sources:
-        name, table = open_table(source, options)
-        col = options.col
-        if times is not None:
-            table, col = layout.pair_matrices(table, open_table(times, options)[1], col)
-        parts.append(layout.to_rows(table, name, col, numbered))
-        numbered += table.height
-    labels = {role: label for part in parts for role, label in part.labels.items()}
-    return Rows(stack([part.frame for part in parts]), labels, all(part.wide for part in parts))
 
 
 def _interpret(

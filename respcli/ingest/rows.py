@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.ingest.roles import find
 from respcli.wording import count
 
 #: Working columns, which never reach the output.
@@ -20,12 +21,13 @@ ATTEMPT = f"{HIDDEN}attempt"
 class Rows:
     """A long frame whose role columns bear the roles' names.
 
-    ``labels`` gives each role's name or pattern in the source. ``wide`` says that the rows
-    come from a table with one row a sitting.
+    ``labels`` gives each role's name or pattern in the source. ``sittings`` says that
+    repeated attempts are whole sittings, and ``wide`` that the rows are a wide table's cells.
     """
 
     frame: pl.DataFrame
     labels: Mapping[str, str] = field(default_factory=dict)
+    sittings: bool = False
     wide: bool = False
 
     @contextmanager
@@ -91,8 +93,26 @@ def sitting(frame: pl.DataFrame) -> list[str]:
     return existing(frame, "person", "assessment", ATTEMPT)
 
 
+def combine(parts: Sequence[Rows]) -> Rows:
+    """Return the rows of several files together."""
+    labels = {role: label for part in parts for role, label in part.labels.items()}
+    sittings, wide = all(part.sittings for part in parts), all(part.wide for part in parts)
+    return Rows(stack([part.frame for part in parts]), labels, sittings, wide)
+
+
+def resolve(rows: Rows, name: str) -> str | None:
+    """Return the column that a user means: by its role, or by its name in the source."""
+    known = {label: role for role, label in rows.labels.items() if role in rows.frame.columns}
+    known |= {each: each for each in visible(rows.frame)}
+    return known.get(find(name, list(known)) or "")
+
+
 def as_text(column: pl.Series) -> pl.Series:
     """Return a column as text; R, SPSS and pandas keep the id 7 as the float 7.0."""
+    if column.dtype == pl.List and not column.explode().dtype.is_nested():
+        return column.cast(pl.List(pl.String)).list.join("|")
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
+        raise InputError(f'column "{column.name}" holds {column.dtype}, where text is needed.')
     text = column.cast(pl.String)
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
 

@@ -1,38 +1,136 @@
 """Opening the user's sources, and handing each to the reader for its format."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import documents, grid
+from respcli.ingest import documents, grid, layout, limits
 from respcli.ingest.files import File, load
-from respcli.ingest.options import Options
+from respcli.ingest.options import Format, Options
+from respcli.ingest.platforms import canvas, moodle, qti, xapi
+from respcli.ingest.platforms.export import FILE_NAME, Export
+from respcli.ingest.roles import ITEM
+from respcli.ingest.rows import Rows, combine
 from respcli.ingest.stored import read_stored
 
 Source = str | PathLike[str] | pl.DataFrame
 
+PLATFORMS = {"moodle": moodle.read, "canvas": canvas.read, "qti": qti.read, "xapi": xapi.read}
+_SNIFFED = 200_000
+
+
+def read_rows(
+    sources: Sequence[Source], format: Format | None, times: Source | None, options: Options
+) -> tuple[Rows, Format]:
+    """Return the rows of all sources, and their format if it was left to be recognised."""
+    if not sources:
+        raise InputError("no input. Name a file.")
+    mapped = "item" in options.col or any(ITEM in name for name in options.col.values())
+    if format is None and (mapped or times is not None):
+        format = "table"
+    opened = (each for source in sources for each in _open(source, format, options))
+    first, kind = next(opened)
+    exports = chain([first], _of_one_kind(opened, kind))
+    if kind not in PLATFORMS:
+        rows = _read_tables(exports, times, options)
+    elif times is None:
+        rows = PLATFORMS[kind](exports, options)
+    else:
+        raise InputError(f"--times goes with a matrix of scores, not with --format {kind}.")
+    limits.check_shape(*rows.frame.shape, "the input")
+    return rows, kind
+
 
 def open_table(source: Source, options: Options) -> tuple[str, pl.DataFrame]:
     """Return the name of a source that holds one table, and the table."""
-    if isinstance(source, pl.DataFrame):
-        return "the frame", grid.tidy(source, source.columns, "the frame", 1)
-    file, *others = load(Path(source))
+    (export, _), *others = _open(source, "table", options)
     if others:
         raise InputError(f"{source} holds several files. Give the one that is meant.")
-    return file.name, read_table(file, options)
+    return export.name, _table(export)
 
 
-def read_table(file: File, options: Options) -> pl.DataFrame:
-    """Return the table in a file, whose kind is known by its contents and not its name."""
-    if (table := read_stored(file, options)) is not None:
-        return table
-    text = file.text(options.encoding)
-    if documents.is_json(text):
-        return documents.read_records(text, file.name)
-    from respcli.ingest.delimited import read_delimited
+def _open(
+    source: Source, format: Format | None, options: Options
+) -> Iterator[tuple[Export, Format]]:
+    """Yield the contents of each file in a source, with its format."""
+    if isinstance(source, pl.DataFrame):
+        table = grid.tidy(source, source.columns, "the frame", 1)
+        yield Export("the frame", table), format or _table_format(table)
+        return
+    for file in load(Path(source)):
+        yield _open_file(file, format, options)
 
-    return read_delimited(text, file.name, options)
+
+def _open_file(file: File, format: Format | None, options: Options) -> tuple[Export, Format]:
+    """Open a file as what its contents show, whatever its name."""
+    if documents.is_xml(file):
+        return Export(file.name, documents.xml_root(file)), format or "qti"
+    table = read_stored(file, options)
+    if table is None:
+        text = file.text(options.encoding)
+        if not documents.is_json(text):
+            # Arrow is slow to import, and only delimited text needs it.
+            from respcli.ingest.delimited import read_delimited
+
+            table = read_delimited(text, file.name, options)
+        elif (format := format or _json_format(text[:_SNIFFED], file.name)) in PLATFORMS:
+            return Export(file.name, documents.json_values(text, file.name)), format
+        else:
+            table = documents.read_records(text, file.name)
+    return Export(file.name, table), format or _table_format(table)
+
+
+def _table_format(table: pl.DataFrame) -> Format:
+    if moodle.recognises(table):
+        return "moodle"
+    return "canvas" if canvas.recognises(table) else "table"
+
+
+def _json_format(start: str, source: str) -> Format:
+    if f'"{canvas.EVENTS}"' in start:
+        return "canvas"
+    if re.search(r'"statements"\s*:\s*\[|"verb"\s*:\s*\{', start):
+        return "xapi"
+    if '"event_source"' in start:
+        raise InputError(
+            f"{source} is an Open edX tracking log, which needs a mapping. Follow the Open edX "
+            "recipe in docs/input-formats.md."
+        )
+    return "table"
+
+
+def _of_one_kind(opened: Iterable[tuple[Export, Format]], kind: Format) -> Iterator[Export]:
+    for export, other in opened:
+        if other != kind:
+            raise InputError(
+                f"{export.name} has the format {other}, and the first file has {kind}. Ingest "
+                "each kind apart, then give the results to one `respcli ingest`."
+            )
+        yield export
+
+
+def _table(export: Export) -> pl.DataFrame:
+    if not isinstance(export.content, pl.DataFrame):
+        raise export.not_from("a table", "Save it as CSV, or give --format qti for QTI results.")
+    return export.content
+
+
+def _read_tables(exports: Iterable[Export], times: Source | None, options: Options) -> Rows:
+    parts: list[Rows] = []
+    numbered = 0
+    for export in exports:
+        table, col = _table(export), options.col
+        if times is not None:
+            if parts:
+                raise InputError("--times goes with one matrix of scores. Give only one.")
+            table, col = layout.pair_matrices(table, open_table(times, options)[1], col)
+        if FILE_NAME in col.values():
+            table = table.with_columns(pl.lit(export.stem).alias(FILE_NAME))
+        parts.append(layout.to_rows(table, export.name, col, numbered))
+        numbered += table.height
+    return combine(parts)

@@ -42,8 +42,7 @@ def _read_parquet(file: File) -> pl.DataFrame:
         scan = pl.scan_parquet(io.BytesIO(file.data))
         height = scan.select(pl.len()).collect().item()
         limits.check_shape(height, len(scan.collect_schema()), file.name)
-    table = from_parquet(file.data, file.name)
-    return table.frame
+    return from_parquet(file.data, file.name).frame
 
 
 def _read_workbook(file: File, options: Options) -> pl.DataFrame:
@@ -90,7 +89,7 @@ def _read_spss(file: File) -> pl.DataFrame:
             io.BytesIO(file.data), metadataonly=True, output_format="polars"
         )
         limits.check_shape(facts.number_rows or 0, facts.number_columns or 0, file.name)
-        return pl.DataFrame(pyreadstat.read_sav(io.BytesIO(file.data), output_format="dict")[0])
+        return pyreadstat.read_sav(io.BytesIO(file.data), output_format="polars")[0]
 
 
 def _read_r(file: File) -> pl.DataFrame:

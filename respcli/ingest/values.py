@@ -9,7 +9,7 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import numbers, roles
 from respcli.ingest.options import Options
-from respcli.ingest.rows import ATTEMPT, Rows, as_text, existing, reject, visible
+from respcli.ingest.rows import ATTEMPT, Rows, as_text, existing, reject, resolve, visible
 from respcli.ingest.stamps import to_stamps
 from respcli.tables.ids import encode
 from respcli.wording import count, listing
@@ -24,13 +24,12 @@ LABELS = ("person", "item", "assessment", "answer", "key", "status", "cognitive_
 def mark_missing(rows: Rows, options: Options) -> pl.DataFrame:
     """Return the frame with each ``--na`` code as null; the code 9 also matches 9.0."""
     frame = rows.frame
-    known = {label: role for role, label in rows.labels.items() if role in frame.columns}
-    known |= {name: name for name in visible(frame)}
     for given, codes in options.na.items():
-        name = known.get(roles.find(given, list(known)) or "")
+        name = resolve(rows, given)
         if name is None:
             raise InputError(
-                f'--na: there is no role or column "{given}" (there are {listing(known, 20)}).'
+                f'--na: there is no role or column "{given}" (there are '
+                f"{listing(visible(frame), 20)})."
             )
         coded = _is_code(frame[name], codes)
         if coded.any():
@@ -105,6 +104,9 @@ def with_shares(rows: Rows, options: Options) -> pl.DataFrame:
                 f"If it means missing, give --na score={scores[0]:g}. For points, give --max-score "
                 "N or --col max_score=NAME; for penalties or bonuses, --clip-scores.",
             )
+    if "max_score" in frame.columns and (frame["max_score"] != 1).any():
+        # Under its role's name, the maximum would divide the scores again in a second ingest.
+        frame = frame.with_columns(points_available="max_score")
     return frame.with_columns(score=shares.clip(0, 1))
 
 
@@ -128,19 +130,13 @@ def with_order(frame: pl.DataFrame) -> pl.DataFrame:
 def as_labels(frame: pl.DataFrame) -> pl.DataFrame:
     """Return the frame with ids and other labels as text; R's NA is no label, but is an id."""
     for name in existing(frame, *LABELS):
-        if frame[name].dtype.is_nested() or frame[name].dtype in (pl.Binary, pl.Duration):
-            if frame[name].dtype != pl.List or frame[name].explode().dtype.is_nested():
-                raise InputError(f'column "{name}" holds {frame[name].dtype} values, not text.')
-            frame = frame.with_columns(pl.col(name).cast(pl.List(pl.String)).list.join("|"))
         text = as_text(frame[name])
         frame = frame.with_columns(text if name in ("person", "item") else text.replace("NA", None))
     return frame
 
 
 def _is_code(column: pl.Series, codes: Sequence[str]) -> pl.Series:
-    if column.dtype.is_nested():
-        return pl.repeat(False, len(column), eager=True)
-    text = column.cast(pl.String, strict=False)
+    text = as_text(column)
     coded = text.is_in(codes)
     values = pl.Series(codes, dtype=pl.String).cast(pl.Float64, strict=False).drop_nulls()
     if len(values) and column.name not in ("person", "item"):
@@ -165,6 +161,8 @@ def _attempt_numbers(column: pl.Series, options: Options) -> pl.Series:
         return column
     if column.str.contains(r"\d[-/.]\d+[-/.]\d|\d:\d\d").any():
         return to_stamps(column, options, "attempt")
+    if (counted := numbers.plain_numbers(column, None)) is not None:
+        return counted
     return pl.Series(encode(column.fill_null(""))[0])
 
 

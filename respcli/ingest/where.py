@@ -6,8 +6,7 @@ from itertools import islice, product
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import roles
-from respcli.ingest.rows import Rows, as_text, visible
+from respcli.ingest.rows import Rows, as_text, resolve, visible
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -25,9 +24,7 @@ class Where:
 
     def columns(self, rows: Rows) -> dict[str, str | None]:
         """Return the column that each name in the condition stands for, if there is one yet."""
-        known = {label: role for role, label in rows.labels.items() if role in rows.frame.columns}
-        known |= {name: name for name in visible(rows.frame)}
-        return {name: known.get(roles.find(name, list(known)) or "") for name in self.names}
+        return {name: resolve(rows, name) for name in self.names}
 
     def apply(self, rows: Rows) -> pl.DataFrame:
         """Return the rows that meet the condition."""

@@ -1,0 +1,1 @@
+"""One reader for each quiz or exam platform."""
