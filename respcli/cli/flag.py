@@ -7,7 +7,7 @@ import typer
 
 from respcli.cli.options import Output, Source
 from respcli.cli.stage import Stage
-from respcli.errors import EXIT_FLAGGED
+from respcli.errors import EXIT_FLAGGED, InputError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -44,7 +44,7 @@ FailOnFlag = Annotated[
 
 def flag(
     stage: Stage,
-    table: Source = None,
+    source: Source = None,
     *,
     calibration: CalibrationFile,
     output: Output = None,
@@ -75,13 +75,12 @@ def flag(
     Example:
       respcli ingest 2012.csv | respcli flag --calibration calibration.parquet -o persons.parquet
     """
-    from respcli.errors import InputError
     from respcli.exam import flag as flagging
 
     if groups_out and not by:
         raise InputError("--groups-out needs --by COLUMN, such as --by centre.")
     result = flagging.flag(
-        stage.read(table, "responses").frame,
+        stage.read(source, "responses").frame,
         read_calibration(stage, calibration),
         history=[stage.read(path, "responses", "history").frame for path in history or ()],
         method=method,
@@ -112,10 +111,11 @@ def read_calibration(stage: Stage, path: Path) -> "Calibration":
 
 def read_compromised(stage: Stage, path: Path | None) -> "pl.DataFrame | None":
     """Read the list of items known to have leaked."""
-    import polars as pl
-
     if path is None:
         return None
-    listed = pl.read_csv(path, infer_schema=False)
+    from respcli.ingest.options import Options
+    from respcli.ingest.sources import open_table
+
+    _, listed = open_table(path, Options())
     stage.note_input("compromised", listed)
     return listed

@@ -20,7 +20,7 @@ from respcli.exam.significance import (
 )
 from respcli.exam.sittings import Sittings
 from respcli.exam.sources.knowledge import BURST_SHARES, LIST_SHARES, mixture, score_ratio
-from respcli.exam.sources.leak import Leak, find_leaks
+from respcli.exam.sources.leak import Leak, allow_for, find_leaks
 from respcli.exam.sources.pace import pace_ratio
 from respcli.exam.sources.similarity import ALL_PAIRS_UP_TO
 from respcli.exam.survey import COHORT_PRIOR_PERSONS, Survey
@@ -44,11 +44,13 @@ def judge(
     times = weigh_times(
         data, seen, null if data.scored.any() else null.without_scores(), honest.responses
     )
-    ratios = knowledge_ratios(data, seen, times, honest.stray)
+    plain = knowledge_ratios(data, seen, times, honest.stray)
+    ratios, patterned = allow_for(data, plain, honest.patterns)
     leaks = find_leaks(data, ratios)
     similar = compare_answers(data, seen, times, honest.tally)
 
-    sources, knowing, suspect = _about_items(data, seen, honest, ratios, leaks, known)
+    listed = None if known is None else _on_list(data, seen, plain, known)
+    sources, knowing, suspect = _about_items(data, honest, ratios, leaks, listed)
     of_items = harmonic_mean(list(sources.values()), [WEIGHTS[name] for name in sources])
     sources["shared_p"] = honest.shared.guarded_p_value(similar.persons)
     p_value = harmonic_mean(list(sources.values()), [WEIGHTS[name] for name in sources])
@@ -75,6 +77,7 @@ def judge(
             ),
             "p_value": p_value,
             "pace_z": pace,
+            "pattern": patterned,
             **sources,
         },
         items=_judge_items(data, times, honest, leaks, drift_z),
@@ -86,13 +89,23 @@ def judge(
     )
 
 
+def _on_list(
+    data: Sittings, seen: Survey, ratios: np.ndarray, known: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Test for knowledge of listed items.
+
+    Someone who knows that times are watched may take their time, so scores count alone too.
+    """
+    unhurried = np.where(seen.aside, 1, score_ratio(data, seen.success)).astype(np.float32)
+    return mixture(data, np.vstack([ratios, unhurried]), LIST_SHARES, known[data.item])
+
+
 def _about_items(
     data: Sittings,
-    seen: Survey,
     honest: Honest,
     ratios: np.ndarray,
     leaks: list[Leak],
-    known: np.ndarray | None,
+    listed: tuple[np.ndarray, np.ndarray] | None,
 ) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
     """Weigh the sources that point at items.
 
@@ -102,7 +115,7 @@ def _about_items(
     tests = {"burst_p": (honest.burst.p_value(burst), chances)}
     # A leak that has been found is weighted by how widespread it is.
     knowing = [burst] + [
-        leak.persons + np.log(max(leak.share_of_persons / PRESUMED_SHARE, 1)) for leak in leaks
+        leak.persons + np.log(max(leak.pattern.share / PRESUMED_SHARE, 1)) for leak in leaks
     ]
     if leaks:
         by_leak = np.array([leak.persons for leak in leaks])
@@ -111,14 +124,9 @@ def _about_items(
             honest.burst.guarded_p_value(logsumexp(by_leak, axis=0) - np.log(len(leaks))),
             np.choose(closest, [leak.known for leak in leaks]),
         )
-    if known is not None:
-        # Someone who knows that times are watched may take their time, so scores count alone too.
-        unhurried = np.where(seen.aside, 1, score_ratio(data, seen.success)).astype(np.float32)
-        listed, chances = mixture(
-            data, np.vstack([ratios, unhurried]), LIST_SHARES, known[data.item]
-        )
-        tests["known_p"] = (honest.burst.guarded_p_value(listed), chances)
-        knowing.append(listed)
+    if listed:
+        tests["known_p"] = (honest.burst.guarded_p_value(listed[0]), listed[1])
+        knowing.append(listed[0])
 
     p_values = {
         name: np.where(data.by_person(chances) < 1.75, np.maximum(p, LEAST_P_FROM_ONE_RESPONSE), p)

@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from respcli.errors import InputError
 from respcli.exam import combined, groups, pairs, paper
-from respcli.exam.baseline import describe_baseline, fingerprint, fit_honest
+from respcli.exam.baseline import describe_baseline
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.decisions import decide_items, decide_persons, describe_persons
 from respcli.exam.estimates import ItemValues, predicted_success
@@ -70,7 +70,8 @@ def flag(
     if method == "paper":
         verdicts = paper.judge(data, seen, fast, counts)
     else:
-        verdicts = combined.judge(data, seen, _honest(data, seen, items, facts), drift_z, known)
+        honest = Honest.load(items, facts["baseline"])
+        verdicts = combined.judge(data, seen, honest, drift_z, known)
 
     cohort, speed_z = _cohort(data, seen, facts["population"])
     decided = decide_persons(data, seen, verdicts, speed_z, fdr, window)
@@ -161,18 +162,6 @@ def _known(compromised: pl.DataFrame | Sequence[str] | None, items: pl.Series) -
     return known
 
 
-def _honest(data: Sittings, seen: Survey, items: pl.DataFrame, facts: dict[str, Any]) -> Honest:
-    """Return the stored honest model, unless the baseline is itself under examination.
-
-    A faint leak in a baseline is given the benefit of the doubt when judging others.
-    When the baseline is what is judged, it is the very thing being looked for.
-    """
-    faint_leak_in = facts["baseline"]["faint_leak_in"]
-    if faint_leak_in and faint_leak_in == fingerprint(data):
-        return fit_honest(data, seen, least_strength=0)[0]
-    return Honest.load(items, facts["baseline"])
-
-
 def _drift(data: Sittings, seen: Survey, items: ItemValues) -> tuple[np.ndarray, np.ndarray]:
     """Return how many logits easier each item has become for equal ability, and its z-score."""
     use = data.scored & ~seen.aside
@@ -239,7 +228,8 @@ def _limits(data: Sittings, opened: Window) -> list[str]:
     notes = []
     if not data.scored.any():
         notes.append(
-            "Without scores, preknowledge cannot be told from guessing, and answers are not compared."
+            "Without scores, the fastest responses are set aside as possible guesses, "
+            "and answers are not compared."
         )
     if retakes := opened.sittings.select((pl.col("retake") & pl.col("new")).sum()).item():
         notes.append(

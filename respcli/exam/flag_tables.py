@@ -20,7 +20,7 @@ PERSONS = _schema(
     (_NUMBER, "speed ability ability_se ability_without"),
     (_TEXT, "suspect_items partners"),
     (_WHOLE, "ring"),
-    (_NUMBER, "burst_p leak_p known_p shared_p pace_z"),
+    (_NUMBER, "burst_p leak_p known_p shared_p pace_z pattern"),
     (_WHOLE, "change_point"),
     (_YES_NO, "retake"),
     (_NUMBER, "effort lz_star time_chi2 known_score known_time known_joint"),

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from respcli.exam.significance import Null
+from respcli.exam.sources.leak import Pattern
 from respcli.exam.sources.options import TALLY_SCHEMA
 from respcli.exam.sources.pace import Pace
 from respcli.exam.time_null import TimeNull
@@ -23,6 +24,7 @@ class Honest:
 
     Per item: ``stray`` rates of far too fast wrong and right answers, how many ``responses``
     it was learnt from, their summed ``quickness``, and the ``tally`` of wrong answers.
+    ``patterns`` are the baseline's groups with strengths of their own.
     """
 
     times: TimeNull
@@ -30,6 +32,7 @@ class Honest:
     responses: np.ndarray
     quickness: np.ndarray
     tally: pl.DataFrame
+    patterns: list[Pattern]
     burst: Null
     shared: Null
     pace: Pace
@@ -43,6 +46,7 @@ class Honest:
         for name, values in pairs.items():
             columns |= {f"honest_{name}_{side}": values[:, k] for k, side in enumerate(_OUTCOMES)}
         columns |= {f"loading_{k + 1}": values for k, values in enumerate(times.loadings.T)}
+        columns |= {f"pattern_{k + 1}": each.items for k, each in enumerate(self.patterns)}
         tallies = self.tally.group_by("index").agg(**{new: old for old, new in _TALLY.items()})
         frame = (
             pl.DataFrame(columns)
@@ -53,6 +57,7 @@ class Honest:
         return frame, {
             "components": times.loadings.shape[1],
             "scale_weight": times.scale_weight,
+            "patterns": [{"share": each.share, "styles": each.styles} for each in self.patterns],
             "burst": asdict(self.burst),
             "shared": asdict(self.shared),
             "pace": asdict(self.pace),
@@ -85,6 +90,10 @@ class Honest:
             responses=items["honest_n"].to_numpy(),
             quickness=items["honest_quickness"].to_numpy(),
             tally=tally,
+            patterns=[
+                Pattern(items[f"pattern_{k + 1}"].to_numpy(), **each)
+                for k, each in enumerate(facts["patterns"])
+            ],
             burst=Null(**facts["burst"]),
             shared=Null(**facts["shared"]),
             pace=Pace(**facts["pace"]),

@@ -37,7 +37,7 @@ def link(pairs: pl.DataFrame, flagged: np.ndarray, by_answers: np.ndarray) -> pl
 
 
 def partners(pairs: pl.DataFrame, names: pl.Series) -> pl.DataFrame:
-    """Return, for each linked person's ``index``, their ``ring`` and ``partners``, closest first."""
+    """Return each linked person's ``index``, ``ring`` and ``partners``, closest first."""
     linked = pairs.filter("flagged").with_row_index("rank")
     sides = [
         linked.select("rank", "ring", index=pl.col(own), partner=names.gather(linked[other]))

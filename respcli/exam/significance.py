@@ -107,7 +107,7 @@ def robust_spread(values: np.ndarray) -> float:
 
 
 def excess_over_bulk(z: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Return one-sided p-values for z-scores, against their own bulk where it is wider or higher."""
+    """Return one-sided p-values for z-scores, against their bulk if it is wider or higher."""
     if among.sum() < 5:
         return ndtr(-z)
     centre = max(float(np.median(z[among])), 0)

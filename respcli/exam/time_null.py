@@ -133,8 +133,10 @@ def log_density(data: Sittings, null: TimeNull) -> Callable[[np.ndarray], np.nda
     return density
 
 
-def fit_time_null(data: Sittings, items: ItemValues, use: np.ndarray) -> tuple[TimeNull, Residuals]:
-    """Fit the model to the responses marked ``use``, and return it with its residuals."""
+def fit_time_null(
+    data: Sittings, items: ItemValues, use: np.ndarray, components: bool = True
+) -> TimeNull:
+    """Fit the model to the responses marked ``use``."""
     plain = TimeNull(
         offset=np.zeros((data.n_items, 2)),
         sd=np.column_stack([1 / items.time_discrimination] * 2),
@@ -143,8 +145,8 @@ def fit_time_null(data: Sittings, items: ItemValues, use: np.ndarray) -> tuple[T
         scale_weight=50.0,
     )
     plain, found = _fit_items(data, items, plain, use)
-    null = _with_components(data, plain, found, use)
-    return _fit_items(data, items, null, use) if null.loadings.size else (plain, found)
+    null = _with_components(data, plain, found, use) if components else plain
+    return _fit_items(data, items, null, use)[0] if null.loadings.size else plain
 
 
 def _outer(rows: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ def open_window(
         table = as_recorded(conform(table, ["time"], allow_empty=True))
         if missing := [name for name in by if name not in table.columns and number == 0]:
             raise InputError(
-                f'--by "{missing[0]}" is not a column (the table has {listing(table.columns, 12)}). '
+                f'--by "{missing[0]}" is not a column (there are {listing(table.columns, 12)}). '
                 "Join it with `respcli ingest --persons FILE`."
             )
         if table.height:
