@@ -1,0 +1,197 @@
+"""A normal approximation to all coefficients, given the variances.
+
+The sampler measures its coordinates against it. A poor approximation makes sampling
+slower, but cannot change the distribution that is sampled.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from respcli.quiz.design import Block, Design
+
+_MAX_ITERATIONS, _MAX_SOLVER_STEPS = 30, 100
+#: Newton steps on the logit overshoot when they are longer than this.
+_LONGEST_STEP = 2.0
+_SMALLEST_VARIANCE = 1e-4
+
+
+class Variances(NamedTuple):
+    """Each group's covariance matrix, and the residual variance (1 for scores)."""
+
+    groups: list[np.ndarray]
+    residual: float
+
+
+@dataclass(frozen=True)
+class Curvature:
+    """The precision matrix of the coefficients, with the many-level groups eliminated.
+
+    The *head* is the fixed coefficients and the few-level groups; the *tail* is the rest.
+    """
+
+    variances: Variances
+    prior: sparse.csr_array
+    #: What the data say about each level of each group alone: (slots, terms, terms).
+    information: list[np.ndarray]
+    tail: sparse.csr_array
+    tail_guess: sparse.csr_array
+    #: The tail's conditional mean falls by ``response @ x`` when the head rises by x.
+    response: np.ndarray
+    head_precision: np.ndarray
+
+    def solve(self, gradient: np.ndarray) -> np.ndarray:
+        """Return the Newton step for a gradient."""
+        head, tail = np.split(gradient, [len(self.head_precision)])
+        step = np.linalg.solve(self.head_precision, head - tail @ self.response)
+        alone = _conjugate_gradients(self.tail, self.tail_guess, tail[:, None])[:, 0]
+        return np.concatenate([step, alone - self.response @ step])
+
+
+class Approximation:
+    """Fitted to the first copy; other copies differ so little that only the centre moves.
+
+    For scores, the logistic is averaged over each row's uncertainty. That puts the centre
+    near the posterior mean; the mode lies many standard errors from it in a large course.
+    """
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        rows = design.rows(0)
+        self.outcome, self.matrix = rows.outcome, rows.matrix(design.size)
+        self.centre = np.zeros(design.size)
+        self.uncertainty = np.zeros(len(self.outcome))
+        start = Variances([np.eye(block.terms) / 4 for block in design.blocks], 1.0)
+        self.refit(start, learn=True)
+
+    def refit(self, variances: Variances, learn: bool = False) -> None:
+        """Find the centre and curvature at these variances, or with ``learn`` starting there."""
+        for _ in range(_MAX_ITERATIONS):
+            pull, weight = self._working(self.matrix, self.outcome, self.centre, variances)
+            self.curvature = curvature = _curvature(self.design, self.matrix, weight, variances)
+            step = self._step(self.matrix.T @ pull, self.centre)
+            self.centre = self.centre + step
+            covariances = [
+                np.linalg.inv(information + np.linalg.inv(covariance))
+                for information, covariance in zip(
+                    curvature.information, variances.groups, strict=True
+                )
+            ]
+            if self.design.family == "score":
+                spread = _by_level(self.design.blocks, covariances, self.design.size)
+                self.uncertainty = (self.matrix @ spread).multiply(self.matrix).sum(axis=1)
+            if learn:
+                variances = self._improved(variances, covariances)
+            if np.abs(step).max() < 0.02:
+                break
+
+    def centre_of(self, matrix: sparse.csr_array, outcome: np.ndarray) -> np.ndarray:
+        """Return the centre for another copy's rows."""
+        centre = self.centre
+        for _ in range(3 if self.design.family == "score" else 1):
+            pull, _ = self._working(matrix, outcome, centre, self.curvature.variances)
+            centre = centre + self._step(matrix.T @ pull, centre)
+        return centre
+
+    def _step(self, gradient: np.ndarray, centre: np.ndarray) -> np.ndarray:
+        step = self.curvature.solve(gradient - self.curvature.prior @ centre)
+        if self.design.family == "time":
+            return step
+        return step / max(1, np.abs(step).max() / _LONGEST_STEP)
+
+    def _working(
+        self, matrix: sparse.csr_array, outcome: np.ndarray, x: np.ndarray, variances: Variances
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's first derivative of the log likelihood, and minus its second."""
+        predictor = matrix @ x
+        if self.design.family == "time":
+            weight = np.full(len(outcome), 1 / variances.residual)
+            return (outcome - predictor) * weight, weight
+        flattening = np.resize((1 + np.pi / 8 * self.uncertainty) ** -0.5, len(outcome))
+        chance = expit(flattening * predictor)
+        return outcome - chance, flattening * chance * (1 - chance) + 1e-9
+
+    def _improved(self, variances: Variances, covariances: list[np.ndarray]) -> Variances:
+        """One fixed-point step: a variance is a sum of squares over its degrees of freedom."""
+        groups, used = [], 0.0
+        for block, prior, posterior in zip(
+            self.design.blocks, variances.groups, covariances, strict=True
+        ):
+            effects = self.centre[block.span].reshape(block.terms, -1)
+            freedom = np.sum(1 - posterior.diagonal(0, 1, 2) / prior.diagonal(), axis=0)
+            estimate = ((effects**2).sum(axis=1) + prior.diagonal() / 2) / (freedom + 1 / 2)
+            groups.append(np.diag(np.clip(estimate, _SMALLEST_VARIANCE, 25)))
+            used += freedom.sum()
+        if self.design.family == "score":
+            return Variances(groups, 1.0)
+        errors = self.outcome - self.matrix @ self.centre
+        return Variances(groups, (errors @ errors + 1e-3) / max(len(errors) - used, 1))
+
+
+def _curvature(
+    design: Design, matrix: sparse.csr_array, weight: np.ndarray, variances: Variances
+) -> Curvature:
+    blocks, head = design.blocks, design.head
+    data = (matrix.T @ (sparse.diags_array(weight) @ matrix)).tocsr()
+    information = [_level_blocks(data, block) for block in blocks]
+    precisions = [np.linalg.inv(covariance) for covariance in variances.groups]
+    fixed = np.pad(design.prior_precision(), (0, design.size - design.fixed))
+    prior = _by_level(blocks, precisions, design.size) + sparse.diags_array(fixed)
+    guesses = [np.linalg.inv(own + p) for own, p in zip(information, precisions, strict=True)]
+    guess = _by_level(blocks, guesses, design.size)[head:, head:]
+
+    total = data + prior
+    tail, coupling = total[head:, head:], total[head:, :head].toarray()
+    response = _conjugate_gradients(tail, guess, coupling)
+    # This form errs upwards if the solver stops early, and so stays positive definite.
+    explained = response.T @ (2 * coupling - tail @ response)
+    head_precision = total[:head, :head].toarray() - (explained + explained.T) / 2
+    return Curvature(variances, prior, information, tail, guess, response, head_precision)
+
+
+def _places(block: Block) -> tuple[np.ndarray, ...]:
+    """Return the row and column, in the whole matrix, of each entry of each level's block."""
+    place = np.arange(block.span.start, block.span.stop).reshape(block.terms, block.slots).T
+    return np.broadcast_arrays(place[:, :, None], place[:, None, :])
+
+
+def _level_blocks(matrix: sparse.csr_array, block: Block) -> np.ndarray:
+    row, column = _places(block)
+    return matrix[row.ravel(), column.ravel()].reshape(row.shape)
+
+
+def _by_level(blocks: list[Block], values: list[np.ndarray], size: int) -> sparse.csr_array:
+    """Return a sparse matrix with a small square block for each level of each group."""
+    matrix = sparse.csr_array((size, size))
+    for block, value in zip(blocks, values, strict=True):
+        row, column = _places(block)
+        entries = np.broadcast_to(value, row.shape).ravel()
+        matrix += sparse.csr_array((entries, (row.ravel(), column.ravel())), (size, size))
+    return matrix
+
+
+def _conjugate_gradients(
+    matrix: sparse.csr_array, guess: sparse.csr_array, targets: np.ndarray
+) -> np.ndarray:
+    """Solve for all columns at once, given a ``guess`` at the inverse.
+
+    SciPy's iterative solvers take one column at a time, and its direct ones grow faster
+    than linearly on crossed groups. With one many-level group the guess is exact.
+    """
+    solution, left = np.zeros_like(targets), targets.copy()
+    direction = guess @ left
+    size = start = np.sum(left * direction, axis=0)
+    for _ in range(_MAX_SOLVER_STEPS):
+        if (size <= 1e-12 * start).all():
+            break
+        image = matrix @ direction
+        length = size / np.maximum(np.sum(direction * image, axis=0), 1e-300)
+        solution += length * direction
+        left -= length * image
+        guessed = guess @ left
+        size, previous = np.sum(left * guessed, axis=0), size
+        direction = guessed + size / np.maximum(previous, 1e-300) * direction
+    return solution

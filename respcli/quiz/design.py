@@ -1,0 +1,231 @@
+"""The design of a mixed model: all its coefficients in one vector, and each copy's rows.
+
+The vector holds the fixed coefficients, then the effects of groups with few levels, then
+those of groups with many. Each part is padded to one of a few sizes, so that the next class
+can reuse compiled code. Padding has no data, and so changes no other coefficient.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from respcli.errors import InputError
+from respcli.quiz.formula import INTERCEPT, Formula, Group, term_label
+from respcli.quiz.models import Family
+from respcli.quiz.terms import Columns, expand, independent
+from respcli.quiz.variables import Variables
+from respcli.wording import listing
+
+MAX_GROUPS, MAX_GROUP_TERMS = 12, 8
+#: Default priors, in SDs of the outcome or in logits, for a change of one unit.
+COEFFICIENT_SD, INTERCEPT_SD = 2.5, 5.0
+PAPER_COEFFICIENT_SD = 1e4
+#: Terms with more columns than this are looked up by index, not multiplied as a matrix.
+_NARROW = 6
+#: Up to this many effects are few enough to factorise together at every step.
+_FEW_EFFECTS = 96
+
+
+class Rows(NamedTuple):
+    """One copy. The linear predictor of coefficients x is ``x @ dense + sum(x[index] * value)``."""
+
+    outcome: np.ndarray
+    dense: np.ndarray
+    index: np.ndarray
+    value: np.ndarray
+
+    def matrix(self, columns: int) -> sparse.csr_array:
+        """Return the same linear predictor as a sparse matrix."""
+        own = np.broadcast_to(np.arange(len(self.dense), dtype=np.int32)[:, None], self.dense.shape)
+        index, value = np.vstack([own, self.index]).T, np.vstack([self.dense, self.value]).T
+        starts = np.arange(0, index.size + 1, index.shape[1])
+        return sparse.csr_array((value.ravel(), index.ravel(), starts), (len(index), columns))
+
+
+class Block(NamedTuple):
+    """Where a group's effects lie in the vector: term after term, each with all its slots."""
+
+    start: int
+    terms: int
+    slots: int
+    few: bool
+
+    @property
+    def span(self) -> slice:
+        return slice(self.start, self.start + self.terms * self.slots)
+
+
+@dataclass(frozen=True)
+class Varying:
+    """A group's levels, and the terms that vary between them."""
+
+    name: str
+    levels: pl.Series
+    codes: np.ndarray
+    columns: list[Columns]
+    terms: list[str]
+    units: np.ndarray
+
+
+class Design:
+    """Lays out a model for the sampler, and turns the sampler's units back into the user's.
+
+    The sampler sees a standardised time, and predictors that are centred and scaled.
+    """
+
+    def __init__(
+        self, model: Formula, variables: Variables, family: Family, paper: bool, notes: list[str]
+    ) -> None:
+        self.variables, self.family, self.paper = variables, family, paper
+        self.has_intercept = INTERCEPT in model.terms
+        outcome = variables.outcome[variables.copies[0]]
+        self.origin, self.unit = 0.0, 1.0
+        if family == "time":
+            self.origin = float(outcome.mean()) if self.has_intercept else 0.0
+            self.unit = float(np.sqrt(np.mean((outcome - self.origin) ** 2)))
+
+        self.groups: list[Varying] = []
+        self.blocks: list[Block] = []
+        self._choose_fixed(expand(model.terms, variables.values), notes)
+        if len(model.groups) > MAX_GROUPS:
+            raise InputError(f"--formula has over {MAX_GROUPS} groups. Leave some out.")
+        self.groups = [kept for g in model.groups if (kept := _varying(g, variables, notes))]
+        self.blocks = _blocks(self.groups, self.fixed)
+        self.size = max([self.fixed, *(block.span.stop for block in self.blocks)])
+        #: The fixed coefficients and the effects of groups with few levels.
+        self.head = max([self.fixed, *(b.span.stop for b in self.blocks if b.few)])
+        if not self.names and not self.groups:
+            raise InputError("the model has nothing to estimate. Add a term to --formula.")
+
+    def rows(self, copy: int) -> Rows:
+        """Return the arrays of one imputed copy."""
+        rows = self.variables.copies[copy]
+        size = rows.stop - rows.start
+        dense, indices, values = np.zeros((self._dense, size)), [], []
+        for columns, slots, unit in self._terms:
+            column, value = columns.entries(rows)
+            slot = slots[column]
+            value = value / unit * (slot >= 0)
+            if len(slots) <= _NARROW:
+                for place in slots[slots >= 0]:
+                    dense[place] = value * (slot == place) - self._centres[place]
+            else:
+                indices.append(np.maximum(slot, 0))
+                values.append(value)
+        for group, block in zip(self.groups, self.blocks, strict=True):
+            term = 0
+            for columns in group.columns:
+                column, value = columns.entries(rows)
+                indices.append(block.start + (term + column) * block.slots + group.codes[rows])
+                values.append(value / group.units[term])
+                term += len(columns.names)
+        return Rows(
+            (self.variables.outcome[rows] - self.origin) / self.unit,
+            dense,
+            np.array(indices, np.int32).reshape(-1, size),
+            np.array(values).reshape(-1, size),
+        )
+
+    def prior_precision(self) -> np.ndarray:
+        """Return the precision of each fixed coefficient's normal prior, whose mean is 0."""
+        sd = np.ones(self.fixed)
+        if self.paper:
+            sd[self._slots] = PAPER_COEFFICIENT_SD * self._units / self.unit
+        else:
+            sd[self._slots] = COEFFICIENT_SD
+            sd[: int(self.has_intercept)] = INTERCEPT_SD
+        return sd**-2
+
+    def coefficients(self, fixed: np.ndarray) -> np.ndarray:
+        """Return draws of the fixed coefficients as the user reads them, in the order of names."""
+        result = fixed[..., self._slots] * self.unit / self._units
+        if self.has_intercept:
+            result[..., 0] += self.origin - self.unit * fixed[..., : self._dense] @ self._centres
+        return result
+
+    def _choose_fixed(self, expanded: list[Columns], notes: list[str]) -> None:
+        """Keep the columns that add something to those before them, as R does."""
+        for columns in expanded:
+            if not columns.names:
+                notes.append(f"{term_label(columns.term)} is left out: it is the same throughout.")
+        expanded = [columns for columns in expanded if columns.names]
+        names = np.array([name for columns in expanded for name in columns.names], object)
+        self._place(expanded, np.ones(len(names), bool))
+        matrix = self.rows(0).matrix(self.fixed)
+        kept = independent((matrix.T @ matrix).toarray()[np.ix_(self._slots, self._slots)])
+        if not kept.all():
+            notes.append(f"Left out, as constant or given by other terms: {listing(names[~kept])}.")
+            self._place(expanded, kept)
+        self.names: list[str] = list(names[kept])
+
+    def _place(self, expanded: list[Columns], kept: np.ndarray) -> None:
+        """Give each kept column a slot, those of narrow terms first, and a unit and a centre."""
+        first = self.variables.copies[0]
+        widths = np.array([len(columns.names) for columns in expanded], int)
+        narrow = np.repeat(widths <= _NARROW, widths)
+        dense, indexed = int(np.sum(kept & narrow)), int(np.sum(kept & ~narrow))
+        self._dense = _rounded_up(max(dense, 1), 4)
+        self.fixed = self._dense + _rounded_up(indexed, 16)
+        slots = np.full(len(kept), -1, np.int32)
+        slots[kept & narrow] = np.arange(dense)
+        slots[kept & ~narrow] = self._dense + np.arange(indexed)
+        units = [columns.unit(first, self.has_intercept) for columns in expanded]
+        self._terms = list(zip(expanded, np.split(slots, widths.cumsum()), units, strict=False))
+        self._slots, self._units = slots[kept], np.repeat(units, widths)[kept]
+        self._centres = np.zeros(self._dense)
+        if self.has_intercept:
+            self._centres[1:] = self.rows(0).dense[1:].mean(axis=1)
+
+
+def padded(size: int, smallest: int) -> int:
+    """Return the next size that code is compiled for.
+
+    Sizes double while compiling costs more than sampling, and then go in finer steps.
+    """
+    power = max(smallest, 1 << (size - 1).bit_length())
+    return power if power <= 8 * smallest else _rounded_up(size, power // 8)
+
+
+def _rounded_up(size: int, step: int) -> int:
+    return -(-size // step) * step
+
+
+def _varying(group: Group, variables: Variables, notes: list[str]) -> Varying | None:
+    first = variables.copies[0]
+    factor, *inner = (variables.factor(variable) for variable in group.by)
+    codes, levels = factor.codes, factor.levels
+    for other in inner:
+        pairs = codes.astype(np.int64) * len(other.levels) + other.codes
+        seen, codes = np.unique(pairs, return_inverse=True)
+        outer, own = np.divmod(seen, len(other.levels))
+        levels = levels.gather(outer) + ":" + other.levels.gather(own)
+    columns = [each for each in expand(group.terms, variables.values) if each.names]
+    terms = [name for each in columns for name in each.names]
+    if len(terms) > MAX_GROUP_TERMS:
+        raise InputError(
+            f"{len(terms)} correlated terms vary by {group.name}, and the limit is "
+            f'{MAX_GROUP_TERMS}. For a factor with many levels write "(1 | {group.name}:FACTOR)".'
+        )
+    if not terms or len(levels) == 1 or len(levels) >= first.stop:
+        reason = "only one response each" if terms and len(levels) > 1 else "nothing to compare"
+        notes.append(f"Effects of {group.name} are left out: there is {reason}.")
+        return None
+    units = [each.unit(first, centred=False) for each in columns for _ in each.names]
+    return Varying(group.name, levels, codes, columns, terms, np.array(units))
+
+
+def _blocks(groups: list[Varying], start: int) -> list[Block]:
+    """Place the groups from the smallest up. A class of students always counts as many."""
+    by_size = sorted(range(len(groups)), key=lambda number: len(groups[number].levels))
+    blocks: dict[int, Block] = {}
+    room, few = _FEW_EFFECTS, True
+    for number in by_size:
+        terms, levels = len(groups[number].terms), len(groups[number].levels)
+        room -= terms * padded(levels, 16)
+        few = few and room >= 0 and (levels <= 16 or number != by_size[-1])
+        blocks[number] = Block(start, terms, padded(levels, 16 if few else 256), few)
+        start = blocks[number].span.stop
+    return [blocks[number] for number in range(len(groups))]

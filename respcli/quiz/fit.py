@@ -1,0 +1,192 @@
+"""The two Bayesian mixed models of Liu et al. (2021), pooled over imputed copies."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.progress import working
+from respcli.quiz.chain import CHAINS
+from respcli.quiz.checks import predictive_checks
+from respcli.quiz.design import Design
+from respcli.quiz.models import Family, choose_model, parse_references
+from respcli.quiz.parameters import DRAW_KEYS, names_of
+from respcli.quiz.runs import Run, sample
+from respcli.quiz.variables import Factor, Variables
+from respcli.sampling import diagnostics
+from respcli.settings import DEFAULT_SEED
+from respcli.tables.responses import conform
+from respcli.wording import count
+
+log = logging.getLogger(__name__)
+
+DEFAULT_MIN_ESS, MAX_MIN_ESS = 1000, 200_000
+_EFFECT_KEYS = {"group": pl.String, "level": pl.String, "term": pl.String}
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted model: one ``summary`` row a parameter, its ``draws``, and groups' ``effects``."""
+
+    summary: pl.DataFrame
+    draws: pl.DataFrame
+    effects: pl.DataFrame
+    info: dict[str, Any]
+
+
+def fit_time(
+    responses: pl.DataFrame,
+    *,
+    covariates: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    formula: str | None = None,
+    paper: bool = False,
+    min_ess: int = DEFAULT_MIN_ESS,
+    seed: int = DEFAULT_SEED,
+) -> Fit:
+    """Fit log minutes ~ ROD level + cognitive level + covariates + person + item.
+
+    ``paper`` gives the paper's equation 7: no item effects, and its vague priors.
+    ``categorical`` holds ``NAME`` or ``NAME=REFERENCE``.
+    """
+    return _fit(responses, "time", covariates, categorical, formula, paper, None, min_ess, seed)
+
+
+def fit_score(
+    responses: pl.DataFrame,
+    *,
+    covariates: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    formula: str | None = None,
+    paper: bool = False,
+    correct_at: float | None = None,
+    min_ess: int = DEFAULT_MIN_ESS,
+    seed: int = DEFAULT_SEED,
+) -> Fit:
+    """Fit logit ~ centred log time × cognitive level + ROD level + covariates + person + item.
+
+    ``paper`` gives the paper's equation 8. Other options are as for :func:`fit_time`.
+    """
+    return _fit(
+        responses, "score", covariates, categorical, formula, paper, correct_at, min_ess, seed
+    )
+
+
+def _fit(
+    responses: pl.DataFrame,
+    family: Family,
+    covariates: Sequence[str],
+    categorical: Sequence[str],
+    formula: str | None,
+    paper: bool,
+    correct_at: float | None,
+    min_ess: int,
+    seed: int,
+) -> Fit:
+    if not 1 <= min_ess <= MAX_MIN_ESS:
+        raise InputError(f"--min-ess {min_ess} must be from 1 to {MAX_MIN_ESS:,}.")
+    responses = conform(responses, [] if formula else [family])
+    references = parse_references(responses, categorical)
+    notes: list[str] = []
+    covariates = [*covariates, *(() if formula else references)]
+    model = choose_model(responses, family, formula, covariates, paper, notes)
+    variables = Variables(responses, model, family, references, correct_at)
+    design = Design(model, variables, family, paper, notes)
+    info = {"model": family, "formula": str(model), "paper": paper, "notes": notes}
+    info |= _described(variables) | ({"correct_at": correct_at or 1} if family == "score" else {})
+
+    log.info("Fitting %s to %s.", model, count(variables.counts["rows"], "response"))
+    kinds = [f"{name} is categorical, against {to}" for name, to in info["references"].items()]
+    if kinds := kinds + [f"{name} is linear" for name in info["linear"]]:
+        log.info("%s.", "; ".join(kinds))
+    for note in notes:
+        log.warning("%s", note)
+    with working("Sampling"):
+        runs = sample(design, min_ess, seed)
+
+    summary, rng = _summary(design, runs), np.random.default_rng(seed)
+    info |= {
+        "imputations": len(runs),
+        "chains": CHAINS,
+        "draws": runs[0].draws.shape[1],
+        "transitions": sum(run.transitions for run in runs),
+        "divergences": sum(run.divergences for run in runs),
+        "checks": predictive_checks(design, runs[0].coefficients, runs[0].residual_sd, rng),
+    }
+    log.info(
+        "Converged in %s of %d chains: largest R-hat %.3f, smallest ESS %.0f, %s.",
+        count(len(runs), "copy", "copies"),
+        CHAINS,
+        summary["r_hat"].max(),
+        summary["ess_bulk"].min(),
+        count(info["divergences"], "divergence"),
+    )
+    return Fit(summary, _draws(design, runs), _effects(design, runs), info)
+
+
+def _described(variables: Variables) -> dict[str, Any]:
+    values = {variable.label(): value for variable, value in variables.values.items()}
+    return variables.counts | {
+        "log_time_centre": variables.log_time_centre,
+        "references": {n: v.levels[0] for n, v in values.items() if isinstance(v, Factor)},
+        "linear": [name for name, value in values.items() if not isinstance(value, Factor)],
+    }
+
+
+def _intervals(draws: np.ndarray) -> dict[str, np.ndarray]:
+    """Summarise each column of draws."""
+    lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
+    mean, sd = draws.mean(axis=0, dtype=float), draws.std(axis=0, ddof=1, dtype=float)
+    return {"mean": mean, "sd": sd, "lower": lower.astype(float), "upper": upper.astype(float)}
+
+
+def _pooled(runs: list[Run]) -> np.ndarray:
+    return np.concatenate([chain for run in runs for chain in run.draws])
+
+
+def _summary(design: Design, runs: list[Run]) -> pl.DataFrame:
+    """Copies have different posteriors, so each is diagnosed alone: R-hat is the worst
+    copy's, and effective sample sizes add up."""
+    summary = pl.DataFrame(
+        {
+            "term": names_of(design),
+            **_intervals(_pooled(runs)),
+            "r_hat": np.max([run.r_hat for run in runs], axis=0),
+            "ess_bulk": np.sum([run.ess_bulk for run in runs], axis=0),
+            "ess_tail": np.sum([diagnostics.ess_tail(run.draws) for run in runs], axis=0),
+        }
+    )
+    if design.family == "time":
+        return summary
+    coefficient = pl.when(pl.int_range(pl.len()) < len(design.names))
+    return summary.with_columns(
+        odds_ratio=coefficient.then(pl.col("mean").exp()),
+        odds_ratio_lower=coefficient.then(pl.col("lower").exp()),
+        odds_ratio_upper=coefficient.then(pl.col("upper").exp()),
+    )
+
+
+def _draws(design: Design, runs: list[Run]) -> pl.DataFrame:
+    copy, chain, draw = np.indices((len(runs), *runs[0].draws.shape[:2]), np.int32).reshape(3, -1)
+    keys = design.variables.imputations[copy], chain + 1, draw + 1
+    names = [*DRAW_KEYS, *names_of(design)]
+    return pl.DataFrame(dict(zip(names, [*keys, *_pooled(runs).T], strict=True)))
+
+
+def _effects(design: Design, runs: list[Run]) -> pl.DataFrame:
+    frames = [pl.DataFrame(schema=_EFFECT_KEYS | dict.fromkeys(_intervals(np.eye(2)), pl.Float64))]
+    for group, block in zip(design.groups, design.blocks, strict=True):
+        for number, (term, unit) in enumerate(zip(group.terms, group.units, strict=True)):
+            start = block.start + number * block.slots
+            draws = np.concatenate(
+                [r.coefficients[:, start:][:, : len(group.levels)] for r in runs]
+            )
+            figures = {name: x * design.unit / unit for name, x in _intervals(draws).items()}
+            frames.append(
+                pl.DataFrame({"group": group.name, "level": group.levels, "term": term, **figures})
+            )
+    return pl.concat(frames)

@@ -1,0 +1,46 @@
+"""The parameters that a fit reports: their names, and their draws in the user's units."""
+
+from itertools import combinations
+
+import numpy as np
+
+from respcli.quiz.design import Design
+from respcli.quiz.posterior import Draw
+
+#: The other columns of the table of draws.
+DRAW_KEYS = ("imputation", "chain", "draw")
+
+
+def names_of(design: Design) -> list[str]:
+    """Return the coefficients' names, then each group's SDs and correlations, then the residual.
+
+    A name that is taken already, as by a covariate called ``draw``, goes between backticks.
+    """
+    names = list(design.names)
+    for group in design.groups:
+        for term in group.terms:
+            names.append(f"sd({group.name})" if term == "Intercept" else f"sd({term}|{group.name})")
+        names += [f"cor({a},{b}|{group.name})" for a, b in combinations(group.terms, 2)]
+    if design.family == "time":
+        names.append("sd(residual)")
+    distinct = dict.fromkeys(DRAW_KEYS)
+    for name in names:
+        while name in distinct:
+            name = f"`{name}`"
+        distinct[name] = None
+    return list(distinct)[len(DRAW_KEYS) :]
+
+
+def reported(design: Design, draws: Draw) -> np.ndarray:
+    """Return the draws with a last axis that follows :func:`names_of`."""
+    columns = [design.coefficients(draws.coefficients)]
+    for group, covariance in zip(design.groups, draws.covariances, strict=True):
+        sd = np.sqrt(covariance.diagonal(0, -2, -1))
+        a, b = np.triu_indices(len(group.terms), 1)
+        columns += [
+            sd * design.unit / group.units,
+            covariance[..., a, b] / (sd[..., a] * sd[..., b]),
+        ]
+    if design.family == "time":
+        columns.append(design.unit * np.sqrt(draws.residual_variance)[..., None])
+    return np.concatenate(columns, axis=-1)

@@ -1,0 +1,93 @@
+"""Tunes the sampler once, on the first copy, from draws that are then discarded."""
+
+import logging
+
+import jax
+import numpy as np
+
+from respcli.quiz.approximation import Approximation, Variances
+from respcli.quiz.chain import CHAINS, MOST_STEPS, Chain, Transitions, gathered
+from respcli.quiz.design import Design
+from respcli.quiz.parameters import reported
+from respcli.quiz.posterior import Data, Draw, data_of, geometry_of, parameters_near
+from respcli.sampling.split_hmc import Tuning
+from respcli.settings import in_parallel
+
+log = logging.getLogger(__name__)
+
+_MOST_STAGES, _GOOD_STAGES = 14, 3
+#: The share of proposals that the number of steps aims to have rejected.
+_REJECTION = 0.1
+#: Trajectories are lengthened while successive draws of a parameter correlate more than this.
+_SLOW = 0.5
+
+
+class Pilot:
+    """Holds what all copies share: the approximation, the tuning and where chains start."""
+
+    def __init__(self, design: Design, rng: np.random.Generator) -> None:
+        self.design = design
+        self._approximation = Approximation(design)
+        curvature = self._approximation.curvature
+        geometry = geometry_of(design, curvature)
+        self._means, scales = parameters_near(design, curvature, geometry)
+        self.geometry, self.tuning = jax.device_put(geometry), Tuning(scales, 4)
+        self._tune(rng)
+
+    def data(self, copy: int) -> Data:
+        """Return one copy's rows, ready to sample."""
+        rows = self.design.rows(copy)
+        matrix = rows.matrix(self.design.size)
+        centre = self._approximation.centre_of(matrix, rows.outcome)
+        return data_of(self.design, rows, centre, matrix @ centre)
+
+    def chains(self, rng: np.random.Generator) -> list[Chain]:
+        """Return new chains."""
+        return [Chain(self.design, self._means, self.tuning.scales, rng) for _ in range(CHAINS)]
+
+    def _tune(self, rng: np.random.Generator) -> None:
+        data, good_stages = self.data(0), 0
+        for _ in range(_MOST_STAGES):
+            draws, accept_prob, _ = self._stage(data, rng)
+            rejection = max(1 - accept_prob.mean(), 0)
+            scales, steps, duration = self.tuning
+            # The energy error, and with it the share rejected, goes with the square of the step.
+            growth = np.clip(np.sqrt(rejection / _REJECTION), 0.5, 2)
+            settled, slowest = rejection < 2 * _REJECTION, _slowest(self.design, draws)
+            log.debug("%s: rejection %.2f, correlation %.2f", self.tuning, rejection, slowest)
+            if rejection < 0.5:
+                good_stages += 1
+                self._means = draws.parameters.mean(axis=(0, 1))
+                scales = np.maximum(draws.parameters.std(axis=(0, 1)), scales / 10)
+                if good_stages == 1:
+                    self._refit(draws)
+                    data = self.data(0)
+                elif settled and slowest > _SLOW and 2 * steps * growth <= MOST_STEPS:
+                    duration, growth, settled = 2 * duration, 2 * growth, False
+            steps = int(np.clip(round(steps * growth), 2, MOST_STEPS))
+            self.tuning = Tuning(scales, steps, duration)
+            if settled and good_stages >= _GOOD_STAGES:
+                return
+
+    def _stage(self, data: Data, rng: np.random.Generator) -> Transitions:
+        def sample(chain: Chain) -> list[Transitions]:
+            chain.warm_up(self.geometry, data, self.tuning)
+            return [chain.advance(self.geometry, data, self.tuning) for _ in range(2)]
+
+        # The first runs alone, or each thread would compile the same program.
+        first, *others = self.chains(rng)
+        return gathered([sample(first), *in_parallel(sample, others)])
+
+    def _refit(self, draws: Draw) -> None:
+        groups = [np.mean(covariance, axis=(0, 1)) for covariance in draws.covariances]
+        self._approximation.refit(Variances(groups, float(draws.residual_variance.mean())))
+        geometry = geometry_of(self.design, self._approximation.curvature)
+        # The noise defines the variance parameters, which must keep their meaning.
+        self.geometry = jax.device_put(geometry._replace(noise=self.geometry.noise))
+
+
+def _slowest(design: Design, draws: Draw) -> float:
+    """Return the largest correlation between successive draws of a reported parameter."""
+    values = reported(design, draws)
+    jumps = np.mean(np.diff(values, axis=1) ** 2, axis=(0, 1))
+    return float(np.max(1 - jumps / (2 * values.var(axis=(0, 1)) + 1e-300)))

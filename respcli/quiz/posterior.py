@@ -1,0 +1,314 @@
+"""The exact posterior of a mixed model, in coordinates that make it nearly standard normal.
+
+A position is the variance parameters, then one coordinate for each coefficient. Given the
+variances, the coordinates are mapped through the normal approximation, in this order:
+
+1. the groups with few levels, jointly, with everything else integrated out;
+2. the fixed coefficients, given those;
+3. each level of the other groups, given both.
+
+An effect is as centred as its data warrant at every value of its SD, so no funnel forms.
+The map's Jacobian and the true likelihood enter the density, which is therefore exact.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.linalg import block_diag, solve_triangular
+
+import respcli.sampling.runtime  # noqa: F401
+from respcli.quiz.approximation import Curvature
+from respcli.quiz.design import Block, Design, Rows, padded
+from respcli.quiz.models import Family
+
+#: Default prior of an SD: half Student t, in SDs of the outcome or in logits.
+SD_FREEDOM, SD_SCALE = 3, {"time": 1.0, "score": 2.5}
+LKJ_SHAPE = 2
+#: The paper's inverse-gamma prior of a variance has this shape and this rate.
+PAPER_VARIANCE_PRIOR = 0.001
+_FEWEST_ROWS = 4096
+
+
+class Shape(NamedTuple):
+    """All that decides which code is compiled, apart from the sizes of arrays."""
+
+    family: Family
+    paper: bool
+    blocks: tuple[Block, ...]
+
+
+class Data(NamedTuple):
+    """One copy's padded rows, and the centre of its coefficients.
+
+    Rows are in single precision and measured from the centre, where rounding is a
+    ten-millionth of a posterior SD; sums that decide acceptance are in double precision.
+    """
+
+    rows: Rows
+    at_centre: np.ndarray
+    used: np.ndarray
+    size: float
+    centre: np.ndarray
+
+
+class Geometry(NamedTuple):
+    """The normal approximation, in the pieces that the map needs. All copies share it."""
+
+    unit: float
+    residual_variance: float
+    prior_precision: np.ndarray
+    #: Information from the data, then the same with the approximation's prior added.
+    few: tuple[np.ndarray, np.ndarray]
+    levels: tuple[tuple[np.ndarray, np.ndarray], ...]
+    fixed_response: np.ndarray
+    fixed_root: np.ndarray
+    tail_response: np.ndarray
+    #: For each group, the standard error of one level's effects.
+    noise: tuple[np.ndarray, ...]
+
+
+class Draw(NamedTuple):
+    """A position as the model's parameters, in the sampler's units."""
+
+    coefficients: jax.Array
+    parameters: jax.Array
+    covariances: tuple[jax.Array, ...]
+    residual_variance: jax.Array
+
+
+def data_of(design: Design, rows: Rows, centre: np.ndarray, at_centre: np.ndarray) -> Data:
+    """Pad a copy's rows and hand them to JAX."""
+    size = len(rows.outcome)
+    length = padded(max(c.stop - c.start for c in design.variables.copies), _FEWEST_ROWS)
+    # Neighbouring rows that add to one coefficient would each wait for the last.
+    order = np.argsort(np.arange(size) % 61, kind="stable")
+
+    def pad(array: np.ndarray) -> np.ndarray:
+        result = np.zeros((*array.shape[:-1], length), np.int32 if array is rows.index else "f4")
+        result[..., :size] = array[..., order]
+        return result
+
+    arrays = Rows(*map(pad, rows)), pad(at_centre), pad(np.ones(size))
+    return jax.device_put(Data(*arrays, float(size), centre))
+
+
+def geometry_of(design: Design, curvature: Curvature) -> Geometry:
+    """Rearrange the approximation's precision matrix for :func:`departure`."""
+    fixed, head = slice(design.fixed), slice(design.fixed, design.head)
+    precision = curvature.head_precision
+    fixed_response = np.linalg.solve(precision[fixed, fixed], precision[fixed, head])
+    few = precision[head, head] - precision[head, fixed] @ fixed_response
+    levels, noise = [], []
+    for group, own, covariance in zip(
+        design.groups, curvature.information, curvature.variances.groups, strict=True
+    ):
+        levels.append((own.T, (own + np.linalg.inv(covariance)).T))
+        typical = own[: len(group.levels)].diagonal(0, 1, 2).mean(axis=0)
+        noise.append(np.maximum(typical, 0.25) ** -0.5)
+    return Geometry(
+        design.unit,
+        float(curvature.variances.residual),
+        design.prior_precision(),
+        (few - curvature.prior[head, head].toarray(), few),
+        tuple(levels),
+        fixed_response,
+        np.linalg.inv(np.linalg.cholesky(precision[fixed, fixed])).T,
+        curvature.response.T.astype(np.float32),
+        tuple(noise),
+    )
+
+
+def parameters_near(design: Design, curvature: Curvature, geometry: Geometry) -> np.ndarray:
+    """Return variance parameters with the approximation's SDs, and rough scales for them."""
+    values, scales = [], []
+    for group, covariance, noise in zip(
+        design.groups, curvature.variances.groups, geometry.noise, strict=True
+    ):
+        sd, terms = np.sqrt(covariance.diagonal()), len(group.terms)
+        values += [*(np.log(sd) if design.paper else np.arcsinh(sd / noise))]
+        values += [0.0] * (terms * (terms - 1) // 2)
+        scales += [len(group.levels) ** -0.5] * (terms * (terms + 1) // 2)
+    if design.family == "time":
+        values.append(np.log(curvature.variances.residual) / 2)
+        scales.append((2 * design.variables.counts["rows"]) ** -0.5)
+    return np.array([values, scales])
+
+
+def departure(
+    shape: Shape, geometry: Geometry, data: Data, position: jax.Array
+) -> tuple[jax.Array, Draw]:
+    """Return minus the log posterior, less the standard normal part, and the draw."""
+    parameters, normal = jnp.split(position, [len(position) - len(data.centre)])
+    roots, folded, residual_variance, log_prior = _variances(shape, geometry, parameters)
+    gain = geometry.residual_variance / residual_variance
+    shift, log_density = _shift(shape, geometry, data.centre, roots, gain, normal)
+    coefficients = data.centre + shift
+    fixed = coefficients[: len(geometry.prior_precision)]
+    log_density += log_prior - jnp.sum(geometry.prior_precision * fixed**2) / 2
+    loss = _loss(shape.family, data, shift)
+    if shape.family == "time":
+        loss = loss / residual_variance + data.size * jnp.log(residual_variance) / 2
+    covariances = tuple(jnp.sum(root[:, None] * root, axis=-1) for root in roots)
+    draw = Draw(coefficients, folded, covariances, residual_variance)
+    return loss - log_density - jnp.sum(normal**2) / 2, draw
+
+
+def _variances(
+    shape: Shape, geometry: Geometry, parameters: jax.Array
+) -> tuple[list[jax.Array], jax.Array, jax.Array, jax.Array]:
+    """Return the groups' Cholesky factors, the parameters with idle signs dropped, the
+    residual variance and the log prior.
+
+    An SD is |noise × sinh(parameter)|, which is linear where the data cannot tell it from 0
+    and logarithmic above. Its logarithm would have a long tail on one side and a wall on the
+    other. The paper's prior vanishes at 0, so there the logarithm serves.
+    """
+    roots, log_prior, at = [], jnp.zeros(()), 0
+    signless = np.zeros(len(parameters), bool)
+    for block, noise in zip(shape.blocks, geometry.noise, strict=True):
+        middle, end = at + block.terms, at + block.terms * (block.terms + 1) // 2
+        own = parameters[at:middle]
+        if shape.paper:
+            sd, log_slope = jnp.exp(own), own
+        else:
+            sd, log_slope = noise * jnp.sinh(jnp.abs(own)), jnp.log(jnp.cosh(own))
+            signless[at:middle] = True
+        log_prior += jnp.sum(_sd_log_prior(shape, geometry, sd) + log_slope)
+        root = sd[:, None]
+        if block.terms > 1:
+            correlation_root, log_density = _correlation_root(parameters[middle:end], block.terms)
+            root, log_prior = root * correlation_root, log_prior + log_density
+        roots.append(root)
+        at = end
+    residual_sd = jnp.ones(())
+    if shape.family == "time":
+        residual_sd = jnp.exp(parameters[-1])
+        log_prior += _sd_log_prior(shape, geometry, residual_sd) + parameters[-1]
+    folded = jnp.where(signless, jnp.abs(parameters), parameters)
+    return roots, folded, residual_sd**2, log_prior
+
+
+def _sd_log_prior(shape: Shape, geometry: Geometry, sd: jax.Array) -> jax.Array:
+    if shape.paper:
+        rate = PAPER_VARIANCE_PRIOR / geometry.unit**2
+        return -(2 * PAPER_VARIANCE_PRIOR + 1) * jnp.log(sd) - rate / sd**2
+    return -(SD_FREEDOM + 1) / 2 * jnp.log1p((sd / SD_SCALE[shape.family]) ** 2 / SD_FREEDOM)
+
+
+def _correlation_root(parameters: jax.Array, terms: int) -> tuple[jax.Array, jax.Array]:
+    """Return the Cholesky factor with partial correlations tanh(parameters), and its LKJ density.
+
+    Under LKJ(shape), the partial correlations in column j (from 0) are independent, with
+    density proportional to (1 - r²) ** (shape - 1 + (terms - 2 - j) / 2).
+    """
+    row, column = np.tril_indices(terms, -1)
+    free = jnp.zeros((terms, terms)).at[row, column].set(parameters)
+    log_left = -jnp.log(jnp.cosh(free))
+    root = (jnp.tanh(free) + np.eye(terms)) * jnp.exp(log_left @ np.tri(terms, k=-1).T)
+    return root, jnp.sum(log_left * (2 * LKJ_SHAPE + terms - 2 - np.arange(terms)))
+
+
+def _shift(
+    shape: Shape,
+    geometry: Geometry,
+    centre: np.ndarray,
+    roots: list[jax.Array],
+    gain: jax.Array,
+    normal: jax.Array,
+) -> tuple[jax.Array, jax.Array]:
+    """Map normal coordinates to the coefficients' distance from the centre.
+
+    Also return the log of the effects' prior density times the Jacobian. ``gain`` is how
+    much more informative the data are than at the approximation's residual variance.
+    """
+    fixed, head = len(geometry.prior_precision), len(geometry.tail_response)
+    placed = sorted(zip(shape.blocks, range(len(roots)), strict=True))
+    shift, log_density = geometry.fixed_root @ normal[:fixed], jnp.zeros(())
+    if head > fixed:
+        root = block_diag(*(jnp.kron(roots[n], np.eye(b.slots)) for b, n in placed if b.few))
+        information, precision = geometry.few
+        pull = gain * (precision @ centre[fixed:head])
+        effects, log_density = _joint(root, gain * information, pull, normal[fixed:head])
+        few = effects - centre[fixed:head]
+        shift = jnp.concatenate([shift - geometry.fixed_response @ few, few])
+
+    parts = [shift]
+    expected = centre[head:] - shift.astype(jnp.float32) @ geometry.tail_response
+    for block, number in placed:
+        if not block.few:
+            information, precision = geometry.levels[number]
+            mean = expected[block.start - head : block.span.stop - head].reshape(block.terms, -1)
+            pull = gain * jnp.sum(precision * mean, axis=1)
+            own = normal[block.span].reshape(mean.shape)
+            effects, density = _by_level(roots[number], gain * information, pull, own)
+            parts.append(effects.ravel() - centre[block.span])
+            log_density += density
+    return jnp.concatenate(parts), log_density
+
+
+def _joint(
+    root: jax.Array, information: jax.Array, pull: jax.Array, normal: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Return effects u with prior N(0, root root') and likelihood exp(pull'u - u'(information)u/2).
+
+    With u = root v, the precision of v is I + root' information root, which stays well
+    conditioned as an SD goes to 0.
+    """
+    factor = jnp.linalg.cholesky(np.eye(len(root)) + root.T @ information @ root)
+    half = solve_triangular(factor, pull @ root, lower=True)
+    spherical = solve_triangular(factor, half + normal, lower=True, trans=1)
+    return root @ spherical, -jnp.sum(spherical**2 / 2 + jnp.log(jnp.diagonal(factor)))
+
+
+def _by_level(
+    root: jax.Array, information: jax.Array, pull: jax.Array, normal: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """Do :func:`_joint` for every level, the last axis.
+
+    The factorisation is written out, as a library call for each tiny matrix is far slower.
+    """
+    terms = range(len(root))
+    half_scaled = sum(information[:, k, None] * root[k, :, None] for k in terms)
+    precision = np.eye(len(root))[..., None] + sum(
+        root[k, :, None, None] * half_scaled[k] for k in terms
+    )
+    pull = sum(root[k, :, None] * pull[k] for k in terms)
+    columns, targets = [], []
+    for k in terms:
+        column = precision[k] * jax.lax.rsqrt(precision[k, k])
+        half = pull[k] / column[k]
+        precision, pull = precision - column[:, None] * column, pull - column * half
+        columns.append(column)
+        targets.append(half + normal[k])
+    spherical: dict[int, jax.Array] = {}
+    for k in reversed(terms):
+        later = sum(columns[k][j] * value for j, value in spherical.items())
+        spherical[k] = (targets[k] - later) / columns[k][k]
+    log_density = -jnp.sum(sum(spherical[k] ** 2 / 2 + jnp.log(columns[k][k]) for k in terms))
+    return sum(root[:, k, None] * spherical[k] for k in terms), log_density
+
+
+def _loss(family: Family, data: Data, shift: jax.Array) -> jax.Array:
+    """Return minus the log likelihood; for times, half the sum of squared errors.
+
+    The gradient is written out, because this one pass over the rows is nearly all the work
+    in a large course, and the automatic one is several times slower.
+    """
+    outcome, dense, index, value = data.rows
+    point = jax.lax.stop_gradient(shift)
+    single = point.astype(jnp.float32)
+    unchecked = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+    predictor = data.at_centre + sum(single[k] * dense[k] for k in range(len(dense)))
+    predictor += sum(single.at[index[k]].get(**unchecked) * value[k] for k in range(len(index)))
+    if family == "time":
+        error = predictor - outcome
+        losses = error**2 / 2
+    else:
+        odds = jnp.exp(-jnp.abs(predictor))
+        error = jnp.where(predictor > 0, 1, odds) / (1 + odds) - outcome
+        losses = data.used * (jnp.log(1 + odds) + jnp.maximum(predictor, 0) - outcome * predictor)
+    gradient = jnp.pad(dense @ error, (0, len(single) - len(dense)))
+    gradient = gradient.at[index].add(value * error, **unchecked)
+    return jnp.sum(losses, dtype=float) + jnp.sum(gradient * (shift - point))

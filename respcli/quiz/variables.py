@@ -1,0 +1,223 @@
+"""A formula's variables as numbers or levels, on the rows that have them all."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.quiz.formula import Formula, Variable
+from respcli.quiz.models import LOG_TIME, Family
+from respcli.quiz.rod import ROD_LEVELS
+from respcli.tables.ids import index_of, natural_order
+from respcli.tables.responses import BLOOM_LEVELS, correct, require
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+_KNOWN_ORDER = {"rod_level": ROD_LEVELS, "cognitive_level": BLOOM_LEVELS}
+#: Squares of larger numbers, summed over the rows, would overflow.
+_LARGEST = 1e30
+
+
+@dataclass(frozen=True)
+class Factor:
+    """Each row's place among ``levels``; the first level is the reference."""
+
+    codes: np.ndarray
+    levels: pl.Series
+
+
+class Variables:
+    """The complete rows of all imputed copies, from which variables are read by name.
+
+    ``log_time`` is log minutes, centred when it is a predictor; ``minutes`` is the time
+    in minutes, unless the table has a column of that name.
+    """
+
+    def __init__(
+        self,
+        responses: pl.DataFrame,
+        model: Formula,
+        family: Family,
+        references: Mapping[str, str | None],
+        correct_at: float | None,
+    ) -> None:
+        self.references = references
+        grouping = [variable for group in model.groups for variable in group.by]
+        used = [model.outcome, *model.predictors(), *grouping]
+        columns = {variable.column: _column(responses, variable.column) for variable in used}
+        frame = pl.DataFrame(list(columns.values()))
+        copy = pl.repeat(1, responses.height, dtype=pl.Int32, eager=True)
+        copy = _copy_numbers(responses["imputation"]) if "imputation" in responses else copy
+        complete = np.logical_and.reduce([c.is_not_null().to_numpy() for c in columns.values()])
+
+        first = (copy == copy[0]).to_numpy()
+        self.counts = _account(
+            frame.filter(first), responses["person"].filter(first), complete[first]
+        )
+        self.frame, kept = frame.filter(complete), copy.filter(complete).to_numpy()
+        self.imputations, starts = np.unique(kept, return_index=True)
+        self.copies = [slice(a, b) for a, b in pairwise([*starts.tolist(), len(kept)])]
+        #: Who answered what in the first copy, for the predictive checks.
+        self.ids = responses.select("person", "item").filter(complete)[self.copies[0]]
+
+        self.log_time_centre = None
+        if LOG_TIME.column in columns:
+            self.log_time_centre = float(self.frame[LOG_TIME.column].to_numpy().mean())
+        self.outcome = self._outcome(model.outcome, family, correct_at)
+        self.values = {variable: self._predictor(variable) for variable in model.predictors()}
+
+    def factor(self, variable: Variable) -> Factor:
+        """Return a variable's levels, whatever its type."""
+        name = variable.column
+        if set(variable.functions) - {"factor", "C"}:
+            raise InputError(f'{variable.label()} cannot give levels. Use "{name}" by itself.')
+        column = self.frame[name]
+        labels = _labels(column.unique().sort())
+        levels = _ordered(name, labels, column.dtype == pl.String)
+        if (reference := self.references.get(name)) is not None:
+            reference = _spelled(name, pl.Series([reference]))[0]
+            if reference not in levels:
+                raise InputError(
+                    f'--categorical: "{name}" has no level "{reference}". '
+                    f"Choose one of {listing(levels, 10)}."
+                )
+            levels = levels.filter(levels == reference).append(levels.filter(levels != reference))
+        if column.dtype == pl.String:
+            return Factor(index_of(column, levels), levels)
+        return Factor(index_of(labels, levels)[column.rank("dense").to_numpy() - 1], levels)
+
+    def _predictor(self, variable: Variable) -> np.ndarray | Factor:
+        asked = variable.column in self.references or {"factor", "C"} & set(variable.functions)
+        column = self.frame[variable.column]
+        if asked or not (
+            column.dtype.is_numeric() or column.dtype.is_temporal() or variable.functions
+        ):
+            return self.factor(variable)
+        centred = variable.column == LOG_TIME.column
+        return self._numbers(variable, self.log_time_centre if centred else None)
+
+    def _numbers(self, variable: Variable, centre: float | None = None) -> np.ndarray:
+        column = self.frame[variable.column]
+        if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
+            raise InputError(
+                f'"{variable.column}" holds {column.dtype} values where {variable.label()} needs '
+                "numbers. Convert it, or name it with --categorical."
+            )
+        values = column.cast(pl.Float64).to_numpy() - (centre or 0)
+        with np.errstate(all="ignore"):
+            for function in variable.functions:
+                values = _apply(function, values)
+        if not (usable := np.abs(values) < _LARGEST).all():
+            raise InputError(
+                f"{variable.label()} is undefined, infinite or huge in "
+                f'{count(int((~usable).sum()), "row")} (first: "{variable.column}" is '
+                f"{column[int(usable.argmin())]}). Correct those values, or transform it otherwise."
+            )
+        return values
+
+    def _outcome(self, variable: Variable, family: Family, correct_at: float | None) -> np.ndarray:
+        values = self._numbers(variable)
+        if family == "score":
+            if values.min() < 0 or values.max() > 1:
+                raise InputError(
+                    f'the outcome {variable.label()} is not a score from 0 to 1. Write "score ~".'
+                )
+            first, rest = values[self.copies[0]], values[self.copies[0].stop :]
+            # Only one copy is counted in the warning about partial credit.
+            parts = correct(pl.Series(first), correct_at), correct(pl.Series(rest), correct_at or 1)
+            values = np.concatenate([part.to_numpy() for part in parts])
+        elif variable != LOG_TIME:
+            log.warning("the outcome is %s; log_time would be log minutes.", variable.label())
+        if np.ptp(values[self.copies[0]]) == 0:
+            raise InputError(
+                f"{variable.label()} is the same in every usable row, so there is nothing to "
+                "explain. Check the export."
+            )
+        return values
+
+
+def _column(responses: pl.DataFrame, name: str) -> pl.Series:
+    if name == LOG_TIME.column or (name == "minutes" and name not in responses.columns):
+        require(responses, "time")
+        minutes = responses["time"] / 60
+        return (minutes if name == "minutes" else minutes.log()).alias(name)
+    if name == "score":
+        require(responses, name)
+    if name not in responses.columns:
+        raise InputError(
+            f'the table has no column "{name}" (it has {listing(responses.columns, 20)}). '
+            "Check the spelling, or join it with `respcli ingest --persons` or `--items`."
+        )
+    column = responses[name]
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        raise InputError(f'column "{name}" holds {column.dtype} values. Give numbers or text.')
+    if column.dtype in (pl.String, pl.Categorical):
+        return _spelled(name, column.cast(pl.String))
+    return column
+
+
+def _copy_numbers(imputation: pl.Series) -> pl.Series:
+    if not imputation.dtype.is_numeric() or imputation.has_nulls():
+        raise InputError('column "imputation" must number every row\'s copy. Run `respcli impute`.')
+    return imputation
+
+
+def _account(frame: pl.DataFrame, person: pl.Series, complete: np.ndarray) -> dict[str, int]:
+    """Say which rows and persons of one copy are left out, and for want of what."""
+    rows, persons = int(complete.sum()), person.filter(complete).n_unique()
+    counts = {
+        "rows": rows,
+        "rows_left_out": frame.height - rows,
+        "persons": persons,
+        "persons_left_out": person.n_unique() - persons,
+    }
+    gaps = listing(f"{c.name} in {c.null_count():,}" for c in frame if c.has_nulls())
+    if rows < 2:
+        raise InputError(
+            f"the model has {count(rows, 'complete row')} to fit (missing: {gaps or 'nothing'}). "
+            "Give more responses, or leave out the columns with gaps."
+        )
+    if gaps:
+        log.warning(
+            "left out %s, and with them %s, for missing values: %s.",
+            count(counts["rows_left_out"], "row"),
+            count(counts["persons_left_out"], "person"),
+            gaps,
+        )
+    return counts
+
+
+def _apply(function: str, values: np.ndarray) -> np.ndarray:
+    if function in ("center", "scale"):
+        return (values - values.mean()) / (values.std(ddof=1) if function == "scale" else 1)
+    if function in ("factor", "C"):
+        raise InputError(f"the outcome cannot be {function}() of a column. Use the column itself.")
+    return {"log": np.log, "sqrt": np.sqrt, "I": np.square}[function](values)
+
+
+def _spelled(name: str, column: pl.Series) -> pl.Series:
+    """Give the levels that respcli knows one spelling, whatever their letter case."""
+    known = {level.lower(): level for level in _KNOWN_ORDER.get(name, ())}
+    distinct = column.drop_nulls().unique() if known else []
+    respelled = {old: new for old in distinct if (new := known.get(old.lower(), old)) != old}
+    return column.replace(respelled) if respelled else column
+
+
+def _labels(distinct: pl.Series) -> pl.Series:
+    if distinct.dtype == pl.Duration:
+        return distinct.dt.to_string("polars")
+    text = distinct.cast(pl.String)
+    return text.str.strip_suffix(".0") if distinct.dtype.is_float() else text
+
+
+def _ordered(name: str, labels: pl.Series, is_text: bool) -> pl.Series:
+    if not is_text:
+        return labels
+    known = [level for level in _KNOWN_ORDER.get(name, ()) if level in labels]
+    others = natural_order(labels.filter(~labels.is_in(known)))
+    return pl.Series(name, known, pl.String).append(others)

@@ -1,0 +1,115 @@
+"""Hamiltonian Monte Carlo for a posterior that is nearly standard normal.
+
+The standard normal part of the motion is a rotation, which is followed exactly; only the
+departure from it is integrated in steps (split HMC: Shahbaba, Lan, Johnson and Neal, 2014).
+A quarter turn gives an independent draw in a few steps, even in thousands of dimensions.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.typing import ArrayLike
+from numpyro.infer.mcmc import MCMCKernel
+
+import respcli.sampling.runtime  # noqa: F401
+
+QUARTER_TURN = jnp.pi / 2
+#: The threshold of Stan and NumPyro.
+_DIVERGENT_ENERGY = 1000.0
+
+
+class Point(NamedTuple):
+    """A position, with the departure there, its gradient and whatever it derives.
+
+    An infinite departure marks a position that has yet to be evaluated.
+    """
+
+    position: ArrayLike
+    departure: ArrayLike
+    gradient: ArrayLike
+    derived: Any
+
+
+class State(NamedTuple):
+    """A chain after one transition."""
+
+    point: Point
+    key: ArrayLike
+    accept_prob: ArrayLike = 0.0
+    diverging: ArrayLike = False
+
+
+class Tuning(NamedTuple):
+    """How trajectories are run.
+
+    The first ``len(scales)`` coordinates are not standard normal: they move in straight
+    lines, at speeds in proportion to their scales.
+    """
+
+    scales: Any
+    steps: int
+    duration: float = QUARTER_TURN
+
+
+class SplitHMC(MCMCKernel):
+    """Samples exp(-departure(position) - |normal coordinates|² / 2), exactly.
+
+    ``departure`` returns its value and any arrays derived on the way, which are kept as
+    the draws. Pass a :class:`Point` as the initial parameters.
+    """
+
+    def __init__(self, departure: Callable[[jax.Array], tuple[jax.Array, Any]], tuning: Tuning):
+        self._evaluate = jax.value_and_grad(departure, has_aux=True)
+        self._tuning = tuning
+
+    @property
+    def sample_field(self) -> str:
+        return "point.derived"
+
+    @property
+    def default_fields(self) -> tuple[str, ...]:
+        return (self.sample_field, "accept_prob", "diverging")
+
+    def init(
+        self, rng_key: Any, num_warmup: int, init_params: Any, model_args: Any, model_kwargs: Any
+    ) -> State:
+        return State(init_params, rng_key)
+
+    def sample(self, state: State, model_args: Any, model_kwargs: Any) -> State:
+        scales, steps, duration = self._tuning
+        start, free = state.point, len(scales)
+        size = jnp.size(start.position)
+        normal = jnp.arange(size) >= free
+        speed = jnp.concatenate([scales, jnp.ones(size - free)])
+
+        key, drawing = jax.random.split(state.key)
+        uniform = jax.random.uniform(drawing, (size + 2,), minval=1e-16)
+        momentum = jnp.sqrt(2.0) * jax.lax.erf_inv(2 * uniform[2:] - 1)
+        # A varying duration keeps any one direction from returning to where it began.
+        shortest, longest = 0.8 * QUARTER_TURN, 1.2 * duration
+        step = (shortest + uniform[0] * (longest - shortest)) / steps
+        # Standing still for its first transition evaluates a new chain without more code.
+        step = jnp.where(jnp.isinf(start.departure), 0.0, step)
+        cos, sin = jnp.where(normal, jnp.cos(step), 1.0), jnp.where(normal, jnp.sin(step), 0.0)
+        drift, kick = jnp.where(normal, sin, step * speed), step / 2 * speed
+
+        def advance(_: int, moving: tuple[Point, jax.Array]) -> tuple[Point, jax.Array]:
+            point, momentum = moving
+            momentum = momentum - kick * point.gradient
+            position = cos * point.position + drift * momentum
+            (departure, derived), gradient = self._evaluate(position)
+            momentum = cos * momentum - sin * point.position - kick * gradient
+            return Point(position, departure, gradient, derived), momentum
+
+        def energy(point: Point, momentum: jax.Array) -> jax.Array:
+            return point.departure + jnp.sum(normal * point.position**2 + momentum**2) / 2
+
+        end, final = jax.lax.fori_loop(0, steps, advance, (start, momentum))
+        error = energy(end, final) - energy(start, momentum)
+        error = jnp.where(jnp.isnan(error) | jnp.isinf(end.departure), jnp.inf, error)
+        accept_prob = jnp.exp(jnp.minimum(-error, 0.0))
+        accepted = uniform[1] < accept_prob
+        point = jax.tree.map(lambda new, old: jax.lax.select(accepted, new, old), end, start)
+        return State(point, key, accept_prob, error > _DIVERGENT_ENERGY)
