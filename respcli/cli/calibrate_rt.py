@@ -1,13 +1,16 @@
 """`respcli calibrate-rt`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from respcli.cli.options import CorrectAt, Output, Seed, Source
 from respcli.cli.stage import Stage
 from respcli.settings import DEFAULT_SEED
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def calibrate_rt(
@@ -43,16 +46,7 @@ def calibrate_rt(
       respcli ingest 2010.csv | respcli calibrate-rt -o calibration.parquet
     """
     responses = stage.read(source, "responses").frame
-    values = None
-    if bank:
-        import polars as pl
-
-        values = (
-            pl.read_csv(bank, infer_schema=False)
-            if bank.suffix == ".csv"
-            else pl.read_parquet(bank)
-        )
-        stage.note_input("bank", values)
+    values = read_bank(stage, bank)
 
     from respcli.exam.calibration import calibrate
 
@@ -74,3 +68,17 @@ def calibrate_rt(
             draws_out: stage.table("draws", result.draws),
         },
     )
+
+
+def read_bank(stage: Stage, path: Path | None) -> "pl.DataFrame | None":
+    """Read item values from any table that `ingest` can open, with numbers as it reads them."""
+    if path is None:
+        return None
+    from respcli.ingest.covariates import typed
+    from respcli.ingest.options import Options
+    from respcli.ingest.sources import open_table
+
+    _, bank = open_table(path, Options())
+    bank = bank.with_columns(typed(column, None) for column in bank if column.name != "item")
+    stage.note_input("bank", bank)
+    return bank

@@ -97,7 +97,7 @@ def _spread(
     far = np.abs(residual / weight) > DRIFT[row] + STANDARD_ERRORS * sd
     if far.any():
         log.warning(
-            "The responses contradict the bank's %s for %s: %s.",
+            "the responses contradict the bank's %s for %s: %s.",
             _name(row),
             count(int(far.sum()), "item"),
             listing(items.filter(far)),

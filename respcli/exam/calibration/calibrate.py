@@ -1,24 +1,26 @@
 """`calibrate-rt`: item values for scores and times, from an early sample."""
 
 import logging
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.exam.baseline import describe_baseline
 from respcli.exam.calibration.bank import PARAMETERS, as_array, given_values
 from respcli.exam.calibration.bank_check import check_bank
 from respcli.exam.calibration.checks import check_times, item_fit_p
 from respcli.exam.calibration.fit import POPULATION, Chains, Diagnostics, converge, term_names
 from respcli.exam.calibration.model import SCORE_ROWS
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.calibration.usable import usable
+from respcli.exam.calibration.usable import indexed, usable
 from respcli.exam.significance import q_values
 from respcli.exam.sittings import Sittings
 from respcli.progress import working
 from respcli.settings import DEFAULT_SEED
-from respcli.tables.responses import as_recorded, conform, present
+from respcli.tables.responses import present
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -46,9 +48,9 @@ def calibrate_rt(
     the item values, which are held fixed. Items with under ``min_responses`` responses stay in
     the fit but are not judged.
     """
-    responses = conform(as_recorded(responses), needs=("time",))
-    calibration = fit_joint_model(
-        responses,
+    rows = usable(responses)
+    fitted = fit_joint_model(
+        rows,
         model=model,
         bank=bank,
         min_responses=min_responses,
@@ -56,11 +58,12 @@ def calibrate_rt(
         correct_at=correct_at,
         seed=seed,
     )
-    return calibration
+    items, info = describe_baseline(rows, fitted.items, fitted.info)
+    return replace(fitted, items=items, info=info)
 
 
 def fit_joint_model(
-    responses: pl.DataFrame,
+    rows: pl.DataFrame,
     *,
     model: str = "2pl",
     bank: pl.DataFrame | None = None,
@@ -69,15 +72,14 @@ def fit_joint_model(
     correct_at: float | None = None,
     seed: int = DEFAULT_SEED,
 ) -> Calibration:
-    """Do :func:`calibrate_rt` on a conformed table, but for describing the baseline."""
+    """Do :func:`calibrate_rt` on the rows that `usable` returns, without describing the baseline."""
     if model not in ("2pl", "rasch"):
         raise InputError(f'--model "{model}" is not known. Choose 2pl or rasch.')
     if not 1 <= min_ess <= MOST_ESS:
         raise InputError(f"--min-ess must be from 1 to {MOST_ESS:,}.")
-    data, ids = usable(responses, correct_at)
+    data, ids = indexed(rows, correct_at)
     if not data.scored.any():
         model = "time"
-        log.info("The table has no scores, so only the time model is fitted.")
     given = given_values(bank, ids, model)
     with working("Sampling"):
         bank_ratios = check_bank(data, ids, as_array(given), seed)

@@ -18,7 +18,7 @@ NODES = np.linspace(-4.5, 4.5, 10, dtype=np.float32)
 
 
 def check_times(data: Sittings, judged: np.ndarray) -> pl.DataFrame:
-    """Return each item's ``lognormal_p``, and ``time_cap`` and ``share_at_cap`` if times pile up."""
+    """Return each item's ``lognormal_p``, and for a pile its ``time_cap`` and ``share_at_cap``."""
     results = np.full((data.n_items, 3), np.nan)
     for item, rows in enumerate(_rows_by_item(data, data.timed)):
         log_time = np.sort(data.log_time[rows])

@@ -20,7 +20,7 @@ from respcli.settings import in_parallel
 
 CHAINS = 4
 WARM_UP_SEGMENTS = 2
-FEWEST_PERSONS, FEWEST_ITEMS = 512, 64
+FEWEST_PERSONS, FEWEST_ITEMS = 2048, 256
 #: The last is watched only: where slopes are free, it is what shows a drifting scale.
 POPULATION = (
     "ability_mean",
@@ -32,7 +32,7 @@ POPULATION = (
 )
 #: A chain gives up after this many sweeps, or fewer where they add up to more visits to a
 #: response than MOST_VISITS, but never under FEWEST_SWEEPS. All grow with the ESS asked for.
-MOST_SWEEPS, FEWEST_SWEEPS, MOST_VISITS = 60_000, 3_000, 4e9
+MOST_SWEEPS, FEWEST_SWEEPS, MOST_VISITS = 10_000, 3_000, 4e9
 USUAL_ESS = 400
 
 
@@ -45,7 +45,7 @@ class Chains:
         self._problem = _pose(data, bank)
         self._rngs = np.random.default_rng(seed).spawn(count)
         self._states = starting_states(data, self._problem, self._rngs)
-        self._program = run_segment.lower(*self._arguments(0, 1, True)).compile()
+        self._program = run_segment.lower(*self._arguments(0, 1)).compile()
         self.thinning, self.sweeps = 1, 0
         #: Draws of shape (chains, draws, PARAMETERS, items) and (chains, draws, POPULATION).
         self.items = np.empty((count, 0, len(PARAMETERS), data.n_items), np.float32)
@@ -78,7 +78,7 @@ class Chains:
         def run(chain: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             items, population, moments = [], [], np.zeros_like(self._person_moments)
             for _ in range(segments):
-                segment = self._program(*self._arguments(chain, self.thinning, False))
+                segment = self._program(*self._arguments(chain, self.thinning))
                 self._states[chain] = segment.state
                 items.append(np.asarray(segment.items)[..., : self._n_items])
                 population.append(np.asarray(segment.population))
@@ -103,12 +103,12 @@ class Chains:
         return mean, np.sqrt(np.maximum(square - mean**2, 0))
 
     def _warm_up(self, chain: int) -> None:
-        for segment in range(WARM_UP_SEGMENTS):
-            self._states[chain] = self._program(*self._arguments(chain, 1, segment == 0)).state
+        for _ in range(WARM_UP_SEGMENTS):
+            self._states[chain] = self._program(*self._arguments(chain, 1)).state
 
-    def _arguments(self, chain: int, sweeps: int, climbing: bool) -> tuple:
+    def _arguments(self, chain: int, sweeps: int) -> tuple:
         seed = self._rngs[chain].integers(2**32, size=2, dtype=np.uint32)
-        return seed, self._states[chain], self._problem, np.int32(sweeps), np.bool_(climbing)
+        return seed, self._states[chain], self._problem, np.int32(sweeps)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
-"""The sweep as a NumPyro kernel, run by NumPyro's `MCMC` in segments of a fixed length.
+"""Metropolis within Gibbs as a NumPyro kernel, run by NumPyro's `MCMC`.
 
-A fixed length means one compiled program for warm-up, sampling and any extension.
+Given the items, persons are independent, and given the persons, items are, so each side is
+updated all at once. Chains advance in segments of a fixed length, which means one compiled
+program for warm-up, sampling and any extension.
 """
 
 from typing import Any, NamedTuple
@@ -10,8 +12,11 @@ import jax.numpy as jnp
 from numpyro.infer import MCMC
 from numpyro.infer.mcmc import MCMCKernel
 
+from respcli.exam.calibration.item_updates import update_items
 from respcli.exam.calibration.model import Problem, State, on_reported_scale
-from respcli.exam.calibration.sweep import sweep
+from respcli.exam.calibration.person_updates import update_persons
+from respcli.exam.calibration.scale_updates import update_scales
+from respcli.exam.calibration.steps import Noise
 
 SEGMENT = 50
 
@@ -35,7 +40,7 @@ class Segment(NamedTuple):
 
 
 class GibbsKernel(MCMCKernel):
-    """Takes the model arguments (problem, sweeps between draws, whether it is warming up)."""
+    """Takes the model arguments (problem, sweeps between draws)."""
 
     @property
     def sample_field(self) -> str:
@@ -53,15 +58,22 @@ class GibbsKernel(MCMCKernel):
         return Chain(rng_key, init_params, draw, jnp.zeros_like(moments))
 
     def sample(self, state: Chain, model_args: Any, model_kwargs: Any) -> Chain:
-        problem, sweeps, climbing = model_args
+        problem, sweeps = model_args
 
         def advance(_: jax.Array, carried: tuple[jax.Array, State]) -> tuple[jax.Array, State]:
             later, now = jax.random.split(carried[0])
-            return later, sweep(now, carried[1], problem, climbing)
+            return later, _sweep(now, carried[1], problem)
 
         key, reached = jax.lax.fori_loop(0, sweeps, advance, (state.rng_key, state.state))
         draw, moments = _observe(reached)
         return Chain(key, reached, draw, state.person_moments + moments)
+
+
+def _sweep(key: jax.Array, state: State, problem: Problem) -> State:
+    noise = Noise(key, 4 * len(state.ability) + 6 * state.items.shape[1] + 256)
+    for update in (update_persons, update_items, update_scales):
+        state = update(noise, state, problem)
+    return state
 
 
 def _observe(state: State) -> tuple[dict[str, jax.Array], jax.Array]:
@@ -71,12 +83,10 @@ def _observe(state: State) -> tuple[dict[str, jax.Array], jax.Array]:
 
 
 @jax.jit
-def run_segment(
-    seed: jax.Array, state: State, problem: Problem, sweeps: jax.Array, climbing: jax.Array
-) -> Segment:
+def run_segment(seed: jax.Array, state: State, problem: Problem, sweeps: jax.Array) -> Segment:
     """Advance one chain by SEGMENT draws; ``seed`` is two 32-bit words."""
     mcmc = MCMC(GibbsKernel(), num_warmup=0, num_samples=SEGMENT, progress_bar=False)
     key = jax.random.wrap_key_data(seed, impl="threefry2x32")
-    mcmc.run(key, problem, sweeps, climbing, init_params=state)
+    mcmc.run(key, problem, sweeps, init_params=state)
     draws, last = mcmc.get_samples(), mcmc.last_state
     return Segment(last.state, draws["items"], draws["population"], last.person_moments)

@@ -17,7 +17,7 @@ from respcli.exam.sittings import Sittings
 
 WIDTH = 16
 CHUNKS = 512
-FEWEST_BLOCKS = 16
+FEWEST_BLOCKS = 128
 
 
 class Layout(NamedTuple):
@@ -107,7 +107,7 @@ def totals(
             *(_at(values, owner) for values in own),
             *(_at(values, partner) for values in other),
         )
-        return owner, jnp.stack([part.sum(axis=0) for part in parts], axis=1)
+        return owner, jnp.stack([fold(part, jnp.add) for part in parts], axis=1)
 
     def add_block(block: jax.Array, sums: jax.Array) -> jax.Array:
         owner, chunks = chunk_sums(block)
@@ -126,3 +126,10 @@ def _take(blocks: jax.Array, block: jax.Array | int) -> jax.Array:
 
 def _at(values: jax.Array, index: jax.Array) -> jax.Array:
     return values.at[index].get(**_UNCHECKED)
+
+
+def fold(rows: jax.Array, combine: Callable[[jax.Array, jax.Array], jax.Array]) -> jax.Array:
+    """Combine a chunk's values by halves; XLA fuses this with its inputs, unlike a reduction."""
+    while len(rows) > 1:
+        rows = combine(*jnp.split(rows, 2))
+    return rows[0]

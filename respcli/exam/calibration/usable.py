@@ -7,43 +7,55 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.exam.sittings import Sittings, number_sittings, reached
 from respcli.tables.ids import natural_order
-from respcli.tables.responses import present
+from respcli.tables.responses import as_recorded, conform, present
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
 #: This many equal times, and no other, are an item's timer and not the candidates' pace.
 TIMER_RESPONSES = 5
+_TIME = pl.col("time")
 
 
-def usable(responses: pl.DataFrame, correct_at: float | None = None) -> tuple[Sittings, pl.Series]:
-    """Return the responses of a conformed table that have a score or a time, and the item ids."""
-    known = present(responses, "score", "time")
-    rows = reached(responses).select("person", "item", *present(responses, "assessment"), *known)
-    rows = _without_timers(rows).filter(pl.any_horizontal(pl.col(known).is_not_null()))
+def usable(responses: pl.DataFrame) -> pl.DataFrame:
+    """Return the conformed rows that were reached and have a score or a recorded time."""
+    responses = conform(as_recorded(responses), needs=("time",))
+    known = pl.col(present(responses, "score", "time")).is_not_null()
+    rows = _without_timers(reached(responses)).filter(pl.any_horizontal(known))
     if left_out := responses.height - rows.height:
         log.info("%s left out: not reached, or with no score and no time.", count(left_out, "row"))
-    rows = number_sittings(rows)
-    if (rows.group_by("sitting").agg(pl.col("time").count())["time"] >= 2).sum() < 2:
+    varied = number_sittings(rows).group_by("sitting").agg(varied=_TIME.min() < _TIME.max())
+    if varied["varied"].sum() < 2:
         raise InputError(
-            "fewer than 2 persons have times for 2 or more items, so speed cannot be told from "
-            'an item\'s time intensity. Check the export and its "time" column.'
+            "fewer than 2 persons have different times for different items, and the model needs "
+            'the time spent on each item. Check the export and its "time" column.'
         )
+    return rows
+
+
+def indexed(rows: pl.DataFrame, correct_at: float | None = None) -> tuple[Sittings, pl.Series]:
+    """Return usable rows as arrays, and the item ids in the order of their indices."""
+    rows = rows.select(present(rows, "person", "assessment", "item", "score", "time"))
     items = natural_order(rows["item"])
-    return Sittings.of(rows, items, correct_at), items
+    data = Sittings.of(number_sittings(rows), items, correct_at)
+    if not data.scored.any():
+        log.info("The table has no scores, so only the time model is fitted.")
+    elif data.correct.sum() in (0, data.scored.sum()):
+        log.warning("every score is the same, so only the time model is fitted.")
+        data = Sittings.of(data.rows.drop("score"), items, None)
+    return data, items
 
 
 def _without_timers(rows: pl.DataFrame) -> pl.DataFrame:
-    time = pl.col("time")
     items = rows.group_by("item").agg(
-        timer=(time.min() == time.max()) & (time.count() >= TIMER_RESPONSES)
+        timer=(_TIME.min() == _TIME.max()) & (_TIME.count() >= TIMER_RESPONSES)
     )
     timers = natural_order(items.filter("timer")["item"]).to_list()
     if not timers:
         return rows
     log.warning(
-        "Times left out for %s on which everyone took the same time: %s.",
+        "times left out for %s on which everyone took the same time: %s.",
         count(len(timers), "item"),
         listing(timers),
     )
-    return rows.with_columns(time=pl.when(~pl.col("item").is_in(timers)).then(time))
+    return rows.with_columns(time=pl.when(~pl.col("item").is_in(timers)).then(_TIME))
