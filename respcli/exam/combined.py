@@ -22,7 +22,6 @@ from respcli.exam.sittings import Sittings
 from respcli.exam.sources.knowledge import BURST_SHARES, LIST_SHARES, mixture, score_ratio
 from respcli.exam.sources.leak import Leak, allow_for, find_leaks
 from respcli.exam.sources.pace import pace_ratio
-from respcli.exam.sources.similarity import ALL_PAIRS_UP_TO
 from respcli.exam.survey import COHORT_PRIOR_PERSONS, Survey
 from respcli.exam.verdicts import Verdicts
 from respcli.wording import count
@@ -62,9 +61,9 @@ def judge(
         f"{count(int(np.sum(leak.items > np.log(100))), 'item')}."
         for leak in leaks
     ]
-    if data.n_persons > ALL_PAIRS_UP_TO:
+    if similar.partners < data.n_persons - 1:
         notes.append(
-            f"With over {ALL_PAIRS_UP_TO:,} candidates, each one's answers were compared with "
+            "With so many candidates, each one's answers were compared with "
             f"those of about {similar.partners:,} others nearest in ability, not with everyone's."
         )
     pair_p = honest.shared.guarded_p_value(similar.pairs["log_ratio"].to_numpy())

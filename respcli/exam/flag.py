@@ -14,7 +14,7 @@ from respcli.exam.baseline import describe_baseline
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.decisions import decide_items, decide_persons, describe_persons
 from respcli.exam.estimates import ItemValues, predicted_success
-from respcli.exam.flag_tables import ITEMS, PAIRS, PERSONS, RESIDUALS, Flags, shaped
+from respcli.exam.flag_tables import GROUPS, ITEMS, PAIRS, PERSONS, RESIDUALS, Flags, shaped
 from respcli.exam.honest import Honest
 from respcli.exam.sittings import Sittings
 from respcli.exam.survey import COHORT_PRIOR_PERSONS, Survey, intercept_change, survey
@@ -51,9 +51,7 @@ def flag(
     items, facts = _usable(calibration)
     if responses.is_empty():
         log.info("No responses, so nothing to flag.")
-        empty = (shaped(pl.DataFrame(), schema) for schema in (PERSONS, ITEMS, RESIDUALS, PAIRS))
-        info |= {"window": 0, "expected_false_flags": 0.0, "notes": []}
-        return Flags(*empty, groups.SCHEMA.to_frame(), info)
+        return Flags.empty(info | {"window": 0, "expected_false_flags": 0.0, "notes": []})
 
     opened = open_window(responses, history, items["item"], by)
     rows = opened.rows.drop("score", strict=False) if facts["model"] == "time" else opened.rows
@@ -97,7 +95,7 @@ def flag(
         items=judged,
         residuals=_residuals(data, seen, fast, suspect),
         pairs=linked,
-        groups=pl.concat([groups.SCHEMA.to_frame(), *by_group]),
+        groups=pl.concat([GROUPS.to_frame(), *by_group]),
         info=info,
     )
     _summarise(result)

@@ -50,6 +50,12 @@ PAIRS = _schema(
     (_YES_NO, "flagged"),
     (_WHOLE, "ring"),
 )
+GROUPS = _schema(
+    (_TEXT, "by group"),
+    (_WHOLE, "n n_flagged"),
+    (_NUMBER, "flag_rate mean_evidence p_value q_value"),
+    (_YES_NO, "flagged"),
+)
 #: Columns that appear only when the input calls for them.
 _OPTIONAL = ("assessment", "known_score", "known_time", "known_joint")
 
@@ -64,6 +70,13 @@ class Flags:
     pairs: pl.DataFrame
     groups: pl.DataFrame
     info: dict[str, Any]
+
+    @classmethod
+    def empty(cls, info: dict[str, Any]) -> "Flags":
+        """Return the result for a day on which nobody sat the exam."""
+        schemas = (PERSONS, ITEMS, RESIDUALS, PAIRS, GROUPS)
+        persons, items, residuals, pairs, groups = (shaped(pl.DataFrame(), s) for s in schemas)
+        return cls(persons, items, residuals, pairs, groups, info)
 
     @property
     def any_flagged(self) -> bool:

@@ -4,22 +4,10 @@ import numpy as np
 import polars as pl
 from scipy.special import gammaincc
 
+from respcli.exam.flag_tables import GROUPS
 from respcli.exam.significance import q_values
 from respcli.tables.ids import encode
 
-SCHEMA = pl.Schema(
-    {
-        "by": pl.String,
-        "group": pl.String,
-        "n": pl.Int64,
-        "n_flagged": pl.Int64,
-        "flag_rate": pl.Float64,
-        "mean_evidence": pl.Float64,
-        "p_value": pl.Float64,
-        "q_value": pl.Float64,
-        "flagged": pl.Boolean,
-    }
-)
 MISSING = "(missing)"
 
 
@@ -33,7 +21,7 @@ def judge_groups(by: str, groups: pl.Series, persons: pl.DataFrame, fdr: float) 
     tested = persons["p_value"].is_not_null()
     persons = persons.filter(tested)
     if persons.is_empty():
-        return SCHEMA.to_frame()
+        return GROUPS.to_frame()
     group, labels = encode(groups.filter(tested).fill_null(MISSING))
     surprise = -np.log(persons["p_value"].rank("max").to_numpy() / (persons.height + 1))
     size = np.bincount(group)
@@ -51,4 +39,4 @@ def judge_groups(by: str, groups: pl.Series, persons: pl.DataFrame, fdr: float) 
         "q_value": q_value,
         "flagged": q_value <= fdr,
     }
-    return pl.DataFrame(columns).cast(SCHEMA)
+    return pl.DataFrame(columns).cast(GROUPS)

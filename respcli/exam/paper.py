@@ -9,7 +9,7 @@ from scipy.special import betaln, gammaln, ndtri, stdtr
 
 from respcli.exam.significance import SMALLEST_P, excess_count_p, excess_over_bulk
 from respcli.exam.sittings import Sittings
-from respcli.exam.sources.rushing import guessing_odds
+from respcli.exam.sources.rushing import KNOWING_ODDS, guessing_ratios
 from respcli.exam.survey import Survey
 from respcli.exam.verdicts import Verdicts
 
@@ -81,14 +81,15 @@ def describe(data: Sittings, seen: Survey) -> tuple[pl.DataFrame, list[float]]:
 def judge(data: Sittings, seen: Survey, fast: np.ndarray, baseline: FastCounts) -> Verdicts:
     """Test each person's and each item's count of fast responses.
 
-    Fast responses that are right about as often as blind guesses, and not as often as the
-    baseline's fast responses, are rapid guessing and count against no one.
+    Fast responses count against someone only if their accuracy is clearly that of the
+    baseline's fast responses, and not that of blind guesses.
     """
     count, length = data.by_person(fast), data.by_person(data.timed)
     rate = data.by_person(baseline.rate[data.item] * data.timed) / np.maximum(length, 1)
     p_persons = _beta_binomial_tail(count, length, rate, baseline.correlation)
-    guessed = guessing_odds(data, fast, baseline.accuracy[data.item]) > 0
-    guessing = seen.guessing | (guessed & (p_persons < 0.01))
+    ratios = guessing_ratios(data, baseline.accuracy[data.item])
+    in_doubt = data.by_person(ratios * fast) > -np.log(KNOWING_ODDS)
+    guessing = seen.guessing | (in_doubt & (p_persons < 0.01) & data.scored.any())
     p_persons = np.where(guessing, 1, p_persons)
 
     counted = ~data.spread(guessing)
@@ -96,9 +97,7 @@ def judge(data: Sittings, seen: Survey, fast: np.ndarray, baseline: FastCounts) 
     z = -ndtri(excess_count_p(count, timed, baseline.fast, baseline.timed))
     p_items = excess_over_bulk(z, timed > 0)
     # An item that many now skip through, as the paper's item 111, is not compromised.
-    accuracy = np.clip(baseline.accuracy[data.item], data.chance, 0.99)
-    by_luck = np.where(data.correct, data.chance / accuracy, (1 - data.chance) / (1 - accuracy))
-    p_items[data.by_item(np.log(by_luck) * (fast & counted & data.scored)) > 0] = 1
+    p_items[data.by_item(ratios * (fast & counted)) > 0] = 1
     return Verdicts(
         persons={"evidence": -np.log10(p_persons), "p_value": p_persons},
         items={"evidence": -np.log10(p_items), "p_value": p_items},

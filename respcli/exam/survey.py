@@ -14,7 +14,7 @@ from respcli.exam.estimates import (
 )
 from respcli.exam.significance import shrink
 from respcli.exam.sittings import Sittings
-from respcli.exam.sources.rushing import find_rushing, guessing_odds
+from respcli.exam.sources.rushing import find_rushing, guessing_ratios
 
 #: A cohort's own mean weighs as much as the baseline's at this many persons.
 COHORT_PRIOR_PERSONS = 20
@@ -60,11 +60,11 @@ def survey(data: Sittings, items: ItemValues, population: dict[str, float]) -> S
     if data.scored.any():
         # Guessing drags the ability estimate down, so it is judged against a typical person too.
         typical = logistic(items.slope * prior[0] + items.intercept)[data.item]
-        better = np.maximum(success, typical)
+        ratios = guessing_ratios(data, np.maximum(success, typical))
         guessing = np.zeros(data.n_persons, bool)
         for among in (rapid, rushing.hurried):
             enough = data.by_person(among) >= np.maximum(GUESSING_SHARE * timed, 2)
-            guessing |= enough & (guessing_odds(data, among, better) > np.log(3))
+            guessing |= enough & (data.by_person(ratios * among) > np.log(3))
         aside = rushing.hurried | (rapid & data.spread(guessing))
     else:
         # Without scores nothing tells a rapid guess from a remembered answer.

@@ -213,14 +213,15 @@ def _with_components(
     z = np.clip(found.z, -_WIDE_CLIP, _WIDE_CLIP) * use
     counts = data.by_item(use)
     evened = z / np.sqrt(counts + _PRIOR_RESPONSES)[data.item]
-    most = min(MAX_COMPONENTS, data.n_items // 5, np.count_nonzero(data.by_person(use)) // 30)
+    persons = int(np.count_nonzero(data.by_person(use)))
+    most = min(MAX_COMPONENTS, data.n_items // 5, persons // 30)
     if most < 1:
         return plain
     rng = np.random.default_rng(DEFAULT_SEED)
     strengths, directions = _leading(data.matrix(evened), most, rng)
     noise = _leading(data.matrix(evened * rng.choice([-1.0, 1.0], len(z))), 1, rng)[0][0]
     # Taking out speed makes residuals a little negatively correlated, which lifts the rest.
-    real = strengths > noise * (1.05 + np.count_nonzero(data.by_person(use)) / use.sum())
+    real = strengths > noise * (1.05 + persons / use.sum())
     if not real.any():
         return plain
     loadings = directions[:, real] * np.sqrt(strengths[real] - 1)

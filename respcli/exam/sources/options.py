@@ -16,6 +16,8 @@ TALLY_SCHEMA = pl.Schema(
     {"index": pl.Int64, "answer": pl.String, "count": pl.Int64, "ability": pl.Float64}
 )
 _PRIOR_CHOOSERS = 30
+#: Two samples of one population give a median chi-square per degree of freedom near 0.7.
+_MOST_DISAGREEMENT = 2.0
 
 
 @dataclass(frozen=True)
@@ -59,9 +61,7 @@ def model_choices(
     if tally.is_empty():
         return Choices((~data.correct).astype(np.int8), np.stack([success, 1 - success]), usable)
 
-    familiar = tally.join(earlier, on=["index", "answer"], how="semi")["count"].sum()
-    # If most answers are new, the options were relabelled and the earlier tally means nothing.
-    if familiar > tally["count"].sum() / 2:
+    if _same_options(tally, earlier):
         both = pl.concat([tally, earlier])
         totals = (1000 * pl.col("ability") * pl.col("count")).round().cast(pl.Int64)
         tally = _most_common(both.with_columns(ability=totals))
@@ -79,6 +79,21 @@ def model_choices(
     wrong = _wrong_shares(data, ability, tally) * (1 - success)
     chosen = np.where(data.correct, 0, option.fill_null(-1).to_numpy()).astype(np.int8)
     return Choices(chosen, np.vstack([success, wrong]), usable)
+
+
+def _same_options(tally: pl.DataFrame, earlier: pl.DataFrame) -> bool:
+    """Tell whether two tallies agree on most items, by each item's chi-square for homogeneity.
+
+    If the options were shuffled or relabelled, the earlier shares would make common
+    mistakes look rare, and everyone look like a ring.
+    """
+    both = tally.join(earlier, on=["index", "answer"], how="full", coalesce=True).fill_null(0)
+    now, then = pl.col("count"), pl.col("count_right")
+    share = now.sum() / (now + then).sum()
+    terms = (now - share * (now + then)) ** 2 / ((now + then) * share * (1 - share))
+    per_degree = both.group_by("index").agg(terms.sum() / (pl.len() - 1))[:, 1].to_numpy()
+    per_degree = per_degree[np.isfinite(per_degree)]
+    return len(per_degree) > 0 and np.median(per_degree) < _MOST_DISAGREEMENT
 
 
 def _most_common(totals: pl.DataFrame) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from respcli.exam.sources.knowledge import score_ratio
 #: The two-sample t that the best cut must reach; about 1 in 2,000 steady persons do.
 MIN_T = 4.5
 MIN_LENGTH = 3
-#: A fast ending stays in evidence only if its scores favour knowledge by these odds.
+#: Speed that haste could explain counts only if the scores favour knowledge by these odds.
 KNOWING_ODDS = 20.0
 
 
@@ -42,11 +42,8 @@ def find_rushing(data: Sittings, residual: np.ndarray, success: np.ndarray) -> R
     return Rushing(hurried, np.where(rushes, cut - data.bounds[:-1] + 1, np.nan))
 
 
-def guessing_odds(data: Sittings, among: np.ndarray, success: np.ndarray) -> np.ndarray:
-    """Return each person's log odds that these responses are blind guesses, from their scores.
-
-    The alternative is that they are right as often as ``success`` says.
-    """
+def guessing_ratios(data: Sittings, success: np.ndarray) -> np.ndarray:
+    """Return each score's log likelihood ratio for a blind guess, against a ``success`` rate."""
     success = np.clip(success, data.chance, 0.99)
     ratio = np.where(data.correct, data.chance / success, (1 - data.chance) / (1 - success))
-    return data.by_person(np.log(ratio) * (among & data.scored))
+    return np.log(ratio) * data.scored

@@ -1,0 +1,169 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import optimize, special, stats
+
+from respcli.exam import paper
+from respcli.exam.calibration.result import Calibration
+from respcli.exam.classical import lz_star
+from respcli.exam.estimates import ItemValues, estimate_ability, estimate_speed, time_residuals
+from respcli.exam.flag import flag
+from respcli.exam.significance import Null, excess_count_p, harmonic_mean, q_values
+from respcli.exam.time_null import fit_time_null, log_density, residuals
+from respcli.ingest.pipeline import ingest
+from tests.exam.exams import sittings
+
+probabilities = st.lists(st.floats(1e-12, 1), min_size=1, max_size=30).map(np.array)
+
+
+def items_for(count, rng):
+    return ItemValues(
+        time_intensity=rng.normal(4, 0.4, count),
+        time_discrimination=rng.uniform(1.5, 2.5, count),
+        slope=rng.uniform(0.5, 1.8, count),
+        intercept=rng.normal(0, 1, count),
+        intercept_sd=np.zeros(count),
+    )
+
+
+def test_the_papers_worked_residual():
+    # Qian et al.: 3 s on an item with intensity 4.63, by someone with speed -0.14.
+    rows = [("c", "24", 3.0)] + [("c", str(100 + k), np.exp(4 + 0.14)) for k in range(400)]
+    items = pl.DataFrame(
+        {
+            "item": [item for _, item, _ in rows],
+            "time_intensity": [4.63] + [4.0] * 400,
+            "time_discrimination": [1.12] + [2.0] * 400,
+        }
+    )
+    responses = pl.DataFrame(rows, ["person", "item", "time"], orient="row")
+    result = flag(responses, Calibration(items, {}), method="paper")
+    response = result.residuals.filter(item="24").row(0, named=True)
+
+    assert result.persons["speed"][0] == pytest.approx(-0.14, abs=0.005)
+    assert response["residual"] == pytest.approx(-4.1, abs=0.02)
+    assert response["fast"]
+
+
+def test_speed_intervals_cover_the_truth():
+    rng = np.random.default_rng(1)
+    items, speed = items_for(12, rng), rng.normal(0, 0.3, 3000)
+    logs = rng.normal(items.time_intensity - speed[:, None], 1 / items.time_discrimination)
+    data = sittings(np.exp(logs))
+
+    estimate, information = estimate_speed(data, items, data.timed)
+    coverage = np.mean(np.abs(estimate - speed) < 1.96 / np.sqrt(information))
+    assert abs(coverage - 0.95) < 4 * np.sqrt(0.95 * 0.05 / 3000)
+    chi2 = data.by_person(time_residuals(data, items)[2] ** 2)
+    assert stats.kstest(chi2, stats.chi2(11).cdf).pvalue > 0.001
+
+
+@given(st.lists(st.booleans(), min_size=8, max_size=8), st.integers(0, 50))
+def test_ability_is_the_maximum_of_the_likelihood(scores, seed):
+    items = items_for(8, np.random.default_rng(seed))
+    data = sittings(np.ones((1, 8)), np.array([scores]))
+
+    def misfit(ability):
+        logit = items.slope * ability + items.intercept
+        return -special.log_expit(np.where(scores, logit, -logit)).sum()
+
+    best = optimize.minimize_scalar(misfit, bounds=(-4, 4), method="bounded").x
+    assert estimate_ability(data, items, data.scored)[0][0] == pytest.approx(best, abs=2e-3)
+
+
+def test_lz_star_is_standard_among_honest_persons():
+    rng = np.random.default_rng(2)
+    items, ability = items_for(80, rng), rng.normal(size=(3000, 1))
+    scores = rng.random((3000, 80)) < special.expit(items.slope * ability + items.intercept)
+    statistic = lz_star(sittings(np.ones(scores.shape), scores), items, np.zeros(3000))
+    assert abs(statistic.mean()) < 0.15
+    assert abs(statistic.std() - 1) < 0.06
+
+
+def test_the_time_model_recovers_components_and_personal_scales():
+    rng = np.random.default_rng(3)
+    items, persons = items_for(60, rng), 1500
+    scale = np.exp(rng.normal(0, 0.2, (persons, 1)))
+    shared = rng.normal(size=(2 * persons, 2)) @ rng.normal(0, 0.15, (2, 60))
+    noise = np.tile(scale, (2, 1)) * rng.normal(size=shared.shape) / items.time_discrimination
+    early, late = map(sittings, np.split(np.exp(items.time_intensity + shared + noise), 2))
+
+    null = fit_time_null(early, items, early.timed)
+    found = residuals(late, items, null, late.timed)
+    z = found.z.reshape(persons, 60)
+    assert null.loadings.shape[1] == 2
+    assert np.corrcoef(found.scale, scale[:, 0])[0, 1] > 0.85
+    assert abs(z.std() - 1) < 0.03
+    assert np.linalg.eigvalsh(np.cov(z.T)).max() < 1.15 * (1 + np.sqrt(60 / persons)) ** 2
+
+
+def test_the_skewed_density_has_mean_zero_and_unit_variance():
+    rng = np.random.default_rng(4)
+    items = items_for(30, rng)
+    data = sittings(np.exp(items.time_intensity + 0.2 * rng.gamma(8, size=(400, 30))))
+    density = log_density(data, fit_time_null(data, items, data.timed))
+    grid = np.linspace(-8, 8, 801)
+    weights = np.exp([density(np.full(len(data.item), z))[0] for z in grid])
+    mean, variance, skew = (np.average(grid**power, weights=weights) for power in (1, 2, 3))
+    assert (mean, variance) == pytest.approx((0, 1), abs=1e-3)
+    assert skew == pytest.approx(2 / np.sqrt(8), abs=0.25)
+
+
+@given(probabilities)
+def test_q_values_are_benjamini_hochberg(p_values):
+    assert q_values(p_values) == pytest.approx(stats.false_discovery_control(p_values))
+    assert (q_values(p_values, 1000) >= q_values(p_values)).all()
+
+
+@given(probabilities)
+def test_a_combined_p_value_is_never_below_the_smallest(p_values):
+    combined = harmonic_mean([p_values, p_values[::-1], p_values * np.nan], [1, 2, 3])
+    assert (combined >= np.minimum(p_values, p_values[::-1]) * (1 - 1e-9)).all()
+    assert (combined <= 1 + 1e-9).all()
+
+
+def test_the_tail_model_is_right_within_its_baseline_and_conservative_beyond():
+    rng = np.random.default_rng(5)
+    z = np.array([1.645, 2.33, 3.09, 4.0, 5.0])
+    p_values = []
+    for _ in range(200):
+        # The log ratio for a normal shifted by 3, with a few cheaters in the baseline.
+        baseline = np.concatenate([3 * rng.normal(size=1000) - 4.5, rng.uniform(15, 60, 30)])
+        p_values.append(Null.fit(baseline).p_value(3 * z - 4.5))
+    over_truth = np.median(p_values, axis=0) / stats.norm.sf(z)
+
+    assert over_truth[:3] == pytest.approx(1, abs=0.25)
+    assert (over_truth[3:] > 1).all()
+    assert np.median(p_values, axis=0)[-1] < 1e-4
+
+
+def test_count_tests_agree_with_scipy():
+    counts, lengths = np.array([0.0, 3, 9, 20]), np.array([40.0, 111, 111, 20])
+    tail = paper._beta_binomial_tail(counts, lengths, np.full(4, 0.03), 0.01)
+    assert tail == pytest.approx(stats.betabinom.sf(counts - 1, lengths, 2.97, 96.03))
+
+    p_value = excess_count_p(*np.array([[34], [1172], [15], [992]]))[0]
+    given_total = stats.binom(49, 1172 / 2164)
+    assert given_total.sf(34) < p_value < given_total.sf(33)
+
+    late, early = np.random.default_rng(6).random((2, 30))
+    test, expected = paper.paired_t(late, early), stats.ttest_rel(late, early)
+    assert (test["t"], test["p"]) == pytest.approx((expected.statistic, expected.pvalue))
+
+
+def test_classical_statistics_match_aberrance(shared):
+    roles = {"person": "EID", "score": "iraw.{item}", "time": "idur.{item}"}
+    responses = ingest(shared / "data/credential_form1.csv", col=roles, where="item <= 170")
+    items = pl.read_csv(shared / "reference/credential_items.csv").with_columns(
+        intercept=-pl.col("discrimination") * pl.col("difficulty")
+    )
+    listed = pl.read_csv(shared / "data/credential_form1_compromised.csv")
+    expected = pl.read_csv(shared / "reference/credential_person_statistics.csv")
+
+    persons = flag(responses, Calibration(items, {}), compromised=listed).persons
+    both = persons.join(expected, on="person")
+    assert both.height == 1624
+    for name in ("known_score", "known_time", "known_joint", "lz_star", "time_chi2"):
+        assert (both[name] - both[f"{name}_right"]).abs().max() < 0.02
