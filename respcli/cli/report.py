@@ -1,0 +1,74 @@
+"""`respcli report`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from respcli.cli.options import Output
+from respcli.cli.stage import Stage
+from respcli.errors import InputError
+from respcli.report.defaults import MASTERY
+
+log = logging.getLogger(__name__)
+
+Figures = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Also write each figure here, as SVG and PNG.")
+]
+Title = Annotated[str | None, typer.Option(metavar="TEXT", help="The report's heading.")]
+QuizBy = Annotated[
+    list[str] | None,
+    typer.Option("--by", metavar="COLUMN", help="Break a quiz down by this column; repeatable."),
+]
+Mastery = Annotated[float, typer.Option(metavar="SHARE", help="The mark a quiz aims for.")]
+
+
+def report(
+    stage: Stage,
+    sources: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[FILE]...", help="Stage tables; standard input if left out."),
+    ] = None,
+    output: Output = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="An exam's early responses.")
+    ] = None,
+    person: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Add this candidate's sheet, flagged or not; repeatable."),
+    ] = None,
+    item: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Add this item's sheet, flagged or not; repeatable."),
+    ] = None,
+    by: QuizBy = None,
+    mastery: Mastery = MASTERY,
+    title: Title = None,
+    figures: Figures = None,
+) -> None:
+    """Write one self-contained HTML page that shows what these tables allow.
+
+    \b
+    Example:
+      respcli report quiz.parquet time.parquet score.parquet -o report.html
+    """
+    if output is None and stage.at_terminal:
+        raise InputError("the report is an HTML page. Name its file: -o report.html.")
+    from respcli.report.page import build_report
+
+    result = build_report(
+        [stage.load(path) for path in sources] if sources else [stage.load(None)],
+        baseline=stage.read(baseline, "responses", "baseline") if baseline else None,
+        by=by or (),
+        mastery=mastery,
+        persons=person or (),
+        items=item or (),
+        title=title,
+    )
+    page = result.html().encode()
+    if figures:
+        stage.write_folder(figures, result.figure_files())
+    stage.write(output, page)
+    if output:
+        log.info("Report: %s", output)

@@ -1,0 +1,55 @@
+"""`respcli run exam`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from respcli.cli.calibrate_rt import calibrate_rt
+from respcli.cli.flag import flag, read_compromised
+from respcli.cli.options import Source
+from respcli.cli.report import Figures, Title
+from respcli.cli.running import Folder, with_options_of, write_results
+from respcli.cli.stage import Stage
+from respcli.errors import EXIT_FLAGGED
+
+
+@with_options_of(calibrate_rt, flag, but=["calibration"])
+def run_exam(
+    stage: Stage,
+    source: Source = None,
+    *,
+    output: Folder,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Early responses to calibrate on; else the same table."),
+    ] = None,
+    title: Title = None,
+    figures: Figures = None,
+    **options: Any,
+) -> None:
+    """Calibrate, flag, and write a report of whom and what to review.
+
+    A flag starts an inquiry; it proves nothing.
+
+    \b
+    Example:
+      respcli run exam late.parquet --baseline early.parquet -o results
+    """
+    late = stage.read(source, "responses").frame
+    early = stage.read(baseline, "responses", "baseline").frame if baseline else None
+    fail_on_flag = options.pop("fail_on_flag")
+    history = options["history"] or ()
+    options |= {
+        "history": [stage.read(path, "responses", "history").frame for path in history],
+        "bank": read_compromised(stage, options["bank"]),
+        "compromised": read_compromised(stage, options["compromised"]),
+        "by": options["by"] or (),
+    }
+
+    from respcli.run.exam import run_exam
+
+    results = run_exam(late, early, **options)
+    write_results(stage, results, output, figures, title=title)
+    if fail_on_flag and results.any_flagged:
+        raise typer.Exit(EXIT_FLAGGED)

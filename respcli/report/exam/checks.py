@@ -1,0 +1,150 @@
+"""Whether the models behind the flags fit, and how the two samples compare."""
+
+from math import exp
+
+import polars as pl
+
+from respcli.exam.significance import q_values
+from respcli.report.blocks import Block, Bullets, Grid, Heading, Notice, Section, Text
+from respcli.report.exam.figures import lognormal_fit
+from respcli.report.exam.results import Exam
+from respcli.report.formats import duration, number, percent, probability, whole
+from respcli.wording import count
+
+#: An item misfits at this false discovery rate.
+MISFIT_RATE = 0.05
+#: A histogram of fewer times shows nothing.
+MIN_TIMES = 30
+_MODELS = {
+    "2pl": "the two-parameter logistic model of scores and the lognormal model of times",
+    "rasch": "the Rasch model of scores and the lognormal model of times",
+    "time": "the lognormal model of times",
+}
+_METHODS = {
+    "combined": "Flags weigh fast right answers, shared suspect items and similar answers, "
+    "given each candidate's own pace.",
+    "paper": "Flags compare counts of fast responses with the baseline's, as in Qian et al. (2016).",
+}
+
+
+def checks_section(exam: Exam) -> Section:
+    """Return the method, the comparison of samples, and the fit of the calibration."""
+    blocks: list[Block] = []
+    if lines := _about_flags(exam):
+        blocks += [Heading("Flags"), Bullets(lines)]
+    if exam.calibration.height:
+        blocks += [Heading("Calibration"), *_calibration(exam)]
+    return Section("checks", "Method and checks", blocks)
+
+
+def _about_flags(exam: Exam) -> list[str]:
+    info, lines = exam.flag_info, []
+    if info.get("method") in _METHODS:
+        lines.append(
+            f"{_METHODS[info['method']]} A response is fast when its residual is below "
+            f"{number(-exam.threshold)}."
+        )
+    if info.get("window"):
+        lines.append(
+            f"The false discovery rate is held at {percent(info['fdr'])} over "
+            f"{count(info['window'], 'candidate')}."
+        )
+    cohort = info.get("cohort") or {}
+    if cohort.get("speed_shift") is not None:
+        ability = number(cohort.get("ability_shift"))
+        lines.append(
+            f"These candidates took {percent(exp(-cohort['speed_shift']))} of the baseline's time"
+            + (f", and their mean ability differs by {ability}" if ability else "")
+            + ". Cohorts differ, and that is no finding."
+        )
+    paired = info.get("paired_t") or {}
+    if paired.get("t") is not None:
+        lines.append(
+            "Paired t-test over items of the rate of fast responses, examined against baseline: "
+            f"t = {number(paired['t'])}, p-value {probability(paired['p'])}."
+        )
+    return lines
+
+
+def _calibration(exam: Exam) -> list[Block]:
+    items = exam.calibration.with_columns(
+        (
+            pl.Series(q_values(exam.calibration[name].to_numpy())).fill_nan(None) <= MISFIT_RATE
+        ).alias(f"{name}_misfit")
+        for name in ("lognormal_p", "fit_p")
+    )
+    lines = _about_calibration(exam)
+    for name, what in (("lognormal_p", "Times are lognormal"), ("fit_p", "Scores fit the model")):
+        misfit = items[f"{name}_misfit"]
+        if misfit.count():
+            lines.append(
+                f"{what} on {(~misfit).sum():,} of {count(misfit.count(), 'item')} tested."
+            )
+    blocks: list[Block] = [Bullets(lines)] if lines else []
+    if items["lognormal_p_misfit"].any() or items["fit_p_misfit"].any():
+        blocks.append(
+            Text(
+                f"Misfit is judged at a false discovery rate of {percent(MISFIT_RATE)}, and large "
+                "samples reveal even slight misfit. Misfitting items are kept; read a flag that "
+                "rests on one with more care."
+            )
+        )
+    items = items.sort(pl.min_horizontal("lognormal_p", "fit_p"), "item", nulls_last=True)
+    table = Grid.of(
+        [
+            ("Item", "l", items["item"].to_list()),
+            ("Responses", "r", [*map(whole, items["n"])]),
+            ("Typical time", "r", [*map(duration, items["time_intensity"].exp())]),
+            ("Time discrimination", "r", [*map(number, items["time_discrimination"])]),
+            ("Discrimination", "r", [*map(number, items["discrimination"])]),
+            ("Difficulty", "r", [*map(number, items["difficulty"])]),
+            ("Lognormal p", "r", [*map(probability, items["lognormal_p"])]),
+            ("Score fit p", "r", [*map(probability, items["fit_p"])]),
+        ],
+        "Worst fit first.",
+        shown=10,
+    )
+    return [*blocks, *_fit_figures(exam), table]
+
+
+def _about_calibration(exam: Exam) -> list[str]:
+    info, lines = exam.calibration_info, []
+    if info.get("model") in _MODELS:
+        lines.append(
+            f"{count(exam.calibration.height, 'item')} were calibrated on "
+            f"{count(info['n_persons'], 'candidate')}, with {_MODELS[info['model']]}."
+        )
+    if sampling := info.get("sampling"):
+        lines.append(
+            f"Sampling converged: {sampling['chains']} chains, R-hat at most "
+            f"{number(sampling['r_hat'], 3)}, effective sample size at least "
+            f"{whole(sampling['ess_bulk'])}."
+        )
+    if correlation := number(info.get("population", {}).get("correlation")):
+        lines.append(f"Ability and speed correlate {correlation}.")
+    return lines
+
+
+def _fit_figures(exam: Exam) -> list[Block]:
+    """Return Qian et al.'s Figure 1 for the item of middling fit, and for the worst."""
+    sample = exam.early if exam.early.height else exam.late
+    if sample.is_empty():
+        advice = "Add the baseline's responses to see histograms with their fitted curves:"
+        return [Notice("No responses.", advice, "respcli report FILE... --baseline early.parquet")]
+    timed = sample.select("item", "time").drop_nulls()
+    varied = timed.group_by("item").agg(pl.len(), varied=pl.col("time").n_unique() > 2)
+    enough = varied.filter(pl.col("len") >= MIN_TIMES, "varied")
+    ranked = exam.calibration.join(enough, on="item").sort("lognormal_p", "item", nulls_last=True)
+    if ranked.is_empty():
+        return []
+    chosen = {ranked["item"][ranked.height // 2]: "typical"}
+    if ranked["lognormal_p"].count():
+        chosen.setdefault(ranked["item"][0], "worst")
+    return [
+        lognormal_fit(
+            timed.filter(item=item)["time"],
+            f"lognormal-fit-{which}",
+            f"Times on item {item}: {'a typical' if which == 'typical' else 'the worst'} fit",
+        )
+        for item, which in chosen.items()
+    ]

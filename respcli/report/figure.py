@@ -1,0 +1,210 @@
+"""A Vega-Lite figure, the look that all figures share, and figures as files.
+
+Users' text reaches a figure only as data or as the domain of a scale: never as a field
+name or inside an expression.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+import vl_convert
+
+from respcli.wording import printable
+
+Spec = dict[str, Any]
+
+WIDTH = 860
+#: Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+#: Shape or dash always repeats what a colour says, for grey printers.
+BLUE, ORANGE, GREEN, PURPLE = "#0072b2", "#e69f00", "#009e73", "#cc79a7"
+SKY, VERMILION = "#56b4e9", "#d55e00"
+INK, GREY, FAINT = "#1c2733", "#66727f", "#e6eaee"
+COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
+SHAPES = ("circle", "square", "triangle-up", "diamond", "cross", "triangle-down")
+DASHES = ([1, 0], [7, 3], [2, 3], [9, 3, 2, 3], [12, 4], [4, 6])
+
+THEME: Spec = {
+    "font": "Helvetica Neue, Arial, Liberation Sans, sans-serif",
+    "background": "white",
+    "padding": 4,
+    "view": {"stroke": None},
+    "axis": {
+        "domainColor": "#aab3bc",
+        "tickColor": "#aab3bc",
+        "gridColor": FAINT,
+        "labelColor": "#47535f",
+        "labelFontSize": 12,
+        "labelLimit": 260,
+        "titleColor": INK,
+        "titleFontSize": 12.5,
+        "titleFontWeight": 500,
+        "titlePadding": 8,
+    },
+    "legend": {
+        "orient": "top",
+        "title": None,
+        "labelColor": INK,
+        "labelFontSize": 12.5,
+        "labelLimit": 240,
+        "columnPadding": 18,
+        "symbolOpacity": 1,
+        "offset": 10,
+    },
+    "header": {"labelColor": INK, "labelFontSize": 12.5, "labelFontWeight": 600, "title": None},
+    "title": {"anchor": "start", "color": INK, "fontSize": 15, "offset": 12, "limit": WIDTH},
+    "text": {"color": INK, "fontSize": 11.5},
+}
+
+_TIME_TICKS = np.array([0.1, 0.3, 1, 3, 10, 30, 60, 180, 600, 1800, 3600, 10800, 36000, 172800])
+_TIME_LABEL = (
+    "datum.value < 60 ? datum.value + ' s' : "
+    "datum.value < 3600 ? datum.value / 60 + ' min' : datum.value / 3600 + ' h'"
+)
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A chart and its words. ``name`` is its file name; ``spec`` refers to ``data`` by name."""
+
+    name: str
+    title: str
+    caption: str
+    spec: Spec
+    data: Mapping[str, pl.DataFrame]
+
+    def columns(self) -> dict[str, dict[str, list[Any]]]:
+        """Return the data as JSON-ready columns, rounded to what a chart can show."""
+        floats = pl.selectors.float()
+        return {
+            name: frame.with_columns(
+                floats.replace([np.inf, -np.inf], None).fill_nan(None).round_sig_figs(4)
+            ).to_dict(as_series=False)
+            for name, frame in self.data.items()
+        }
+
+
+def chart(height: int, *layers: Spec, **more: Any) -> Spec:
+    """Return a chart as wide as the page, drawn layer over layer."""
+    size = {"type": "fit-x", "contains": "padding"}
+    return {"width": WIDTH, "height": height, "autosize": size, "layer": list(layers), **more}
+
+
+def layer(data: str | None, mark: str, style: Spec | None = None, **encoding: Any) -> Spec:
+    """Return one layer of marks; without ``data`` it draws from the enclosing chart's."""
+    source = {"data": {"name": data}} if data else {}
+    return source | {"mark": {"type": mark, **(style or {})}, "encoding": encoding}
+
+
+def reference_line(channel: str, value: float, dashed: bool = True) -> Spec:
+    """Return a line across the chart at one value of ``x`` or ``y``."""
+    style = {"color": GREY, "strokeDash": [5, 4] if dashed else [1, 0]}
+    return layer(None, "rule", style, **{channel: {"datum": value}}) | {"data": {"values": [{}]}}
+
+
+def quantity(field: str, title: str | None = None, scale: Spec | None = None, **axis: Any) -> Spec:
+    """Return a numeric channel."""
+    return {
+        "field": field,
+        "type": "quantitative",
+        "scale": scale or {},
+        "axis": {"title": title, **axis},
+    }
+
+
+def share_axis(field: str, title: str) -> Spec:
+    """Return a channel that runs from 0% to 100%."""
+    return quantity(field, title, {"domain": [0, 1]}, format="%", tickCount=5)
+
+
+def time_axis(field: str, title: str | None, seconds: pl.Series, ticks: int = 12) -> Spec:
+    """Return a logarithmic channel over these times, with ticks such as 30 s and 10 min."""
+    low, high = (float(f"{limit:.4g}") for limit in np.quantile(seconds.drop_nulls(), [0, 1]))
+    low, high = low / 1.15, high * 1.15
+    values = _TIME_TICKS[(low <= _TIME_TICKS) & (high >= _TIME_TICKS)]
+    values = values[:: max(1, -(-len(values) // ticks))]
+    labels = {"values": values.tolist(), "labelExpr": _TIME_LABEL} if len(values) > 1 else {}
+    return quantity(field, title, {"type": "log", "domain": [low, high], "nice": False}, **labels)
+
+
+def category(field: str, domain: Sequence[str], looks: Sequence[Any], **more: Any) -> Spec:
+    """Return a channel that gives each value of ``domain`` one of the ``looks``, in turn."""
+    scale = {"domain": list(domain), "range": list(looks[: len(domain)])}
+    return {"field": field, "type": "nominal", "scale": scale, **more}
+
+
+def tooltip(**titles: str) -> list[Spec]:
+    """Return what hovering shows: each field under its title."""
+    return [{"field": field, "type": "nominal", "title": title} for field, title in titles.items()]
+
+
+def interval_rows(x: Spec, rows: int, null: float | None, hover: list[Spec]) -> Spec:
+    """Return a plot of ``estimates``: for each ``label`` a ``value`` from ``lower`` to ``upper``.
+
+    A row whose ``clear`` is false is grey and hollow. ``null`` is where to draw a line.
+    """
+    axis = {"title": None, "ticks": False, "domain": False, "labelPadding": 8, "grid": True}
+    # Rows are placed by number, since two labels may read alike.
+    label = "data('estimates')[datum.value].label"
+    y = {"field": "row", "type": "ordinal", "axis": axis | {"labelExpr": label, "labelLimit": 330}}
+    colour = {"condition": {"test": "datum.clear", "value": BLUE}, "value": GREY}
+    fill = colour | {"value": "white"}
+    shared = {"y": y, "stroke": colour, "tooltip": hover}
+    return chart(
+        26 * rows,
+        *([] if null is None else [reference_line("x", null)]),
+        layer(
+            "estimates",
+            "rule",
+            {"strokeWidth": 2},
+            x=x | {"field": "lower"},
+            x2={"field": "upper"},
+            **shared,
+        ),
+        layer("estimates", "point", {"size": 70, "opacity": 1}, x=x, fill=fill, **shared),
+    )
+
+
+def log_bins(seconds: pl.Series, bins: int, between: tuple[float, float]) -> pl.DataFrame:
+    """Return the ``start`` and ``end`` of each time's bin, on a logarithmic scale.
+
+    The bins span two quantiles, and the end bins take what lies beyond: one tab left open
+    for days would otherwise squeeze everyone else into a few bars.
+    """
+    low, high = np.quantile(seconds.log(), between) + np.array([-0.1, 0.1])
+    step = (high - low) / bins
+    start = low + step * ((seconds.log() - low) / step).floor().clip(0, bins - 1)
+    return pl.DataFrame({"start": start.exp(), "end": (start + step).exp()})
+
+
+def evenly(frame: pl.DataFrame, most: int) -> pl.DataFrame:
+    """Return at most ``most`` rows, evenly spaced from the first to the last."""
+    if frame.height <= most:
+        return frame
+    return frame[np.linspace(0, frame.height - 1, most).round().astype(int)]
+
+
+def figure_files(figures: Iterable[Figure]) -> dict[str, bytes]:
+    """Return each figure as SVG, for papers, and as PNG, for slides, by file name."""
+    files = {}
+    for figure in figures:
+        datasets = {
+            name: pl.DataFrame(columns, strict=False).to_dicts()
+            for name, columns in figure.columns().items()
+        }
+        spec = _printable(figure.spec | {"title": figure.title, "datasets": datasets})
+        svg = vl_convert.vegalite_to_svg(spec, config=THEME, allowed_base_urls=[])
+        files[f"{figure.name}.svg"] = svg.encode()
+        files[f"{figure.name}.png"] = vl_convert.svg_to_png(svg, scale=2)
+    return files
+
+
+def _printable(value: Any) -> Any:
+    """Spell out control characters in every string, since XML cannot hold them."""
+    if isinstance(value, dict):
+        return {key: _printable(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_printable(each) for each in value]
+    return printable(value.replace("\u00a0", " ")) if isinstance(value, str) else value

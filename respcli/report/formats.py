@@ -1,0 +1,62 @@
+"""Numbers as a reader would write them. A missing value becomes an empty string."""
+
+from collections.abc import Callable
+from functools import wraps
+from math import isfinite
+from typing import Any
+
+
+def _blank_if_missing(write: Callable[..., str]) -> Callable[..., str]:
+    @wraps(write)
+    def checked(value: float | None, *arguments: Any) -> str:
+        if value is None or not isfinite(value):
+            return ""
+        return write(value, *arguments).replace("-", "−")
+
+    return checked
+
+
+@_blank_if_missing
+def number(value: float, digits: int = 2) -> str:
+    """Return "1,234.50", and never "-0.00"."""
+    return f"{value:z,.{digits}f}"
+
+
+def whole(value: float | None) -> str:
+    """Return "1,234"."""
+    return number(value, 0)
+
+
+@_blank_if_missing
+def percent(share: float, digits: int = 0) -> str:
+    """Return "74%" for 0.74."""
+    return f"{share:z.{digits}%}"
+
+
+@_blank_if_missing
+def ratio(value: float) -> str:
+    """Return a ratio to about three figures; a separated fit can give astronomical ones."""
+    if not 0.001 <= value < 1000:
+        return "< 0.001" if value < 1 else "> 1,000"
+    return number(value, 3 if value < 0.1 else 2 if value < 10 else 1)
+
+
+@_blank_if_missing
+def duration(seconds: float) -> str:
+    """Return "45 s", "2.5 min" or "3.2 h", in one piece on a line."""
+    if seconds < 100:
+        return f"{seconds:.{1 if seconds < 10 else 0}f}\u00a0s"
+    return f"{seconds / 60:.1f}\u00a0min" if seconds < 6000 else f"{seconds / 3600:,.1f}\u00a0h"
+
+
+@_blank_if_missing
+def probability(value: float) -> str:
+    """Return a p-value; digits beyond the sixth would claim more than any model knows."""
+    if value < 1e-6:
+        return "<\u00a00.000001"
+    return f"{value:.2f}" if value >= 0.1 else f"{value:.2g}" if value >= 1e-4 else f"{value:.6f}"
+
+
+def interval(lower: str, upper: str) -> str:
+    """Join two formatted limits."""
+    return f"{lower} to {upper}" if lower and upper else ""

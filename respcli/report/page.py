@@ -1,0 +1,144 @@
+"""One self-contained HTML page from any stage tables."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+import polars as pl
+import vl_convert
+from markupsafe import Markup
+
+from respcli import __version__
+from respcli.errors import InputError
+from respcli.report.blocks import Section, figures_in
+from respcli.report.defaults import MASTERY
+from respcli.report.exam.sections import exam_sections
+from respcli.report.figure import THEME, Figure, figure_files
+from respcli.report.inputs import EXAM_KINDS, Inputs
+from respcli.report.provenance import provenance
+from respcli.report.quiz.sections import quiz_sections
+from respcli.tables.table import Table
+from respcli.wording import listing
+
+_ASSETS = files("respcli.report") / "assets"
+
+
+@dataclass(frozen=True)
+class Report:
+    """A report's contents, from which the page and the figure files are made."""
+
+    title: str
+    subtitle: str
+    sections: Sequence[Section]
+
+    @property
+    def figures(self) -> list[Figure]:
+        """Every figure, in page order."""
+        return [figure for section in self.sections for figure in figures_in(section.blocks)]
+
+    def figure_files(self) -> dict[str, bytes]:
+        """Return each figure as SVG and as PNG, by file name."""
+        return figure_files(self.figures)
+
+    def html(self) -> str:
+        """Return the page. Its policy lets only its own two scripts run, and nothing load."""
+        environment = jinja2.Environment(
+            autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+        )
+        environment.tests["kind"] = lambda block, name: type(block).__name__ == name
+        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+        scripts = [_chart_library(), _asset("page.js")]
+        hashes = [base64.b64encode(hashlib.sha256(each.encode()).digest()) for each in scripts]
+        allowed = " ".join(f"'sha256-{each.decode()}'" for each in hashes)
+        return environment.from_string(_asset("page.html.j2")).render(
+            title=self.title,
+            subtitle=self.subtitle,
+            sections=self.sections,
+            version=__version__,
+            policy=Markup(
+                f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; "
+                "img-src data:; base-uri 'none'; form-action 'none'"
+            ),
+            style=Markup(_asset("page.css")),
+            scripts=[Markup(script) for script in scripts],
+            charts=_charts(self.figures),
+        )
+
+
+def build_report(
+    tables: Iterable[Table | pl.DataFrame],
+    *,
+    baseline: Table | pl.DataFrame | None = None,
+    by: Sequence[str] = (),
+    mastery: float = MASTERY,
+    persons: Sequence[str] = (),
+    items: Sequence[str] = (),
+    title: str | None = None,
+) -> Report:
+    """Return a report of whatever these tables allow.
+
+    It is about an exam if there is a calibration, a table from `flag` or a ``baseline``
+    (the early responses), and otherwise about a quiz. ``by`` names columns to break a quiz
+    down by, and ``mastery`` is its target mark. ``persons`` and ``items`` get an evidence
+    sheet even if they are not flagged.
+    """
+    inputs = Inputs.of(tables)
+    early = None if baseline is None else Inputs.of([baseline]).tables[0]
+    fits = inputs.every("time_fit", "score_fit")
+    if early or inputs.every(*EXAM_KINDS):
+        if fits:
+            raise InputError("these tables are of both a quiz and an exam. Report each by itself.")
+        _refuse_unused("an exam; give --by to `flag` or `run exam`", by=by)
+        name, (subtitle, sections) = "Exam review", exam_sections(inputs, early, persons, items)
+    elif fits or inputs.every("responses"):
+        _refuse_unused("a quiz; it needs the tables of `flag`", person=persons, item=items)
+        name, (subtitle, sections) = "Quiz report", quiz_sections(inputs, by, mastery)
+    else:
+        kinds = listing(table.kind for table in inputs.tables) or "none"
+        raise InputError(
+            f"there is nothing to report in these tables ({kinds}). Add responses, a fit, a "
+            "calibration or the tables of `flag`."
+        )
+    used = inputs.tables + ([early] if early else [])
+    return Report(
+        title or name, subtitle, [*(each for each in sections if each.blocks), provenance(used)]
+    )
+
+
+def _refuse_unused(report: str, **options: Sequence[str]) -> None:
+    for option, values in options.items():
+        if values:
+            raise InputError(f"--{option} does not apply to the report of {report}.")
+
+
+def _charts(figures: Sequence[Figure]) -> dict[str, Any]:
+    """Return what the page's script draws. A spec or dataset that recurs is stored once."""
+    parts: dict[str, int] = {}
+
+    def stored(part: dict[str, Any]) -> int:
+        return parts.setdefault(json.dumps(part), len(parts))
+
+    placed = {
+        figure.name: {
+            "spec": stored(figure.spec),
+            "data": {name: stored(columns) for name, columns in figure.columns().items()},
+        }
+        for figure in figures
+    }
+    return {"theme": THEME, "parts": [json.loads(part) for part in parts], "figures": placed}
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+@cache
+def _chart_library() -> str:
+    """Return Vega, Vega-Lite and Vega-Embed as one script."""
+    return vl_convert.javascript_bundle()  # type: ignore[call-arg]

@@ -1,0 +1,1 @@
+"""Every stage of a quiz or an exam in one call."""
