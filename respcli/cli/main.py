@@ -84,11 +84,10 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     for name in names:
         group, _, leaf = name.rpartition(" ")
         identifier = name.replace("-", "_").replace(" ", "_")
-        try:
-            function = getattr(import_module(f"respcli.cli.{identifier}"), identifier)
-        except ImportError:
-            continue
-        groups[group].command(leaf)(as_command(name, function))
+        function = getattr(import_module(f"respcli.cli.{identifier}"), identifier)
+        # Typer would cut a long first line short in the list of commands.
+        summary = function.__doc__.partition("\n")[0]
+        groups[group].command(leaf, short_help=summary)(as_command(name, function))
     return app
 
 

@@ -117,14 +117,10 @@ class Stage:
 
         None removes an earlier result of that name; other files are left alone.
         """
-        self.claim(folder, results)
+        protect_inputs(self._arguments, [folder / name for name in results])
         self._outputs.add_folder(folder)
         for name, result in results.items():
             self._outputs.add(folder / name, None if result is None else _encoded(result))
-
-    def claim(self, folder: Path, names: Iterable[str]) -> None:
-        """Refuse now, before the work is done, names in a folder that belong to inputs."""
-        protect_inputs(self._arguments, [folder / name for name in names])
 
     def print_table(self, frame: pl.DataFrame, rows: int | None = None) -> None:
         """Print a frame in aligned columns; a terminal gets a screenful that fits its width."""

@@ -43,6 +43,6 @@ def facts(steps: list[dict[str, Any]], origin: str = "") -> Iterator[tuple[str, 
                 role += f" {roles[: place + 1].count(role)}"
             label = role if role.startswith("input") else f"input {role}"
             yield name, label, f"{source['rows']} rows, digest {source['digest'][:16]}"
-            yield from facts(source.get("steps", []), f"{origin}{role}: ")
+            yield from facts(source.get("steps", []), f"{origin}{role}/")
         for library, release in sorted(step.get("versions", {}).items()):
             yield name, f"version of {library}", str(release)
