@@ -19,7 +19,7 @@ from respcli.exam.honest import MIN_RESPONSES, Honest
 from respcli.exam.significance import Null, beyond_doubt
 from respcli.exam.sittings import Sittings, number_sittings, reached
 from respcli.exam.sources.knowledge import BURST_SHARES, mixture, stray_rates
-from respcli.exam.sources.leak import Leak, allow_for, find_leaks
+from respcli.exam.sources.leak import Pattern, allow_for, find_leaks
 from respcli.exam.sources.options import TALLY_SCHEMA, tally_wrong_answers
 from respcli.exam.sources.pace import Pace
 from respcli.exam.survey import Survey, survey
@@ -64,14 +64,7 @@ def describe_baseline(
 
 def _fit_honest(data: Sittings, seen: Survey) -> Honest:
     """Fit the honest model without the sample's own cheaters."""
-    leaks, suspect = _suspects(data, seen)
-    patterns = []
-    for leak in leaks:
-        if leak.members.any() and np.median(leak.persons[leak.members]) >= PLAIN_LEAK:
-            suspect = suspect | leak.members
-        else:
-            patterns.append(leak.pattern)
-
+    suspect, patterns = _suspects(data, seen)
     use = usable_times(data, seen) & ~data.spread(suspect)
     null = fit_time_null(data, seen.items, use)
     times = weigh_times(data, seen, null, data.by_item(use))
@@ -94,8 +87,8 @@ def _fit_honest(data: Sittings, seen: Survey) -> Honest:
     )
 
 
-def _suspects(data: Sittings, seen: Survey) -> tuple[list[Leak], np.ndarray]:
-    """Return the leaks in a sample, and the persons who stand out alone.
+def _suspects(data: Sittings, seen: Survey) -> tuple[np.ndarray, list[Pattern]]:
+    """Return a sample's plain cheaters, and the patterns too faint to be called leaks.
 
     A leak would pass for one more shared component. So leaks are proposed under a model with
     none, and must then survive the full model fitted without their members: a true component
@@ -107,9 +100,18 @@ def _suspects(data: Sittings, seen: Survey) -> tuple[list[Leak], np.ndarray]:
         return knowledge_ratios(data, seen, weigh_times(data, seen, null, data.by_item(use)), None)
 
     ratios = ratios_under(fit_time_null(data, seen.items, use, components=False))
-    leaks = find_leaks(data, ratios)
-    if leaks:
-        members = np.any([leak.members for leak in leaks], axis=0)
+    proposed = find_leaks(data, ratios)
+    confirmed = []
+    if proposed:
+        members = np.any([leak.members for leak in proposed], axis=0)
         ratios = ratios_under(fit_time_null(data, seen.items, use & ~data.spread(members)))
-        leaks = find_leaks(data, ratios)
-    return leaks, beyond_doubt(mixture(data, ratios, BURST_SHARES)[0])
+        confirmed = find_leaks(data, ratios)
+
+    suspect = beyond_doubt(mixture(data, ratios, BURST_SHARES)[0])
+    patterns = []
+    for leak in confirmed or proposed:
+        if confirmed and leak.strength >= PLAIN_LEAK:
+            suspect |= leak.members
+        else:
+            patterns.append(leak.pattern)
+    return suspect, patterns

@@ -16,6 +16,7 @@ from respcli.exam.significance import (
     excess_count_p,
     excess_over_bulk,
     harmonic_mean,
+    mean_ratio,
     ratio_p_value,
 )
 from respcli.exam.sittings import Sittings
@@ -120,7 +121,7 @@ def _about_items(
         by_leak = np.array([leak.persons for leak in leaks])
         closest = data.spread(by_leak.argmax(axis=0))
         tests["leak_p"] = (
-            honest.burst.guarded_p_value(logsumexp(by_leak, axis=0) - np.log(len(leaks))),
+            honest.burst.guarded_p_value(mean_ratio(by_leak)),
             np.choose(closest, [leak.known for leak in leaks]),
         )
     if listed:
@@ -162,6 +163,6 @@ def _judge_items(
     if data.scored.any():
         sources["drift_p"] = excess_over_bulk(drift_z, seen > 0)
     if leaks:
-        sources["leak_p"] = ratio_p_value(np.max([leak.items for leak in leaks], axis=0))
+        sources["leak_p"] = ratio_p_value(mean_ratio([leak.items for leak in leaks]))
     p_value = harmonic_mean(list(sources.values()), [ITEM_WEIGHTS[name] for name in sources])
     return {"evidence": -np.log10(p_value), "p_value": p_value, **sources}

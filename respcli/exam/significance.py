@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import betainc, ndtr
+from scipy.special import betainc, logsumexp, ndtr
 
 SMALLEST_P = 1e-300
 #: The tail model takes over from the baseline's own quantiles at this p-value.
@@ -50,6 +50,11 @@ class Null:
     def guarded_p_value(self, values: np.ndarray) -> np.ndarray:
         """Return p-values for a ratio whose search differs from the baseline's."""
         return np.maximum(self.p_value(values), ratio_p_value(values))
+
+
+def mean_ratio(log_ratios: np.ndarray | list[np.ndarray]) -> np.ndarray:
+    """Return the log likelihood ratio for one of several equally likely alternatives."""
+    return logsumexp(log_ratios, axis=0) - np.log(len(log_ratios))
 
 
 def ratio_p_value(log_ratios: np.ndarray) -> np.ndarray:

@@ -8,8 +8,8 @@ at the rate that the person's fast wrong answers show.
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import logsumexp
 
+from respcli.exam.significance import mean_ratio
 from respcli.exam.sittings import Sittings
 
 #: How often knowing an item turns a wrong answer into a right one.
@@ -102,7 +102,7 @@ def mixture(
     share, style = np.divmod(logs.argmax(axis=0), len(ratios))
     ratio = ratios[data.spread(style), np.arange(ratios.shape[1])]
     known = _posterior(data.spread(np.array(shares, np.float32)[share]), ratio)
-    return logsumexp(logs, axis=0) - np.log(len(logs)), known if among is None else known * among
+    return mean_ratio(logs), known if among is None else known * among
 
 
 def _posterior(prior: np.ndarray, ratio: np.ndarray) -> np.ndarray:

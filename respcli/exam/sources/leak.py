@@ -40,8 +40,8 @@ class Pattern:
 class Leak:
     """Log likelihood ratios for persons and items, and each response's chance of being known.
 
-    ``gain`` is how much better, in log likelihood, the learnt items explain the persons
-    than the same number of items chosen blindly.
+    ``gain`` is how much better, in log likelihood, the same persons being fast on the
+    same items explains the sample than unconnected odd persons, or odd items, or neither.
     """
 
     persons: np.ndarray
@@ -54,6 +54,11 @@ class Leak:
     def members(self) -> np.ndarray:
         """Who more likely than not has the leak."""
         return self.persons + _logit(self.pattern.share) > 0
+
+    @property
+    def strength(self) -> float:
+        """The log likelihood ratio of the median member."""
+        return float(np.median(self.persons[self.members])) if self.members.any() else 0.0
 
 
 def find_leaks(data: Sittings, ratios: np.ndarray) -> list[Leak]:
@@ -120,8 +125,15 @@ def _fit_leak(data: Sittings, ratios: np.ndarray) -> Leak:
         of_persons = min((float(logistic(person_odds).sum()) + 1) / (data.n_persons + 30), 0.5)
         of_items = min((float(beliefs.sum()) + 1) / (data.n_items + 15), 0.5)
 
-    blind = data.by_person(np.log1p(of_items * excess))
-    gain = _explained(persons, of_persons) - max(_explained(blind, of_persons), 0)
+    # Bethe's approximation to the likelihood of the whole sample, with the sets integrated out.
+    likelihood = (
+        _explained(persons, of_persons)
+        + _explained(data.by_item(np.log1p(has_leak * excess)), of_items)
+        - float(np.log1p(leaked * has_leak * excess).sum(dtype=float))
+    )
+    odd_persons = _explained(data.by_person(np.log1p(of_items * excess)), of_persons)
+    odd_items = _explained(data.by_item(np.log1p(of_persons * excess)), of_items)
+    gain = likelihood - max(odd_persons, odd_items, 0)
     known = leaked * knowing / (1 + leaked * excess)
     pattern = Pattern(beliefs, of_persons, styles.tolist())
     return Leak(persons.astype(float), items, known, pattern, gain)
@@ -143,5 +155,5 @@ def _odds_that_give(share: float, log_ratios: np.ndarray) -> float:
 
 
 def _explained(log_ratios: np.ndarray, share: float) -> float:
-    """Return the log likelihood ratio of a sample in which this share have the leak."""
+    """Return the log likelihood ratio of a sample of which this share is in the leak."""
     return float(np.logaddexp(np.log1p(-share), np.log(share) + log_ratios.astype(float)).sum())

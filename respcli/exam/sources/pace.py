@@ -7,9 +7,9 @@ groups differ in pace too, so this source ranks candidates and never flags them.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import gammaln
 
-from respcli.exam.significance import robust_spread
+from respcli.exam.significance import mean_ratio, robust_spread
 
 #: How many SDs faster someone who knows much of the form might be.
 SHIFTS = (2.0, 3.0, 4.0, 6.0)
@@ -48,7 +48,7 @@ class Pace:
 def pace_ratio(z: np.ndarray) -> np.ndarray:
     """Return the log likelihood ratio for being faster than an honest person of that ability."""
     z = np.minimum(z, SHIFTS[-1])
-    faster = logsumexp(-((z - np.array(SHIFTS)[:, None]) ** 2) / 2, axis=0)
+    faster = mean_ratio(-((z - np.array(SHIFTS)[:, None]) ** 2) / 2)
     half = (DEGREES + 1) / 2
     constant = gammaln(half) - gammaln(DEGREES / 2) + np.log(2 / DEGREES) / 2
-    return faster - np.log(len(SHIFTS)) - constant + half * np.log1p(z**2 / DEGREES)
+    return faster - constant + half * np.log1p(z**2 / DEGREES)

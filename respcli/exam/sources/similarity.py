@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import logsumexp
 
+from respcli.exam.significance import mean_ratio
 from respcli.exam.sittings import Sittings
 from respcli.exam.sources.options import Choices
 from respcli.settings import in_parallel
@@ -152,7 +152,7 @@ def _compare(
         total(np.log((1 + share * (inverse[0] - 1)) * (1 + share * (inverse[1] - 1)))) / 2
         for share in SHARED_SHARES
     ]
-    of_answers = logsumexp(by_share, axis=0) - np.log(len(SHARED_SHARES))
+    of_answers = mean_ratio(by_share)
 
     x, y = np.clip(z[mine], -3, 3), np.clip(z[theirs], -3, 3)
     timed, products = total(x * y != 0), total(x * y)
