@@ -7,7 +7,8 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest.options import AttemptRule
 from respcli.ingest.roles import USUAL_NAMES
-from respcli.ingest.rows import ATTEMPT, FILE, ROW, existing, pick, place, sitting, visible
+from respcli.ingest.rows import ATTEMPT, FILE, ROW, existing, place, sitting, visible
+from respcli.tables.responses import present
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -37,7 +38,7 @@ def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -
         chosen = pl.col("when").filter(pl.col("points") == pl.col("points").max()).min()
     kept = frame.filter(rows.select(pl.col("when") == chosen.over(unit)).to_series())
     if kept.select(*taker, "item").is_duplicated().any():
-        kept = kept.filter(pick(kept, visible(kept)).to_struct().is_first_distinct())
+        kept = kept.filter(kept.select(visible(kept)).to_struct().is_first_distinct())
         _refuse_repeats(kept, [*taker, "item"], rule)
     if dropped := frame.height - kept.height:
         log.info(
@@ -49,7 +50,7 @@ def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -
 
 def _sequence(frame: pl.DataFrame, rule: AttemptRule, whole: bool) -> pl.Series:
     """Return a value that is equal within an attempt, and larger for a later one."""
-    clues = [name for name in existing(frame, ATTEMPT, "timestamp", "order") if frame[name].count()]
+    clues = present(frame, ATTEMPT, "timestamp", "order")
     if rule.endswith("-row"):
         if ROW not in frame.columns:
             raise InputError(f"--attempt {rule} is for tables. Use first, last or best.")
@@ -62,7 +63,7 @@ def _sequence(frame: pl.DataFrame, rule: AttemptRule, whole: bool) -> pl.Series:
     keys = [frame[name].rank("dense").fill_null(0) for name in clues] or [pl.lit(0)]
     if rule == "best":
         # Any sequence will do among equal scores, provided that row order does not decide it.
-        keys.append(pick(frame, sorted(visible(frame))).hash_rows().alias("values") % 2**32)
+        keys.append(frame.select(sorted(visible(frame))).hash_rows().alias("values") % 2**32)
     steps = frame.select(*existing(frame, FILE, ROW), *keys)
     others = pl.exclude(FILE, ROW)
     if whole and ROW in frame.columns:

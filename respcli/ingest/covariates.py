@@ -11,7 +11,7 @@ from respcli.errors import InputError
 from respcli.ingest import numbers, roles
 from respcli.ingest.layout import ROW_LABELS, with_roles
 from respcli.ingest.options import DecimalMark
-from respcli.ingest.rows import BadValues, as_text, pick, place, visible, without
+from respcli.ingest.rows import BadValues, as_text, place, visible
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -91,7 +91,7 @@ class SideTable:
     def join(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Return the frame with this table's columns added."""
         keys = self._keys(frame)
-        added = without(pick(self.frame, visible(self.frame)), keys)[self._matches(frame)]
+        added = self.frame.select(visible(self.frame)).drop(keys)[self._matches(frame)]
         for column in added:
             name = column.name
             if name in frame.columns and as_text(frame[name]).equals(as_text(column)):
@@ -128,7 +128,7 @@ class SideTable:
     def _matches(self, frame: pl.DataFrame) -> pl.Series:
         """Return this table's row for each of the frame's, or null."""
         keys = self._keys(frame)
-        novel = pick(self.frame, visible(self.frame)).to_struct().is_first_distinct()
+        novel = self.frame.select(visible(self.frame)).to_struct().is_first_distinct()
         index = self.frame.select(keys).with_row_index("index").filter(novel)
         if (repeated := index.filter(pl.struct(keys).is_duplicated())).height:
             row = self.frame.row(repeated["index"][-1], named=True)

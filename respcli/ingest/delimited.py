@@ -77,11 +77,9 @@ def _cells(body: str, separator: str, width: int, skipped: int, source: str) -> 
         return "error"
 
     names = [str(index) for index in range(width)]
-    # A quote left open would silently swallow the rest of the file, and this last row with it.
-    last = separator.join(["end"] * width)
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(f"{body}\n{last}\n".encode()),
+            pa.BufferReader((body if body.endswith("\n") else f"{body}\n").encode()),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
@@ -105,11 +103,12 @@ def _cells(body: str, separator: str, width: int, skipped: int, source: str) -> 
             "below the table, or a file cut short."
         ) from None
     cells = pl.DataFrame(table)
-    if set(cells.row(-1)) != {"end"}:
+    # A quote left open in the last column swallows the rest of the file without complaint.
+    if (cells[-1, -1] or "").endswith("\n") and not body[-1000:].rstrip().endswith('"'):
         raise InputError(
             f"{source}, row {cells.height + skipped}: a quote is never closed. Close or remove it."
         )
-    return cells[: -2 if body.endswith("\n") else -1]
+    return cells
 
 
 def _close_up_quotes(body: str, separator: str) -> str:

@@ -5,7 +5,7 @@ import logging
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest.rows import HIDDEN, existing, pick, sitting
+from respcli.ingest.rows import HIDDEN, sitting
 from respcli.ingest.stamps import in_seconds
 from respcli.wording import count
 
@@ -25,11 +25,6 @@ def to_responses(visits: pl.DataFrame, min_visit: float) -> pl.DataFrame:
     another item. Every other column takes its last value. ``order`` ranks the first visits
     that last ``min_visit`` seconds.
     """
-    if not existing(visits, "timestamp", "order"):
-        raise InputError(
-            "events need a time stamp, since row order is not trusted. Name the column with "
-            "--col timestamp=NAME, or one that numbers the visits with --col order=NAME."
-        )
     steps = _in_sequence(visits)
     steps = _with_lengths(steps, visits, min_visit).filter(pl.col("item").is_not_null())
     real = pl.col("length").is_null() | (pl.col("length") >= min_visit)
@@ -37,7 +32,6 @@ def to_responses(visits: pl.DataFrame, min_visit: float) -> pl.DataFrame:
     totals = (
         steps.group_by("response")
         .agg(
-            pl.col("row").last(),
             # Whole microseconds add up to the same total in any order.
             microseconds=(pl.col("own") * 1e6).round().cast(pl.Int64, strict=False).sum(),
             unknown=pl.col("own").has_nulls(),
@@ -47,7 +41,7 @@ def to_responses(visits: pl.DataFrame, min_visit: float) -> pl.DataFrame:
     )
     if flicked := totals["order"].null_count():
         log.info("%s had no visit of --min-visit, so no order.", count(flicked, "response"))
-    carried = pick(visits, (n for n in visits.columns if n not in ("time", "order", "start")))
+    carried = visits.select(n for n in visits.columns if n not in ("time", "order", "start"))
     return pl.DataFrame([_last_values(column, steps) for column in carried]).with_columns(
         totals.select(
             "order", time=pl.when(~pl.col("unknown")).then(pl.col("microseconds") / 1e6)
@@ -121,7 +115,8 @@ def _starts(steps: pl.DataFrame, visits: pl.DataFrame) -> pl.Expr:
     if "start" in visits.columns:
         if visits["start"].dtype != visits["timestamp"].dtype and visits["start"].count():
             raise InputError("the start and the time stamps must both be dates or both numbers.")
-        return pl.lit(in_seconds(visits["start"]).gather(steps["row"])).min().over("sitting")
+        starts = steps.select("sitting", start=in_seconds(visits["start"]).gather(steps["row"]))
+        return pl.lit(starts.select(pl.col("start").min().over("sitting")).to_series())
     stamp = pl.col("stamp")
     spans = steps.group_by("sitting").agg(first=stamp.first(), span=stamp.max() - stamp.first())
     elapsed = pl.col("first").median() <= pl.col("span").median().clip(_FIRST_VISIT_SECONDS)
@@ -144,7 +139,9 @@ def _mistrust_resets(steps: pl.DataFrame) -> pl.DataFrame:
 
 def _last_values(column: pl.Series, steps: pl.DataFrame) -> pl.Series:
     """Return a column's last known value for each response."""
-    known = column.is_not_null().gather(steps["row"])
-    rows = steps.select("response", row=pl.when(known).then("row"))
+    rows = steps.select("response", "row")
+    if column.has_nulls():
+        known = column.is_not_null().gather(steps["row"])
+        rows = rows.with_columns(row=pl.when(known).then("row"))
     last = rows.group_by("response").agg(pl.col("row").last(ignore_nulls=True)).sort("response")
     return column.gather(last["row"])

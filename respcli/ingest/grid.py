@@ -29,17 +29,24 @@ def header_index(top: Sequence[Sequence[str | None]], source: str, options: Opti
         raise InputError(f"{source} is empty. The export, or the command before, failed.")
     if options.names:
         return next(index for index, cells in enumerate(filled) if cells)
-    given = {roles.plain(name) for name in options.col.values()}
 
     def merit(index: int) -> tuple[int, bool]:
-        names = {roles.plain(cell) for cell in filled[index][:200]}
-        known = sum(name in given or roles.is_usual(name) for name in names)
-        return known if known > 1 else 0, 3 * len(filled[index]) > 2 * widest
+        # R and pandas leave the cell above their row labels blank.
+        cells = len(filled[index]) + (bool(filled[index]) and not top[index][0])
+        return role_names(filled[index], options), 3 * cells > 2 * widest
 
     chosen = max(range(len(top)), key=merit)
     if above := sum(map(bool, filled[:chosen])):
         log.warning("%s: skipped %s above the header.", source, count(above, "row"))
     return chosen
+
+
+def role_names(row: Sequence[str | None], options: Options) -> int:
+    """Return how many cells name a role, or 0 for a lone one, which could be chance."""
+    given = {roles.plain(name) for name in options.col.values()} - {""}
+    names = {roles.plain(cell) for cell in row[:200] if cell} - {"y"}  # More often a score.
+    known = sum(name in given or roles.is_usual(name) for name in names)
+    return known if known > 1 else 0
 
 
 def with_header(grid: pl.DataFrame, first_row: int, source: str, options: Options) -> pl.DataFrame:
@@ -74,7 +81,8 @@ def tidy(cells: pl.DataFrame, names: Sequence[str], source: str, first_row: int)
     columns: dict[str, pl.Series] = {}
     repeats: dict[str, int] = {}
     for number, (written, column) in enumerate(zip(names, cells, strict=True), 1):
-        stem = name = " ".join(written.replace(HIDDEN, "").split()) or f"column {number}"
+        words = written.replace(HIDDEN, "").replace(roles.ESCAPE, "").replace("\0", "").split()
+        stem = name = roles.escaped(" ".join(words)) or f"column {number}"
         while name in columns:
             repeats[stem] = repeats.get(stem, 1) + 1
             name = f"{stem} ({repeats[stem]})"

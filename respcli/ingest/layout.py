@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import roles
+from respcli.ingest import limits, roles
 from respcli.ingest.roles import ITEM
-from respcli.ingest.rows import ATTEMPT, FILE, ROW, Rows, alike, as_text, pick, visible, without
+from respcli.ingest.rows import ATTEMPT, FILE, ROW, Rows, alike, as_text, visible
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -38,14 +38,15 @@ def to_rows(table: pl.DataFrame, source: str, col: Mapping[str, str], numbered: 
     for role, name in found.items():
         if f"{name} (2)" in columns and not table[name].equals(table[f"{name} (2)"]):
             raise InputError(f'{source} has two columns "{name}" for the {role}. Rename one.')
-    table = _drop_summaries(table, [columns[0], found.get("person", columns[0])], source)
+    table = _drop_summaries(table, found, source)
     if not patterns:
         return Rows(with_roles(table, found, "original"), found)
     cells = _item_columns([n for n in columns if n not in found.values()], patterns, source)
     labels = found | patterns
-    sittings = without(table, (name for names in cells.values() for name in names.values()))
+    sittings = table.drop(name for names in cells.values() for name in names.values())
     sittings = with_roles(sittings, found, "original")
     if "person" not in found:
+        log.info("%s has no column of ids, so its rows are numbered; see --col person=.", source)
         sittings = sittings.with_columns(person=pl.int_range(1, pl.len() + 1) + numbered)
     return Rows(_lengthen(table, sittings, cells, list(patterns)), labels, sittings=True, wide=True)
 
@@ -89,7 +90,7 @@ def pair_matrices(
         ):
             raise InputError("the scores and --times list different persons. Give the same ids.")
         times = times[timed_persons.arg_sort().gather(persons.arg_sort().arg_sort())]
-    wide = pick(scores, (FILE, ROW)).with_columns(
+    wide = scores.select(FILE, ROW).with_columns(
         *([] if ids is None else [ids.alias("person")]),
         *(scores[item].alias(f"score {item}") for item in items),
         *(times[name].alias(f"time {item}") for item, name in zip(items, timed_items, strict=True)),
@@ -116,16 +117,20 @@ def _same_labels(ours: Sequence[str], theirs: Sequence[str], what: str) -> bool:
     return not odd
 
 
-def _drop_summaries(table: pl.DataFrame, names: Sequence[str], source: str) -> pl.DataFrame:
+def _drop_summaries(table: pl.DataFrame, found: Mapping[str, str], source: str) -> pl.DataFrame:
     """Drop a row of totals or means, which would otherwise pass for a person."""
-    for name in set(names):
-        if table[name].dtype == pl.String:
-            summary = table[name].str.contains(_SUMMARIES).fill_null(False)
-            if summary.sum() in (1, 2):
-                rows = listing(table[ROW].filter(summary))
-                log.warning("%s: left out row %s, which holds totals or means.", source, rows)
-                table = table.filter(~summary)
-    return table
+    first = visible(table)[0]
+    labels = {first, found.get("person", first)}
+    texts = [name for name in labels if table[name].dtype == pl.String]
+    ids = [found["person"], found["item"]] if "item" in found else []
+    if not texts or (ids and not any(table[name].has_nulls() for name in ids)):
+        return table
+    summary = pl.any_horizontal(pl.col(texts).str.contains(_SUMMARIES)).fill_null(False)
+    if ids:
+        summary &= pl.any_horizontal(pl.col(name).is_null() for name in ids)
+    if rows := table.filter(summary)[ROW].to_list():
+        log.warning("%s: left out row %s, which holds totals or means.", source, listing(rows))
+    return table.filter(~summary)
 
 
 def _usual_patterns(columns: Sequence[str]) -> dict[str, str]:
@@ -163,7 +168,7 @@ def _item_columns(
             if match := shape.fullmatch(name):
                 if match[1].endswith(" (2)") and name.removesuffix(" (2)") in columns:
                     raise InputError(f'{source} has two columns "{name[:-4]}". Rename one.')
-                cells.setdefault(match[1], {})[role] = name
+                cells.setdefault(match[1].removeprefix(roles.ESCAPE), {})[role] = name
                 break
     for role, pattern in patterns.items():
         if not any(role in names for names in cells.values()):
@@ -200,6 +205,7 @@ def _lengthen(
         rows.append(filled.arg_true())
         for role, column in columns.items():
             values[role].append(column.gather(rows[-1]))
+    limits.check_shape(sum(map(len, rows)), sittings.width, "the table in long form")
     items = pl.DataFrame({"item": list(cells), "n": [len(each) for each in rows]})
     index = items.select(pl.int_range(pl.len()).repeat_by("n").explode().drop_nulls()).to_series()
     return (

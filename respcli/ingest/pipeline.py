@@ -20,7 +20,7 @@ from respcli.ingest.options import (
     TimeUnit,
 )
 from respcli.ingest.pseudonyms import checked_key, pseudonymize
-from respcli.ingest.rows import Rows, existing, pick, reject, visible
+from respcli.ingest.rows import Rows, existing, reject, visible
 from respcli.ingest.sources import PLATFORMS, Source, open_table, read_rows
 from respcli.ingest.where import Where
 from respcli.tables.responses import ROLES, conform, present
@@ -84,14 +84,14 @@ def ingest(
         clip_scores = clip_scores or format in ("moodle", "canvas")
         options = replace(options, time_unit="s", clip_scores=clip_scores)
         attempt = attempt or "first"
-    on_read("input", pick(rows.frame, visible(rows.frame)))
+    on_read("input", rows.frame.select(visible(rows.frame)))
     rows = replace(rows, frame=values.as_labels(rows.frame))
 
     sides = []
     for role, source in (("person", persons), ("item", items)):
         if source is not None:
             name, table = open_table(source, replace(options, names=()))
-            on_read(f"{role}s", pick(table, visible(table)))
+            on_read(f"{role}s", table.select(visible(table)))
             sides.append(SideTable.of(role, table, name, options.col, rows.labels.get(role)))
             frame = values.as_labels(sides[-1].join(rows.frame))
             rows = replace(rows, frame=frame, labels={**sides[-1].labels, **rows.labels})
@@ -103,10 +103,11 @@ def ingest(
     for side in sides:
         side.check_covers(rows.frame, allow_unmatched)
     frame = one_attempt(rows.frame, attempt, rows.sittings)
-    frame = values.with_order(plausibility.drop_sitting_totals(frame))
-    frame = pick(frame, [*existing(frame, *ROLES, "key"), *sorted(_others(Rows(frame)))])
+    frame = values.with_order(plausibility.drop_sitting_totals(frame), format == "table")
+    frame = frame.select([*existing(frame, *ROLES, "key"), *sorted(_others(Rows(frame)))])
     responses = conform(frame if key is None else pseudonymize(frame, key), allow_empty=True)
-    _give_account(responses)
+    _give_account(responses, advise=format not in PLATFORMS)
+    responses.columns = [name.removeprefix(roles.ESCAPE) for name in responses.columns]
     return responses
 
 
@@ -126,6 +127,11 @@ def _interpret(
     if condition and _comes_first(condition, rows, visits=min_visit is not None):
         rows, condition = replace(rows, frame=condition.apply(rows)), None
     _require_ids(rows, ["person"] if min_visit is not None else ["person", "item"])
+    if min_visit is not None and not existing(rows.frame, "timestamp", "order"):
+        raise InputError(
+            "events need a time stamp, since row order is not trusted. Name the column with "
+            "--col timestamp=NAME, or one that numbers the visits with --col order=NAME."
+        )
     frame = values.parse_roles(rows, options)
     if min_visit is not None:
         _require_ids(replace(rows, frame=frame), existing(frame, "timestamp", "order")[:1])
@@ -182,7 +188,7 @@ def _codes(codes: Sequence[str | float] | str | float) -> list[str]:
     return [str(code) for code in ([codes] if isinstance(codes, str | int | float) else codes)]
 
 
-def _give_account(responses: pl.DataFrame) -> None:
+def _give_account(responses: pl.DataFrame, advise: bool) -> None:
     if responses.is_empty():
         log.warning("The input has no responses, so the table is empty.")
         return
@@ -195,11 +201,9 @@ def _give_account(responses: pl.DataFrame) -> None:
     recorded = present(responses, "score", "time", "order")
     if gaps := [count(n, name) for name in recorded if (n := responses[name].null_count())]:
         log.info("Missing: %s.", listing(gaps))
-    if absent := [name for name in ("score", "time", "order") if name not in recorded]:
-        level = logging.INFO if absent == ["order"] else logging.WARNING
-        log.log(
-            level, "No %s found; if a column holds it, name it with --col.", " or ".join(absent)
-        )
+    if absent := " or ".join(name for name in ("score", "time", "order") if name not in recorded):
+        advice = "; if a column holds it, name it with --col" if advise else ""
+        log.log(logging.INFO if absent == "order" else logging.WARNING, "No %s%s.", absent, advice)
     if others := _others(Rows(responses)):
         kinds = (f"{n} ({'number' if responses[n].dtype.is_numeric() else 'text'})" for n in others)
         log.info("Covariates: %s.", listing(kinds, 12))

@@ -91,8 +91,10 @@ def _likely_unit(seconds: pl.Series, label: str) -> tuple[str, str] | None:
     median, largest = seconds.to_frame().select(m=pl.all().median(), x=pl.all().max()).row(0)
     if median > _LONGEST_MEDIAN:
         return "ms", f"the median time would be {median / 60:,.0f} minutes"
-    fractional = (seconds != seconds.round()).sum() > len(seconds) / 2
+    # A few short times could be real, unless they have a logarithm's many decimals.
+    decimals = 0 if len(seconds) >= 30 else 2
+    fractional = (seconds != seconds.round(decimals)).sum() > len(seconds) / 2
     negative = (seconds < 0).sum() > len(seconds) / 50
-    if largest < _LARGEST_LOG and fractional and len(seconds) >= 6 and (negative or median > 1):
+    if largest < _LARGEST_LOG and fractional and (negative or median > 1):
         return "log-s", f"no time is above {largest:.3g}, as with logarithms"
     return None

@@ -9,7 +9,7 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import roles
 from respcli.ingest.numbers import by_distinct
-from respcli.ingest.rows import as_text, without
+from respcli.ingest.rows import as_text
 from respcli.tables.responses import ROLES
 from respcli.wording import listing
 
@@ -47,7 +47,7 @@ def pseudonymize(responses: pl.DataFrame, key: bytes) -> pl.DataFrame:
     telling = [c.name for c in responses if c.name not in ROLES and _identifies(c, persons)]
     if telling:
         log.warning("Left out columns that identify persons: %s.", listing(telling, 20))
-    return without(responses, telling).with_columns(by_distinct(persons, hashed))
+    return responses.drop(telling).with_columns(by_distinct(persons, hashed))
 
 
 def _identifies(column: pl.Series, persons: pl.Series) -> bool:

@@ -31,10 +31,18 @@ USUAL_NAMES = {
 _USUAL = {role: names.split() for role, names in USUAL_NAMES.items()}
 _ANY_USUAL = frozenset(name for names in _USUAL.values() for name in names)
 ITEM = "{item}"
+#: Polars reads the column names ``*`` and ``^a$`` as patterns, so until the end of
+#: `ingest` they start with this invisible character.
+ESCAPE = "\u2060"
+
+
+def escaped(name: str) -> str:
+    """Return a column name that Polars takes literally."""
+    return ESCAPE + name if name == "*" or name.startswith("^") else name
 
 
 def plain(name: str) -> str:
-    """Return a column name in lower case, without spaces or punctuation."""
+    """Return a column name in lower case spaces or punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
@@ -52,8 +60,8 @@ def check_roles(col: Mapping[str, str]) -> None:
 
 def find(name: str, columns: Sequence[str]) -> str | None:
     """Return the column of that name, or else the only one so named but for case and spacing."""
-    if name in columns:
-        return name
+    if escaped(name) in columns:
+        return escaped(name)
     close = [column for column in columns if plain(column) == plain(name) != ""]
     return close[0] if len(close) == 1 else None
 

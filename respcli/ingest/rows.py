@@ -1,6 +1,6 @@
 """Rows on their way to a responses table, which remember where they came from."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -70,17 +70,6 @@ def place(row: Mapping[str, object]) -> str:
 def visible(frame: pl.DataFrame) -> list[str]:
     """Return the names of all but the working columns."""
     return [name for name in frame.columns if not name.startswith(HIDDEN)]
-
-
-def pick(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
-    """Select columns by name; Polars' own `select` takes ``*`` and ``^a$`` for patterns."""
-    return pl.DataFrame([frame[name] for name in names])
-
-
-def without(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
-    """Drop those of the named columns that exist."""
-    unwanted = set(names)
-    return pick(frame, (name for name in frame.columns if name not in unwanted))
 
 
 def existing(frame: pl.DataFrame, *names: str) -> list[str]:

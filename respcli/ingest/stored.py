@@ -52,11 +52,20 @@ def _read_workbook(file: File, options: Options) -> pl.DataFrame:
         _check_extent(file)
         book = fastexcel.read_excel(file.data)
         wanted = book.sheet_names if file.part is None else [_part(file, book.sheet_names)]
-        for name in wanted:
-            sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-            if sheet.height:
-                break
-        cells = sheet.to_polars()
+        sheets = {
+            name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for name in wanted
+        }
+
+    def merit(name: str) -> tuple[int, int]:
+        top = sheets[name].head(grid.TOP_ROWS).rows()
+        named = max((grid.role_names(row, options) for row in top), default=0)
+        return named, sheets[name].height * sheets[name].width
+
+    if not sheets:
+        raise InputError(f"{file.name} has no sheets. Export it again.")
+    name = max(sheets, key=merit)
+    cells = sheets[name]
     if file.part is None and len(book.sheet_names) > 1:
         log.warning(
             '%s has the sheets %s; read "%s". Choose one as FILE#SHEET.',
@@ -70,6 +79,7 @@ def _check_extent(file: File) -> None:
     """Refuse a sheet with a far-off cell: the reader holds the whole rectangle in memory."""
     if not zipfile.is_zipfile(io.BytesIO(file.data)):
         return
+    cells = 0
     with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
         for member in archive.infolist():
             height, letters = 0, {b"A"}
@@ -78,7 +88,8 @@ def _check_extent(file: File) -> None:
                 height = max(height, int(cell[2]))
             last = max(letters, key=lambda each: (len(each), each)).upper()[:8]
             width = sum((letter - 64) * 26**power for power, letter in enumerate(last[::-1]))
-            limits.refuse_over(height * width, limits.MAX_SHEET_CELLS, "cells a sheet", file.name)
+            cells += height * width
+            limits.refuse_over(cells, limits.MAX_WORKBOOK_CELLS, "cells in a workbook", file.name)
 
 
 def _read_spss(file: File) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from respcli.ingest.options import Options
 from respcli.ingest.rows import ATTEMPT, Rows, as_text, existing, reject, resolve, visible
 from respcli.ingest.stamps import to_stamps
 from respcli.tables.ids import encode
+from respcli.tables.responses import present
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -110,9 +111,9 @@ def with_shares(rows: Rows, options: Options) -> pl.DataFrame:
     return frame.with_columns(score=shares.clip(0, 1))
 
 
-def with_order(frame: pl.DataFrame) -> pl.DataFrame:
+def with_order(frame: pl.DataFrame, from_stamps: bool) -> pl.DataFrame:
     """Return the frame with ``order`` from 1 in each sitting; ties keep equal values."""
-    clues = [name for name in existing(frame, "order", "timestamp") if frame[name].count()]
+    clues = present(frame, "order", *(["timestamp"] if from_stamps else []))
     if not clues:
         return frame
     taker = existing(frame, "person", "assessment")
@@ -121,8 +122,8 @@ def with_order(frame: pl.DataFrame) -> pl.DataFrame:
     blind = ranked.select(((order.max() == 1) & (order.count() > 1)).over(taker)).to_series()
     if blind.any():
         log.warning(
-            "%s have one %s for all their items, so no order. Export when each item was answered.",
-            *(count(frame["person"].filter(blind).n_unique(), "person"), clues[0]),
+            "%s: all items share one stamp or rank, so no order. Export when each was answered.",
+            count(frame["person"].filter(blind).n_unique(), "person"),
         )
     return frame.with_columns(order=pl.when(~blind).then(ranked["order"]))
 

@@ -12,7 +12,7 @@ from respcli.ingest import events, roles
 from respcli.ingest.documents import as_list, at, text_at
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import Export, parsed
-from respcli.ingest.rows import ATTEMPT, FILE, ROW, Rows, as_text, existing, pick, stack, visible
+from respcli.ingest.rows import ATTEMPT, FILE, ROW, Rows, as_text, existing, stack, visible
 from respcli.ingest.stamps import in_seconds, to_stamps
 from respcli.wording import count
 
@@ -80,7 +80,7 @@ def _analysis(table: pl.DataFrame, source: str) -> pl.DataFrame:
     names = visible(table)
     wanted = {"person": "id", "attempt": "attempt", "section": "section", "submitted": "submitted"}
     found = {ours: name for ours, theirs in wanted.items() if (name := roles.find(theirs, names))}
-    students = pick(table, (FILE, ROW)).with_columns(
+    students = table.select(FILE, ROW).with_columns(
         as_text(table[name]).alias(ours) for ours, name in found.items()
     )
     if "person" not in found:
@@ -98,7 +98,12 @@ def _analysis(table: pl.DataFrame, source: str) -> pl.DataFrame:
     )
     # Two blanks: the question was not drawn for this student. No points to win: it is only text.
     drawn = pl.col("answer").is_not_null() | pl.col("score").is_not_null()
-    return questions.filter(drawn, (pl.col("max_score") > 0) | pl.col("answer").is_not_null())
+    answered = pl.col("answer").is_not_null()
+    # Choices that are only pictures leave the answer blank, but not the points.
+    credited = as_text(questions["score"]).str.contains("[1-9]")
+    return questions.with_columns(
+        status=pl.when(answered | credited).then(pl.lit("answered")).otherwise(pl.lit("omitted"))
+    ).filter(drawn, answered | (pl.col("max_score") > 0))
 
 
 def _answer_events(submission: Any, export: Export, options: Options) -> list[list[str | None]]:

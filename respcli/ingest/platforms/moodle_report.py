@@ -8,7 +8,7 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import numbers, roles
 from respcli.ingest.options import Options
-from respcli.ingest.rows import ATTEMPT, FILE, ROW, Rows, as_text, pick, stack, visible
+from respcli.ingest.rows import ATTEMPT, FILE, ROW, Rows, as_text, stack, visible
 from respcli.wording import count
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def read(table: pl.DataFrame, options: Options) -> Rows:
     if unfinished := table.height - submitted.height:
         log.info("Left out %s that nobody submitted.", count(unfinished, "attempt"))
     label, persons = _persons(submitted, about, options)
-    attempts = pick(submitted, (FILE, ROW)).with_columns(person=persons)
+    attempts = submitted.select(FILE, ROW).with_columns(person=persons)
     started = roles.find("Started on", names) or roles.find("Started", names)
     if started and persons.is_duplicated().any():
         attempts = attempts.with_columns(submitted[started].alias(ATTEMPT))

@@ -82,8 +82,8 @@ def _item(item: Element) -> list[str | None]:
     variables = {each.get("identifier", ""): each for each in item}
     responses = [
         _values(variable)
-        for name, variable in sorted(variables.items())
-        if variable.tag == "responseVariable" and name not in _BUILT_IN
+        for variable in item.findall("responseVariable")
+        if variable.get("identifier") not in _BUILT_IN
     ]
     score = variables.get("SCORE")
     pending = item.get("sessionStatus", "").startswith("pending")

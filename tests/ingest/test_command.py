@@ -1,0 +1,104 @@
+"""The command: pipes, exit codes, reproducible bytes and pseudonyms."""
+
+import hashlib
+import hmac
+import os
+import random
+
+import polars as pl
+import pytest
+
+from respcli.errors import InputError
+from respcli.ingest.pipeline import ingest
+
+KEY = b"correct horse battery staple"
+
+
+def shuffled(path):
+    header, *rows = path.read_text().splitlines(keepends=True)
+    random.Random(1).shuffle(rows)
+    return header + "".join(rows)
+
+
+def test_bytes_do_not_depend_on_row_order_name_or_locale(respcli, samples, write):
+    items = "item,bloom\nQ1,Apply\nQ2,Recall\nQ3,Créer\n"
+    first = respcli("ingest", samples / "long.csv", "--items", write(items, "a.csv"))
+    assert "Read 6 responses of 2 persons to 3 items" in first.stderr
+    other = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "TZ": "Asia/Tokyo"}
+    second = respcli(
+        *("ingest", "-", "--items", write(shuffled(write(items)), "b.txt")),
+        stdin=shuffled(samples / "long.csv").encode(),
+        env=other,
+    )
+    assert first.stdout == second.stdout
+
+
+@pytest.mark.parametrize(
+    "name, options",
+    [("wide.csv", {}), ("events.csv", {"format": "events"}), ("moodle_steps.csv", {})],
+)
+def test_no_reader_depends_on_row_order(samples, read, name, options):
+    assert read(shuffled(samples / name), **options).equals(ingest(samples / name, **options))
+
+
+def test_simultaneous_rows_do_not_depend_on_row_order(read):
+    rows = ["a,1,20,0\n", "a,1,20,1\n"]
+    one, other = (
+        read("person,item,timestamp,score\n" + "".join(each), format="events")
+        for each in (rows, rows[::-1])
+    )
+    assert one.equals(other)
+
+
+def test_a_header_alone_is_an_empty_day_and_no_bytes_is_an_error(respcli):
+    done = respcli("ingest", "--quiet", stdin=b"person,item,score,time\n")
+    assert done.frame.dtypes == [pl.String, pl.String, pl.Float64, pl.Float64]
+    assert done.frame.is_empty() and done.stderr.startswith("warning:")
+    failed = respcli("ingest", "-", code=2)
+    assert "standard input is empty" in failed.stderr and not failed.stdout
+
+
+@pytest.mark.parametrize(
+    "name, options",
+    [
+        ("wide.csv", {"where": "country = 'Peru'", "attempt": "best"}),
+        ("long.csv", {"where": "study_hours > 2", "pseudonymize_key": KEY}),
+        ("events.csv", {"format": "events", "items": pl.DataFrame({"item": [1], "key": "A"})}),
+        ("moodle_steps.csv", {}),
+        ("moodle_grades.csv", {}),
+    ],
+)
+def test_every_layout_can_be_empty(samples, read, name, options):
+    assert read((samples / name).read_text().splitlines()[0], **options).is_empty()
+
+
+def test_options_reach_the_reader(respcli):
+    done = respcli(
+        *("ingest", "--format", "events", "--names", "at, person,item,score"),
+        *("--col", "timestamp=at", "--time-unit", "ms", "--na", "score=9", "--min-visit", "2s"),
+        stdin=b"3000\t11\tq2\t9\n63000\t11\tq1\t1\n",
+    )
+    assert done.frame.drop("timestamp").rows() == [("11", "q1", 1, 60, 2), ("11", "q2", None, 3, 1)]
+    assert "ROLE=NAME" in respcli("ingest", "--col", "person", code=2).stderr
+
+
+def test_pseudonyms_leave_no_trace_of_the_key_or_the_ids(respcli, write):
+    done = respcli(
+        *("ingest", "--pseudonymize-key", write(KEY + b"\n", "key"), "--where", "id <> 'c0999'"),
+        stdin=b"id,item,E-mail,copy,age\nc0417,1,c0417@example.org,c0417,20\nc0999,1,,,\n",
+    )
+    expected = hmac.new(KEY, b"c0417", hashlib.sha256).hexdigest()[:20]
+    assert done.frame.rows() == [(expected, "1", 20)]
+    for secret in (KEY, b"c0417", b"c0999"):
+        assert secret not in done.stdout + done.stderr.encode()
+
+
+def test_text_that_is_unique_to_each_person_goes_with_the_ids():
+    ids = [f"c{n}" for n in range(12)]
+    frame = pl.DataFrame({"person": ids, "item": 1, "Nom": ids[::-1], "centre": ["a", "b"] * 6})
+    assert ingest(frame, pseudonymize_key=KEY).columns == ["person", "item", "centre"]
+
+
+def test_a_short_key_is_refused(samples):
+    with pytest.raises(InputError, match="could be guessed"):
+        ingest(samples / "long.csv", pseudonymize_key=b"secret\n")
