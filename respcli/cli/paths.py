@@ -11,6 +11,11 @@ from respcli.errors import InputError, RespcliError
 from respcli.tables.files import is_stream
 
 STANDARD_STREAM = Path("-")
+#: Commands whose output is a folder, with those of its files that could serve as inputs.
+_RESULT_FOLDERS = {
+    "run quiz": ("responses.parquet",),
+    "run exam": ("calibration.parquet", "items.parquet", "residuals.parquet"),
+}
 
 
 def paths_in(value: object) -> list[Path]:
@@ -33,8 +38,11 @@ def check_outputs(command: str, arguments: Mapping[str, Any]) -> None:
         if not is_output(name) or not isinstance(path, Path):
             continue
         option = "--" + name.replace("_", "-")
-        if name == "figures" or (name == "output" and command.startswith("run ")):
+        if name == "figures":
             _check_folder(option, path)
+        elif name == "output" and command in _RESULT_FOLDERS:
+            _check_folder(option, path)
+            protect_inputs(arguments, [path / result for result in _RESULT_FOLDERS[command]])
         elif is_stream(path):
             continue
         elif path != STANDARD_STREAM:

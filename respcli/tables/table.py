@@ -12,6 +12,9 @@ from respcli.tables.provenance import facts
 
 FORMAT_VERSION = 1
 METADATA_KEY = "respcli"
+#: Twice the ten imputed copies of a national programme's quarter. A few kilobytes of
+#: Parquet can declare far more than any memory holds.
+MAX_CELLS = 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,9 @@ def from_parquet(data: bytes, source: str) -> Table:
     try:
         stored = pl.read_parquet_metadata(io.BytesIO(data)).get(METADATA_KEY)
         header = () if stored is None else _parse_header(stored, source)
+        scan = pl.scan_parquet(io.BytesIO(data))
+        if scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > MAX_CELLS:
+            raise InputError(f"{source} is past the limit of {MAX_CELLS:,} cells. Split it.")
         return Table(pl.read_parquet(io.BytesIO(data)), *header)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).partition("\n")[0]

@@ -25,11 +25,13 @@ BOTH = "stage.write(output, b'x' * 1_000_000, {more_out: b'new'})"
         ("flag", {"calibration": "in.parquet", "items_out": "link"}, "link is an input"),
         ("ingest", {"file": "in.parquet#Sheet1", "output": "in.parquet"}, "is an input"),
         ("report", {"output": "a", "figures": "a"}, "--output and --figures both"),
+        ("run quiz", {"source": "in.parquet", "output": "."}, "responses.parquet is an input"),
         ("run quiz", {"output": "in.parquet/results"}, "cannot be a folder"),
     ],
 )
 def test_a_hopeless_output_is_refused_before_any_work(responses, command, paths, message):
     Path("link").symlink_to("in.parquet")
+    Path("responses.parquet").symlink_to("in.parquet")
     Path("here").symlink_to(".")
     with pytest.raises(RespcliError, match=message):
         Stage(command, {name: path and Path(path) for name, path in paths.items()}, Outputs())

@@ -56,6 +56,12 @@ def test_damaged_metadata_is_refused(text):
         from_parquet(with_metadata(text), "t")
 
 
+def test_a_table_past_the_size_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("respcli.tables.table.MAX_CELLS", 3)
+    with pytest.raises(InputError, match="limit of 3 cells"):
+        from_parquet(to_parquet(TABLE), "t")
+
+
 def test_a_table_cut_short_anywhere_is_refused():
     data = to_parquet(TABLE)
     for length in range(0, len(data), 7):

@@ -1,0 +1,95 @@
+"""Help, completion, and what imports what."""
+
+import ast
+import re
+import shlex
+import shutil
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+from respcli.cli.main import COMMANDS, GROUPS, build_app
+from respcli.cli.words import split
+
+#: A package may import only from those on earlier lines; top-level modules come before all.
+LAYERS = [
+    ["tables"],
+    ["sampling"],
+    ["ingest", "quiz", "exam"],
+    ["simulate"],
+    ["report"],
+    ["run"],
+    ["api"],
+    ["cli"],
+    ["__main__"],
+]
+HEAVY = {"jax", "numpyro", "polars", "numpy", "scipy", "pandas", "altair", "rich"}
+
+
+@pytest.fixture(scope="module")
+def app():
+    return build_app()
+
+
+@pytest.mark.parametrize("name", ["", *GROUPS, *COMMANDS])
+def test_each_help_has_an_example_that_parses(app, name):
+    helped = CliRunner().invoke(app, [*name.split(), "--help"])
+    example = helped.output.partition("Example:\n")[2].partition("\n\n")[0].replace("\\\n", "")
+    assert f"respcli {name}" in example
+    for call in re.findall(r"respcli ([^|>\n]*)", example):
+        line = split(shlex.split(call), COMMANDS)
+        command, words = typer.main.get_command(app), line.words
+        for _ in line.command.split():
+            command = command.commands[words.pop(0)]
+        command.make_context(line.command, words)
+
+
+def imported(shell, folder, script):
+    log = shell(script, folder, PYTHONPROFILEIMPORTTIME="1").stderr
+    return set(re.findall(r"^import time:.*\| +(\w+)$", log, re.MULTILINE))
+
+
+def test_help_and_usage_errors_load_no_heavy_library(shell, tmp_path):
+    script = "respcli --help; respcli run quiz --help; ! respcli flag --fdr x"
+    modules = imported(shell, tmp_path, script)
+    assert "typer" in modules
+    assert not modules & HEAVY
+
+
+def test_ingest_rod_and_show_never_import_jax(shell, fixtures, tmp_path):
+    shutil.copy(fixtures / "quiz.csv", tmp_path)
+    script = "respcli ingest quiz.csv -o a; respcli rod a -o b; respcli show b; respcli verify b b"
+    modules = imported(shell, tmp_path, script)
+    assert "polars" in modules
+    assert "jax" not in modules
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("fit", "fit-time fit-score"), ("run exam --base", "--baseline"), ("show --format j", "json")],
+)
+def test_bash_completes_commands_options_and_choices(shell, tmp_path, typed, offered):
+    script = f"""
+        eval "$(respcli --show-completion)"
+        COMP_WORDS=(respcli {typed}); COMP_CWORD={len(typed.split())}
+        _respcli_completion respcli; echo "${{COMPREPLY[@]}}"
+    """
+    assert shell(f"bash -c {shlex.quote(script)}", tmp_path).stdout.split() == offered.split()
+
+
+def test_imports_run_one_way(root):
+    rank = {name: number for number, names in enumerate(LAYERS, 1) for name in names}
+    assert {path.parent.name for path in root.glob("respcli/*/__init__.py")} <= set(rank)
+    backwards = []
+    for path in root.glob("respcli/**/*.py"):
+        own = path.relative_to(root).with_suffix("").parts[1]
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                assert not getattr(node, "level", 0), path
+                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                for name in node.names:
+                    package, used, *_ = f"{prefix}{name.name}.".split(".")
+                    if package == "respcli" and used != own and used in rank:
+                        backwards += [(path, used)] * (rank[used] >= rank.get(own, 0))
+    assert not backwards
