@@ -81,7 +81,7 @@ class Approximation:
                 )
             ]
             if self.design.family == "score":
-                spread = _by_level(self.design.blocks, covariances, self.design.size)
+                spread = by_level(self.design.blocks, covariances, self.design.size)
                 self.uncertainty = (self.matrix @ spread).multiply(self.matrix).sum(axis=1)
             if learn:
                 variances = self._improved(variances, covariances)
@@ -136,12 +136,12 @@ def _curvature(
 ) -> Curvature:
     blocks, head = design.blocks, design.head
     data = (matrix.T @ (sparse.diags_array(weight) @ matrix)).tocsr()
-    information = [_level_blocks(data, block) for block in blocks]
+    information = [level_blocks(data, block) for block in blocks]
     precisions = [np.linalg.inv(covariance) for covariance in variances.groups]
     fixed = np.pad(design.prior_precision(), (0, design.size - design.fixed))
-    prior = _by_level(blocks, precisions, design.size) + sparse.diags_array(fixed)
+    prior = by_level(blocks, precisions, design.size) + sparse.diags_array(fixed)
     guesses = [np.linalg.inv(own + p) for own, p in zip(information, precisions, strict=True)]
-    guess = _by_level(blocks, guesses, design.size)[head:, head:]
+    guess = by_level(blocks, guesses, design.size)[head:, head:]
 
     total = data + prior
     tail, coupling = total[head:, head:], total[head:, :head].toarray()
@@ -158,12 +158,13 @@ def _places(block: Block) -> tuple[np.ndarray, ...]:
     return np.broadcast_arrays(place[:, :, None], place[:, None, :])
 
 
-def _level_blocks(matrix: sparse.csr_array, block: Block) -> np.ndarray:
+def level_blocks(matrix: sparse.csr_array, block: Block) -> np.ndarray:
+    """Return the small square block of each of a group's levels."""
     row, column = _places(block)
     return matrix[row.ravel(), column.ravel()].reshape(row.shape)
 
 
-def _by_level(blocks: list[Block], values: list[np.ndarray], size: int) -> sparse.csr_array:
+def by_level(blocks: list[Block], values: list[np.ndarray], size: int) -> sparse.csr_array:
     """Return a sparse matrix with a small square block for each level of each group."""
     matrix = sparse.csr_array((size, size))
     for block, value in zip(blocks, values, strict=True):

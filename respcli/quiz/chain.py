@@ -9,7 +9,8 @@ import numpy as np
 from numpyro.infer import MCMC
 
 from respcli.quiz.design import Design
-from respcli.quiz.posterior import Data, Draw, Geometry, Shape, departure
+from respcli.quiz.geometry import Data, Geometry
+from respcli.quiz.posterior import Draw, Shape, departure
 from respcli.sampling.split_hmc import Point, SplitHMC, State, Tuning
 
 CHAINS = 3

@@ -8,8 +8,9 @@ import numpy as np
 from respcli.quiz.approximation import Approximation, Variances
 from respcli.quiz.chain import CHAINS, MOST_STEPS, Chain, Transitions, gathered
 from respcli.quiz.design import Design
+from respcli.quiz.geometry import Data, data_of, geometry_of, parameters_near
 from respcli.quiz.parameters import reported
-from respcli.quiz.posterior import Data, Draw, data_of, geometry_of, parameters_near
+from respcli.quiz.posterior import Draw
 from respcli.sampling.split_hmc import Tuning
 from respcli.settings import in_parallel
 

@@ -5,13 +5,13 @@ variances, the coordinates are mapped through the normal approximation, in this 
 
 1. the groups with few levels, jointly, with everything else integrated out;
 2. the fixed coefficients, given those;
-3. each level of the other groups, given both.
+3. each level of the other groups, from the smallest group up, given all that came before.
 
 An effect is as centred as its data warrant at every value of its SD, so no funnel forms.
 The map's Jacobian and the true likelihood enter the density, which is therefore exact.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,16 +19,16 @@ import numpy as np
 from jax.scipy.linalg import block_diag, solve_triangular
 
 import respcli.sampling.runtime  # noqa: F401
-from respcli.quiz.approximation import Curvature
-from respcli.quiz.design import Block, Design, Rows, padded
+from respcli.quiz.design import Block
+from respcli.quiz.geometry import Data, Geometry
 from respcli.quiz.models import Family
 
-#: Default prior of an SD: half Student t, in SDs of the outcome or in logits.
-SD_FREEDOM, SD_SCALE = 3, {"time": 1.0, "score": 2.5}
+#: Default prior of an SD: half Student t with scale 1, in SDs of the outcome or in logits.
+SD_FREEDOM = 3
 LKJ_SHAPE = 2
 #: The paper's inverse-gamma prior of a variance has this shape and this rate.
 PAPER_VARIANCE_PRIOR = 0.001
-_FEWEST_ROWS = 4096
+_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 class Shape(NamedTuple):
@@ -39,36 +39,6 @@ class Shape(NamedTuple):
     blocks: tuple[Block, ...]
 
 
-class Data(NamedTuple):
-    """One copy's padded rows, and the centre of its coefficients.
-
-    Rows are in single precision and measured from the centre, where rounding is a
-    ten-millionth of a posterior SD; sums that decide acceptance are in double precision.
-    """
-
-    rows: Rows
-    at_centre: np.ndarray
-    used: np.ndarray
-    size: float
-    centre: np.ndarray
-
-
-class Geometry(NamedTuple):
-    """The normal approximation, in the pieces that the map needs. All copies share it."""
-
-    unit: float
-    residual_variance: float
-    prior_precision: np.ndarray
-    #: Information from the data, then the same with the approximation's prior added.
-    few: tuple[np.ndarray, np.ndarray]
-    levels: tuple[tuple[np.ndarray, np.ndarray], ...]
-    fixed_response: np.ndarray
-    fixed_root: np.ndarray
-    tail_response: np.ndarray
-    #: For each group, the standard error of one level's effects.
-    noise: tuple[np.ndarray, ...]
-
-
 class Draw(NamedTuple):
     """A position as the model's parameters, in the sampler's units."""
 
@@ -76,64 +46,6 @@ class Draw(NamedTuple):
     parameters: jax.Array
     covariances: tuple[jax.Array, ...]
     residual_variance: jax.Array
-
-
-def data_of(design: Design, rows: Rows, centre: np.ndarray, at_centre: np.ndarray) -> Data:
-    """Pad a copy's rows and hand them to JAX."""
-    size = len(rows.outcome)
-    length = padded(max(c.stop - c.start for c in design.variables.copies), _FEWEST_ROWS)
-    # Neighbouring rows that add to one coefficient would each wait for the last.
-    order = np.argsort(np.arange(size) % 61, kind="stable")
-
-    def pad(array: np.ndarray) -> np.ndarray:
-        result = np.zeros((*array.shape[:-1], length), np.int32 if array is rows.index else "f4")
-        result[..., :size] = array[..., order]
-        return result
-
-    arrays = Rows(*map(pad, rows)), pad(at_centre), pad(np.ones(size))
-    return jax.device_put(Data(*arrays, float(size), centre))
-
-
-def geometry_of(design: Design, curvature: Curvature) -> Geometry:
-    """Rearrange the approximation's precision matrix for :func:`departure`."""
-    fixed, head = slice(design.fixed), slice(design.fixed, design.head)
-    precision = curvature.head_precision
-    fixed_response = np.linalg.solve(precision[fixed, fixed], precision[fixed, head])
-    few = precision[head, head] - precision[head, fixed] @ fixed_response
-    levels, noise = [], []
-    for group, own, covariance in zip(
-        design.groups, curvature.information, curvature.variances.groups, strict=True
-    ):
-        levels.append((own.T, (own + np.linalg.inv(covariance)).T))
-        typical = own[: len(group.levels)].diagonal(0, 1, 2).mean(axis=0)
-        noise.append(np.maximum(typical, 0.25) ** -0.5)
-    return Geometry(
-        design.unit,
-        float(curvature.variances.residual),
-        design.prior_precision(),
-        (few - curvature.prior[head, head].toarray(), few),
-        tuple(levels),
-        fixed_response,
-        np.linalg.inv(np.linalg.cholesky(precision[fixed, fixed])).T,
-        curvature.response.T.astype(np.float32),
-        tuple(noise),
-    )
-
-
-def parameters_near(design: Design, curvature: Curvature, geometry: Geometry) -> np.ndarray:
-    """Return variance parameters with the approximation's SDs, and rough scales for them."""
-    values, scales = [], []
-    for group, covariance, noise in zip(
-        design.groups, curvature.variances.groups, geometry.noise, strict=True
-    ):
-        sd, terms = np.sqrt(covariance.diagonal()), len(group.terms)
-        values += [*(np.log(sd) if design.paper else np.arcsinh(sd / noise))]
-        values += [0.0] * (terms * (terms - 1) // 2)
-        scales += [len(group.levels) ** -0.5] * (terms * (terms + 1) // 2)
-    if design.family == "time":
-        values.append(np.log(curvature.variances.residual) / 2)
-        scales.append((2 * design.variables.counts["rows"]) ** -0.5)
-    return np.array([values, scales])
 
 
 def departure(
@@ -194,7 +106,7 @@ def _sd_log_prior(shape: Shape, geometry: Geometry, sd: jax.Array) -> jax.Array:
     if shape.paper:
         rate = PAPER_VARIANCE_PRIOR / geometry.unit**2
         return -(2 * PAPER_VARIANCE_PRIOR + 1) * jnp.log(sd) - rate / sd**2
-    return -(SD_FREEDOM + 1) / 2 * jnp.log1p((sd / SD_SCALE[shape.family]) ** 2 / SD_FREEDOM)
+    return -(SD_FREEDOM + 1) / 2 * jnp.log1p(sd**2 / SD_FREEDOM)
 
 
 def _correlation_root(parameters: jax.Array, terms: int) -> tuple[jax.Array, jax.Array]:
@@ -234,18 +146,23 @@ def _shift(
         few = effects - centre[fixed:head]
         shift = jnp.concatenate([shift - geometry.fixed_response @ few, few])
 
-    parts = [shift]
     expected = centre[head:] - shift.astype(jnp.float32) @ geometry.tail_response
-    for block, number in placed:
-        if not block.few:
-            information, precision = geometry.levels[number]
-            mean = expected[block.start - head : block.span.stop - head].reshape(block.terms, -1)
-            pull = gain * jnp.sum(precision * mean, axis=1)
-            own = normal[block.span].reshape(mean.shape)
-            effects, density = _by_level(roots[number], gain * information, pull, own)
-            parts.append(effects.ravel() - centre[block.span])
-            log_density += density
-    return jnp.concatenate(parts), log_density
+    tail = jnp.zeros(0)
+    many = [(block, number) for block, number in placed if not block.few]
+    for (block, number), levels in zip(many, geometry.many, strict=True):
+        mean = expected[block.start - head : block.span.stop - head].reshape(block.terms, -1)
+        pull = jnp.sum(levels.precision * mean, axis=1).ravel()
+        if len(tail):
+            surprise = (tail - expected[: len(tail)]).at[levels.earlier].get(**_UNCHECKED)
+            pull = pull.at[levels.own].add(-levels.coupling * surprise, **_UNCHECKED)
+        effects, density = _by_level(
+            roots[number],
+            gain * levels.information,
+            gain * pull.reshape(mean.shape),
+            normal[block.span].reshape(mean.shape),
+        )
+        tail, log_density = jnp.concatenate([tail, effects.ravel()]), log_density + density
+    return jnp.concatenate([shift, tail - centre[head:]]), log_density
 
 
 def _joint(
@@ -299,9 +216,8 @@ def _loss(family: Family, data: Data, shift: jax.Array) -> jax.Array:
     outcome, dense, index, value = data.rows
     point = jax.lax.stop_gradient(shift)
     single = point.astype(jnp.float32)
-    unchecked = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
     predictor = data.at_centre + sum(single[k] * dense[k] for k in range(len(dense)))
-    predictor += sum(single.at[index[k]].get(**unchecked) * value[k] for k in range(len(index)))
+    predictor += sum(single.at[index[k]].get(**_UNCHECKED) * value[k] for k in range(len(index)))
     if family == "time":
         error = predictor - outcome
         losses = error**2 / 2
@@ -310,5 +226,5 @@ def _loss(family: Family, data: Data, shift: jax.Array) -> jax.Array:
         error = jnp.where(predictor > 0, 1, odds) / (1 + odds) - outcome
         losses = data.used * (jnp.log(1 + odds) + jnp.maximum(predictor, 0) - outcome * predictor)
     gradient = jnp.pad(dense @ error, (0, len(single) - len(dense)))
-    gradient = gradient.at[index].add(value * error, **unchecked)
+    gradient = gradient.at[index].add(value * error, **_UNCHECKED)
     return jnp.sum(losses, dtype=float) + jnp.sum(gradient * (shift - point))

@@ -1,0 +1,137 @@
+"""The arrays that the compiled posterior takes: a copy's rows, and the approximation."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+import respcli.sampling.runtime  # noqa: F401
+from respcli.quiz.approximation import Curvature, by_level, level_blocks
+from respcli.quiz.design import Design, Rows, padded
+
+_FEWEST_ROWS = 4096
+
+
+class Data(NamedTuple):
+    """One copy's padded rows, and the centre of its coefficients.
+
+    Rows are in single precision and measured from the centre, where rounding is a
+    ten-millionth of a posterior SD; sums that decide acceptance are in double precision.
+    """
+
+    rows: Rows
+    at_centre: np.ndarray
+    used: np.ndarray
+    size: float
+    centre: np.ndarray
+
+
+class Levels(NamedTuple):
+    """A many-level group, with the larger groups integrated out. Levels are the last axis."""
+
+    #: Information from the data, then the same with the approximation's prior added.
+    information: np.ndarray
+    precision: np.ndarray
+    #: The entries of the precision matrix between its effects and those of smaller groups.
+    own: np.ndarray
+    earlier: np.ndarray
+    coupling: np.ndarray
+
+
+class Geometry(NamedTuple):
+    """The normal approximation, in the pieces that the map needs. All copies share it."""
+
+    unit: float
+    residual_variance: float
+    prior_precision: np.ndarray
+    #: The information and precision of the few-level groups, all else integrated out.
+    few: tuple[np.ndarray, np.ndarray]
+    many: tuple[Levels, ...]
+    fixed_response: np.ndarray
+    fixed_root: np.ndarray
+    tail_response: np.ndarray
+    #: For each group, the standard error of one level's effects.
+    noise: tuple[np.ndarray, ...]
+
+
+def data_of(design: Design, rows: Rows, centre: np.ndarray, at_centre: np.ndarray) -> Data:
+    """Pad a copy's rows and hand them to JAX."""
+    size = len(rows.outcome)
+    length = padded(max(c.stop - c.start for c in design.variables.copies), _FEWEST_ROWS)
+    # Neighbouring rows that add to one coefficient would each wait for the last.
+    order = np.argsort(np.arange(size) % 61, kind="stable")
+
+    def pad(array: np.ndarray) -> np.ndarray:
+        result = np.zeros((*array.shape[:-1], length), np.int32 if array is rows.index else "f4")
+        result[..., :size] = array[..., order]
+        return result
+
+    arrays = Rows(*map(pad, rows)), pad(at_centre), pad(np.ones(size))
+    return jax.device_put(Data(*arrays, float(size), centre))
+
+
+def geometry_of(design: Design, curvature: Curvature) -> Geometry:
+    """Rearrange the approximation's precision matrix for the compiled posterior."""
+    fixed, head = slice(design.fixed), slice(design.fixed, design.head)
+    precision = curvature.head_precision
+    fixed_response = np.linalg.solve(precision[fixed, fixed], precision[fixed, head])
+    few = precision[head, head] - precision[head, fixed] @ fixed_response
+    many = _eliminated(design, curvature)
+    noise = []
+    for number, (group, own) in enumerate(zip(design.groups, curvature.information, strict=True)):
+        own = many[number].information.T if number in many else own
+        typical = own[: len(group.levels)].diagonal(0, 1, 2).mean(axis=0)
+        noise.append(np.maximum(typical, 0.25) ** -0.5)
+    return Geometry(
+        design.unit,
+        float(curvature.variances.residual),
+        design.prior_precision(),
+        (few - curvature.prior[head, head].toarray(), few),
+        tuple(reversed(many.values())),
+        fixed_response,
+        np.linalg.inv(np.linalg.cholesky(precision[fixed, fixed])).T,
+        curvature.response.T.astype(np.float32),
+        tuple(noise),
+    )
+
+
+def _eliminated(design: Design, curvature: Curvature) -> dict[int, Levels]:
+    """Integrate the many-level groups out one at a time, from the largest down.
+
+    Links between the levels of one group are dropped, which keeps the work linear. Nested
+    groups have none, and for crossed ones they are weak.
+    """
+    many, matrix = {}, curvature.tail
+    numbers = [number for number, block in enumerate(design.blocks) if not block.few]
+    for number in sorted(numbers, key=design.blocks.__getitem__, reverse=True):
+        block = design.blocks[number]
+        block = block._replace(start=block.start - design.head)
+        prior = np.linalg.inv(curvature.variances.groups[number])
+        # Dropped links can leave a level with less than no information.
+        strength, axes = np.linalg.eigh(level_blocks(matrix, block) - prior)
+        information = (axes * np.maximum(strength, 0)[:, None]) @ axes.mT
+        coupling = matrix[block.span, : block.start]
+        entries = coupling.tocoo()
+        gap = (0, padded(entries.nnz, _FEWEST_ROWS) - entries.nnz if block.start else 0)
+        links = (np.pad(part, gap) for part in (entries.row, entries.col, entries.data))
+        many[number] = Levels(information.T, (information + prior).T, *links)
+        inverse = np.linalg.inv(information + prior)
+        spread = by_level([block._replace(start=0)], [inverse], coupling.shape[0])
+        matrix = matrix[: block.start, : block.start] - coupling.T @ (spread @ coupling)
+    return many
+
+
+def parameters_near(design: Design, curvature: Curvature, geometry: Geometry) -> np.ndarray:
+    """Return variance parameters with the approximation's SDs, and rough scales for them."""
+    values, scales = [], []
+    for group, covariance, noise in zip(
+        design.groups, curvature.variances.groups, geometry.noise, strict=True
+    ):
+        sd, terms = np.sqrt(covariance.diagonal()), len(group.terms)
+        values += [*(np.log(sd) if design.paper else np.arcsinh(sd / noise))]
+        values += [0.0] * (terms * (terms - 1) // 2)
+        scales += [len(group.levels) ** -0.5] * (terms * (terms + 1) // 2)
+    if design.family == "time":
+        values.append(np.log(curvature.variances.residual) / 2)
+        scales.append((2 * design.variables.counts["rows"]) ** -0.5)
+    return np.array([values, scales])
