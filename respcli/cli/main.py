@@ -86,7 +86,7 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
         identifier = name.replace("-", "_").replace(" ", "_")
         function = getattr(import_module(f"respcli.cli.{identifier}"), identifier)
         # Typer would cut a long first line short in the list of commands.
-        summary = function.__doc__.partition("\n")[0]
+        summary = (function.__doc__ or "").partition("\n")[0]
         groups[group].command(leaf, short_help=summary)(as_command(name, function))
     return app
 

@@ -6,9 +6,9 @@ drafts are on disk do they take their targets' names, under a lock on the folder
 
 import fcntl
 import os
-import secrets
-import signal
-import threading
+import resource
+import subprocess
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -17,6 +17,9 @@ from typing import Self
 from respcli.errors import InputError, RespcliError
 
 _DRAFT_PREFIX = ".respcli-draft-"
+_MOVER = Path(__file__).with_name("move_in.py")
+#: Each draft stays open, and a report can have hundreds of figures.
+_OPEN_FILES = 10_000
 
 
 def read_bytes(path: Path) -> bytes:
@@ -44,11 +47,15 @@ class Outputs:
         self._drafts: dict[Path, _Draft | None] = {}
 
     def __enter__(self) -> Self:
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         with self._cleanup:
-            if failure is None:
+            if failure is None and self._drafts:
                 _commit(self._drafts)
 
     def add_folder(self, folder: Path) -> None:
@@ -80,7 +87,9 @@ class _Draft:
 
     def __init__(self, path: Path, cleanup: ExitStack) -> None:
         self.target = Path(os.path.realpath(path))
-        self.name = self.target.with_name(_DRAFT_PREFIX + secrets.token_hex(8))
+        with suppress(FileNotFoundError):
+            self.target.lstat()  # A name that is too long must fail before any file moves in.
+        self.name = self.target.with_name(_DRAFT_PREFIX + os.urandom(8).hex())
         unnamed = _open_unnamed(self.target.parent)
         self.named = unnamed is None
         if unnamed is None:
@@ -96,11 +105,6 @@ class _Draft:
             file.write(data)
         os.fsync(self.descriptor)
 
-    def link(self) -> None:
-        if not self.named:
-            # With a directory descriptor Python calls linkat, which follows /proc's link.
-            os.link(f"/proc/self/fd/{self.descriptor}", self.name, src_dir_fd=self.descriptor)
-
 
 def _open_unnamed(folder: Path) -> int | None:
     if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
@@ -113,27 +117,33 @@ def _commit(drafts: Mapping[Path, _Draft | None]) -> None:
     folders = {
         draft.target.parent if draft else path.parent.resolve() for path, draft in drafts.items()
     }
+    arguments: list[str | Path] = []
+    locks = []
+    for path, draft in drafts.items():
+        if draft:
+            arguments += ["" if draft.named else str(draft.descriptor), draft.name, draft.target]
+            locks.append(draft.descriptor)
+        else:
+            arguments += ["", "", path]
     with ExitStack() as held:
         # Always in the same order, so that two runs cannot each wait for the other.
         for folder in sorted(folders):
             with suppress(OSError):  # A folder may allow writing and forbid reading.
-                descriptor = os.open(folder, os.O_RDONLY)
+                locks.append(descriptor := os.open(folder, os.O_RDONLY))
                 held.callback(os.close, descriptor)
                 held.callback(_sync, descriptor)
                 _lock(descriptor)
                 _sweep(folder)
-        held.enter_context(_uninterrupted())
-        # Naming a draft can still meet a full disk, so all are named before any moves in.
-        for path, draft in drafts.items():
-            if draft:
-                with _blaming(path):
-                    draft.link()
-        for path, draft in drafts.items():
-            with _blaming(path):
-                if draft:
-                    draft.name.replace(draft.target)
-                else:
-                    path.unlink(missing_ok=True)
+        mover = subprocess.Popen(
+            [sys.executable, "-I", "-S", _MOVER, *arguments],
+            stderr=subprocess.PIPE,
+            pass_fds=locks,
+            start_new_session=True,
+        )
+        held.callback(mover.wait)  # Also after Ctrl-C, before the drafts are cleared away.
+        _, failure = mover.communicate()
+    if mover.returncode:
+        raise RespcliError(os.fsdecode(failure).strip() or "stopped while moving the outputs in.")
 
 
 def _lock(descriptor: int) -> None:
@@ -152,26 +162,6 @@ def _sweep(folder: Path) -> None:
         with suppress(OSError), draft.open("r+b") as file:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             draft.unlink()
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C, hang-up and SIGTERM until the block ends."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    caught: list[int] = []
-    handlers = {
-        number: signal.signal(number, lambda number, _: caught.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    }
-    try:
-        yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if caught:
-            signal.raise_signal(caught[0])
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -55,7 +55,7 @@ def test_an_input_behind_a_redirection_is_protected_too(responses):
 def test_a_late_failure_takes_back_all_that_the_command_wrote(probe, tmp_path):
     body = "stage.write_folder(Path('figures'), {'a': b'new'}); stage.write(output, b'new'); 1 / 0"
     done = subprocess.run([*probe(body), "-o", "main"], cwd=tmp_path, capture_output=True)
-    assert done.returncode == 1
+    assert b"ZeroDivisionError" in done.stderr
     assert not os.listdir(tmp_path)
 
 

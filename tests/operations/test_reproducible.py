@@ -102,7 +102,8 @@ def test_without_a_home_directory_the_bytes_are_the_same(shell, first, tmp_path)
 def test_a_class_of_another_size_compiles_nothing_new(shell, first, cache, tmp_path):
     compiled = set(os.listdir(cache / "respcli"))
     script = (
-        f"respcli ingest {first}/quiz.csv --items {first}/quiz_items.csv --where \"person < 's059'\""
+        f"respcli ingest {first}/quiz.csv --items {first}/quiz_items.csv"
+        " --where \"person < 's059'\""
         " | respcli rod | respcli impute -m 2 --method pmm | respcli fit-score -o score"
     )
     shell(script, tmp_path, XDG_CACHE_HOME=str(cache))

@@ -5,7 +5,6 @@ import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -36,12 +35,12 @@ def folder(request, tmp_path, monkeypatch):
 
 def write_in_child(folder, preparation):
     script = f"""
-import os, pathlib, signal
+import os, pathlib, signal, subprocess
 from respcli.tables.files import Outputs
 def signalling(function, number):
-    def signalled(*arguments):
-        function(*arguments)
-        os.kill(os.getpid(), number)
+    def signalled(*arguments, **options):
+        function(*arguments, **options)
+        os.killpg(0, number)
     return signalled
 {preparation}
 with Outputs() as outputs:
@@ -50,7 +49,7 @@ with Outputs() as outputs:
 """
     (folder / "a").write_bytes(b"old")
     (folder / "b").write_bytes(b"old")
-    return subprocess.run([sys.executable, "-c", script], cwd=folder).returncode
+    return subprocess.run([sys.executable, "-c", script], cwd=folder, process_group=0).returncode
 
 
 def test_files_and_new_folders_are_for_the_owner_whatever_the_umask(folder):
@@ -109,17 +108,16 @@ def test_a_named_pipe_is_written_into_and_not_replaced(tmp_path):
 
 
 def test_a_second_run_waits_while_the_first_moves_its_files_in(folder, monkeypatch):
-    replace, rivals = Path.replace, []
+    start = subprocess.Popen
 
-    def replace_and_start_a_rival(draft, target):
-        replace(draft, target)
-        if not rivals:
-            rivals.append(None)
-            rival = pool.submit(write_files, {folder / "a": b"second", folder / "b": b"second"})
-            with pytest.raises(TimeoutError):
-                rival.result(timeout=0.3)
+    def let_a_rival_try_first(*arguments, **options):
+        monkeypatch.setattr(subprocess, "Popen", start)
+        rival = pool.submit(write_files, {folder / "a": b"second", folder / "b": b"second"})
+        with pytest.raises(TimeoutError):
+            rival.result(timeout=0.3)
+        return start(*arguments, **options)
 
-    monkeypatch.setattr(Path, "replace", replace_and_start_a_rival)
+    monkeypatch.setattr(subprocess, "Popen", let_a_rival_try_first)
     with ThreadPoolExecutor(1) as pool:
         write_files({folder / "a": b"first", folder / "b": b"first"})
     assert contents(folder) == {"a": b"second", "b": b"second"}
@@ -147,7 +145,20 @@ def test_a_named_draft_left_by_sigkill_goes_with_the_next_run(tmp_path):
     assert contents(tmp_path) == {"a": b"old", "b": b"next"}
 
 
-def test_sigterm_between_two_files_waits_for_the_second(tmp_path):
-    stop = "pathlib.Path.replace = signalling(pathlib.Path.replace, signal.SIGTERM)"
-    assert write_in_child(tmp_path, stop) == -signal.SIGTERM
-    assert contents(tmp_path) == {"a": b"new", "b": b"new"}
+def test_sigkill_to_the_whole_job_while_files_move_in_leaves_them_all_new(tmp_path):
+    kill = "subprocess.Popen = signalling(subprocess.Popen, signal.SIGKILL)"
+    assert write_in_child(tmp_path, kill) == -signal.SIGKILL
+    write_files({tmp_path / "c": b"next"})  # Waits for the folder's lock.
+    assert contents(tmp_path) == {"a": b"new", "b": b"new", "c": b"next"}
+
+
+def test_more_files_than_the_usual_limit_of_open_ones(tmp_path):
+    limit = """import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (4, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))"""
+    assert write_in_child(tmp_path, limit) == 0
+
+
+def test_a_file_that_cannot_move_in_is_named_and_no_draft_stays(folder):
+    with pytest.raises(RespcliError, match="cannot write .*xxx: File name too long"):
+        write_files({folder / "a": b"new", folder / ("x" * 300): b"new"})
+    assert contents(folder) == {"a": b"old", "b": b"old"}
