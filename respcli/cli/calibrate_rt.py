@@ -71,14 +71,12 @@ def calibrate_rt(
 
 
 def read_bank(stage: Stage, path: Path | None) -> "pl.DataFrame | None":
-    """Read item values from any table that `ingest` can open, with numbers as it reads them."""
+    """Read item values from any table that `ingest` can open."""
     if path is None:
         return None
-    from respcli.ingest.covariates import typed
     from respcli.ingest.options import Options
     from respcli.ingest.sources import open_table
 
     _, bank = open_table(path, Options())
-    bank = bank.with_columns(typed(column, None) for column in bank if column.name != "item")
     stage.note_input("bank", bank)
     return bank

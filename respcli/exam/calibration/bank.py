@@ -95,7 +95,8 @@ def _tidy(bank: pl.DataFrame) -> pl.DataFrame:
     _refuse(bank.filter(~ids.is_first_distinct()), "a second row", "Keep one row for each item.")
     for name in names:
         text = pl.col(name).cast(pl.String).str.strip_chars()
-        number = text.cast(pl.Float64, strict=False)
+        # No item value reaches a thousand, so a comma can only be a decimal mark.
+        number = text.str.replace(",", ".").cast(pl.Float64, strict=False)
         _refuse(
             bank.filter(number.is_null() & ~text.is_in(["", "NA"])),
             f"a {name} that is not a number",

@@ -72,7 +72,7 @@ def fit_joint_model(
     correct_at: float | None = None,
     seed: int = DEFAULT_SEED,
 ) -> Calibration:
-    """Do :func:`calibrate_rt` on the rows that `usable` returns, without describing the baseline."""
+    """Fit and check the model on rows from `usable`, with the options of `calibrate_rt`."""
     if model not in ("2pl", "rasch"):
         raise InputError(f'--model "{model}" is not known. Choose 2pl or rasch.')
     if not 1 <= min_ess <= MOST_ESS:

@@ -9,7 +9,7 @@ import polars as pl
 import respcli.sampling.runtime  # noqa: F401
 from respcli.errors import ConvergenceError
 from respcli.exam.calibration.bank import PARAMETERS
-from respcli.exam.calibration.kernel import SEGMENT, run_segment
+from respcli.exam.calibration.kernel import SEGMENT, Segment, run_segment
 from respcli.exam.calibration.layout import arrange, padded
 from respcli.exam.calibration.model import LOG_DISCRIMINATION, SLOPE, Problem
 from respcli.exam.calibration.start import starting_states
@@ -32,7 +32,7 @@ POPULATION = (
 )
 #: A chain gives up after this many sweeps, or fewer where they add up to more visits to a
 #: response than MOST_VISITS, but never under FEWEST_SWEEPS. All grow with the ESS asked for.
-MOST_SWEEPS, FEWEST_SWEEPS, MOST_VISITS = 10_000, 3_000, 4e9
+MOST_SWEEPS, FEWEST_SWEEPS, MOST_VISITS = 20_000, 3_000, 4e9
 USUAL_ESS = 400
 
 
@@ -44,14 +44,15 @@ class Chains:
         self._n_items, self._n_persons = data.n_items, data.n_persons
         self._problem = _pose(data, bank)
         self._rngs = np.random.default_rng(seed).spawn(count)
-        self._states = starting_states(data, self._problem, self._rngs)
-        self._program = run_segment.lower(*self._arguments(0, 1)).compile()
+        self._states = jax.device_put(starting_states(data, self._problem, self._rngs))
         self.thinning, self.sweeps = 1, 0
         #: Draws of shape (chains, draws, PARAMETERS, items) and (chains, draws, POPULATION).
         self.items = np.empty((count, 0, len(PARAMETERS), data.n_items), np.float32)
         self.population = np.empty((count, 0, len(POPULATION)))
         self._person_moments = np.zeros((2, 2, data.n_persons))
         self._moments_summed = 0
+        # A segment of no sweeps compiles the program once, before the threads all ask for it.
+        self._advance(0, sweeps=0)
         in_parallel(self._warm_up, range(count))
 
     @property
@@ -78,8 +79,7 @@ class Chains:
         def run(chain: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             items, population, moments = [], [], np.zeros_like(self._person_moments)
             for _ in range(segments):
-                segment = self._program(*self._arguments(chain, self.thinning))
-                self._states[chain] = segment.state
+                segment = self._advance(chain, self.thinning)
                 items.append(np.asarray(segment.items)[..., : self._n_items])
                 population.append(np.asarray(segment.population))
                 moments += np.asarray(segment.person_moments)[..., : self._n_persons]
@@ -104,11 +104,13 @@ class Chains:
 
     def _warm_up(self, chain: int) -> None:
         for _ in range(WARM_UP_SEGMENTS):
-            self._states[chain] = self._program(*self._arguments(chain, 1)).state
+            self._advance(chain, sweeps=1)
 
-    def _arguments(self, chain: int, sweeps: int) -> tuple:
+    def _advance(self, chain: int, sweeps: int) -> Segment:
         seed = self._rngs[chain].integers(2**32, size=2, dtype=np.uint32)
-        return seed, self._states[chain], self._problem, np.int32(sweeps)
+        segment = run_segment(seed, self._states[chain], self._problem, np.int32(sweeps))
+        self._states[chain] = segment.state
+        return segment
 
 
 @dataclass(frozen=True)

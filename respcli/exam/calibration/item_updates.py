@@ -24,7 +24,7 @@ from respcli.exam.calibration.model import (
 from respcli.exam.calibration.steps import Local, Noise, lattice_step, newton_step, normal_step
 
 #: Added to an intercept's curvature in proposals, since its prior has none at the centre.
-INTERCEPT_CURVATURE = 0.15
+INTERCEPT_CURVATURE = 0.07
 
 
 def update_items(noise: Noise, state: State, problem: Problem) -> State:

@@ -14,7 +14,7 @@ OVERRELAXATION, WIDE = -0.6, 0.1
 #: target's long tail, because nothing would propose the way back.
 TAIL = 10.0
 #: Newton's step is cut to this length: far from the mode, it overshoots.
-LONGEST_STEP = 1.0
+LONGEST_STEP = 4.0
 LATTICE_POINTS = 16
 
 

@@ -1,0 +1,89 @@
+"""Exact draws must stay exact after each kind of step, and the layout must lose nothing."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import respcli.sampling.runtime  # noqa: F401
+from respcli.exam.calibration.layout import arrange, totals
+from respcli.exam.calibration.steps import Local, Noise, lattice_step, newton_step
+from respcli.exam.sittings import Sittings
+
+DRAWS = 20_000
+SKEWED = stats.loggamma(1.5)
+
+
+def log_density(x):
+    return 1.5 * x - jnp.exp(x)
+
+
+@pytest.mark.parametrize("second_is_free", [True, False])
+def test_newton_step_keeps_a_skewed_correlated_target(second_is_free):
+    # The first variable less the second is log-gamma, and the second is normal.
+    rng = np.random.default_rng(1)
+    second = rng.normal(size=DRAWS)
+    start = np.stack([second + SKEWED.rvs(DRAWS, rng), second])
+    free = np.broadcast_to([[True], [second_is_free]], start.shape)
+
+    def evaluate(point):
+        gap, weight = point[0] - point[1], jnp.exp(point[0] - point[1])
+        return Local(
+            log_density(gap) - point[1] ** 2 / 2,
+            jnp.stack([1.5 - weight, weight - 1.5 - point[1]]),
+            jnp.stack([weight, -weight, weight + 1]),
+        )
+
+    def step(point, key):
+        return newton_step(Noise(key, 3 * DRAWS), point, evaluate(point), evaluate, free)[0], None
+
+    end = np.asarray(jax.lax.scan(step, start, jax.random.split(jax.random.key(0), 10))[0])
+
+    assert stats.kstest(end[0] - end[1], SKEWED.cdf).pvalue > 0.001
+    assert stats.kstest(end[1], "norm").pvalue > 0.001
+    assert abs(np.corrcoef(start[0] - start[1], end[0] - end[1])[0, 1]) < 0.2
+    assert (end[1] == second).all() != second_is_free
+
+
+def test_lattice_step_keeps_its_target_whatever_the_guess_of_scale():
+    start = SKEWED.rvs((3, DRAWS), np.random.default_rng(2))
+    scale = np.broadcast_to([[0.1], [1.0], [5.0]], start.shape)
+
+    @jax.jit
+    def step(key):
+        noise = Noise(key, 18 * start.size)
+        return start + lattice_step(noise, lambda change: log_density(start + change), scale)
+
+    for before, after in zip(start, np.asarray(step(jax.random.key(0))), strict=True):
+        assert stats.kstest(after, SKEWED.cdf).pvalue > 0.001
+        assert np.mean(before != after) > 0.1
+
+
+@jax.jit
+def right_answers_times_partner(layout, partner_values):
+    def terms(sign, _, value):
+        return [(sign > 0) * value]
+
+    values = [partner_values]
+    return totals(layout, layout.score_blocks, layout.sign, terms, values, values)[0]
+
+
+@settings(max_examples=15)
+@given(st.integers(1, 700), st.integers(1, 60), st.floats(0.02, 1), st.integers(0, 99))
+def test_totals_equal_plain_sums_for_any_pattern_of_responses(persons, items, density, seed):
+    rng = np.random.default_rng(seed)
+    shown = rng.random((persons, items)) < density
+    shown[:, 0] = True
+    person, item = np.nonzero(shown)
+    score = rng.choice([0, 1, np.nan], len(item))
+    rows = pl.DataFrame({"sitting": person, "item": item.astype(str), "score": score, "time": 9.0})
+    data = Sittings.of(rows.fill_nan(None), pl.Series(np.arange(items).astype(str)), None)
+    values = np.arange(700.0)
+
+    for layout, owner, partner in zip(arrange(data), (person, item), (item, person), strict=True):
+        expected = np.bincount(owner, (score == 1) * values[partner], len(values))
+        assert np.array_equal(right_answers_times_partner(layout, values), expected)
