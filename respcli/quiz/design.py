@@ -133,15 +133,15 @@ class Design:
         """Return the precision of each fixed coefficient's normal prior, whose mean is 0."""
         sd = np.ones(self.fixed)
         if self.paper:
-            sd[self._slots] = PAPER_COEFFICIENT_SD * self._units / self.unit
+            sd[self.slots] = PAPER_COEFFICIENT_SD * self._units / self.unit
         else:
-            sd[self._slots] = COEFFICIENT_SD
+            sd[self.slots] = COEFFICIENT_SD
             sd[: int(self.has_intercept)] = INTERCEPT_SD
         return sd**-2
 
     def coefficients(self, fixed: np.ndarray) -> np.ndarray:
         """Return draws of the fixed coefficients as the user reads them, in the order of names."""
-        result = fixed[..., self._slots] * self.unit / self._units
+        result = fixed[..., self.slots] * self.unit / self._units
         if self.has_intercept:
             result[..., 0] += self.origin - self.unit * fixed[..., : self._dense] @ self._centres
         return result
@@ -155,7 +155,7 @@ class Design:
         names = np.array([name for columns in expanded for name in columns.names], object)
         self._place(expanded, np.ones(len(names), bool))
         matrix = self.rows(0).matrix(self.fixed)
-        kept = independent((matrix.T @ matrix).toarray()[np.ix_(self._slots, self._slots)])
+        kept = independent((matrix.T @ matrix).toarray()[np.ix_(self.slots, self.slots)])
         if not kept.all():
             notes.append(f"Left out, as constant or given by other terms: {listing(names[~kept])}.")
             self._place(expanded, kept)
@@ -174,7 +174,7 @@ class Design:
         slots[kept & ~narrow] = self._dense + np.arange(indexed)
         units = [columns.unit(first, self.has_intercept) for columns in expanded]
         self._terms = list(zip(expanded, np.split(slots, widths.cumsum()), units, strict=False))
-        self._slots, self._units = slots[kept], np.repeat(units, widths)[kept]
+        self.slots, self._units = slots[kept], np.repeat(units, widths)[kept]
         self._centres = np.zeros(self._dense)
         if self.has_intercept:
             self._centres[1:] = self.rows(0).dense[1:].mean(axis=1)

@@ -80,7 +80,6 @@ class Donors:
             num_datasets=copies,
             variable_schema={"target": list(data.columns)},
             mean_match_candidates=CANDIDATES,
-            save_all_iterations_data=False,
             random_state=int(rng.integers(2**31)),
         )
         kernel.mice(

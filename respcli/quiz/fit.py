@@ -53,7 +53,8 @@ def fit_time(
     ``paper`` gives the paper's equation 7: no item effects, and its vague priors.
     ``categorical`` holds ``NAME`` or ``NAME=REFERENCE``.
     """
-    return _fit(responses, "time", covariates, categorical, formula, paper, None, min_ess, seed)
+    design, info = design_of(responses, "time", covariates, categorical, formula, paper)
+    return _fit(design, info, min_ess, seed)
 
 
 def fit_score(
@@ -71,39 +72,49 @@ def fit_score(
 
     ``paper`` gives the paper's equation 8. Other options are as for :func:`fit_time`.
     """
-    return _fit(
-        responses, "score", covariates, categorical, formula, paper, correct_at, min_ess, seed
+    design, info = design_of(
+        responses, "score", covariates, categorical, formula, paper, correct_at
     )
+    return _fit(design, info | {"correct_at": correct_at or 1}, min_ess, seed)
 
 
-def _fit(
+def design_of(
     responses: pl.DataFrame,
     family: Family,
     covariates: Sequence[str],
     categorical: Sequence[str],
     formula: str | None,
     paper: bool,
-    correct_at: float | None,
-    min_ess: int,
-    seed: int,
-) -> Fit:
-    if not 1 <= min_ess <= MAX_MIN_ESS:
-        raise InputError(f"--min-ess {min_ess} must be from 1 to {MAX_MIN_ESS:,}.")
-    responses = conform(responses, [] if formula else [family])
+    correct_at: float | None = None,
+) -> tuple[Design, dict[str, Any]]:
+    """Return the design that the options ask for, and the facts that describe it."""
+    responses = conform(responses, [family] if formula is None else [])
     references = parse_references(responses, categorical)
     notes: list[str] = []
-    covariates = [*covariates, *(() if formula else references)]
+    covariates = [*covariates, *(references if formula is None else ())]
     model = choose_model(responses, family, formula, covariates, paper, notes)
     variables = Variables(responses, model, family, references, correct_at)
     design = Design(model, variables, family, paper, notes)
-    info = {"model": family, "formula": str(model), "paper": paper, "notes": notes}
-    info |= _described(variables) | ({"correct_at": correct_at or 1} if family == "score" else {})
+    values = {variable.label(): value for variable, value in variables.values.items()}
+    return design, variables.counts | {
+        "model": family,
+        "formula": str(model),
+        "paper": paper,
+        "notes": notes,
+        "log_time_centre": variables.log_time_centre,
+        "references": {n: v.levels[0] for n, v in values.items() if isinstance(v, Factor)},
+        "linear": [name for name, value in values.items() if not isinstance(value, Factor)],
+    }
 
-    log.info("Fitting %s to %s.", model, count(variables.counts["rows"], "response"))
+
+def _fit(design: Design, info: dict[str, Any], min_ess: int, seed: int) -> Fit:
+    if not 1 <= min_ess <= MAX_MIN_ESS:
+        raise InputError(f"--min-ess {min_ess} must be from 1 to {MAX_MIN_ESS:,}.")
+    log.info("Fitting %s to %s.", info["formula"], count(info["rows"], "response"))
     kinds = [f"{name} is categorical, against {to}" for name, to in info["references"].items()]
     if kinds := kinds + [f"{name} is linear" for name in info["linear"]]:
         log.info("%s.", "; ".join(kinds))
-    for note in notes:
+    for note in info["notes"]:
         log.warning("%s", note)
     with working("Sampling"):
         runs = sample(design, min_ess, seed)
@@ -126,15 +137,6 @@ def _fit(
         count(info["divergences"], "divergence"),
     )
     return Fit(summary, _draws(design, runs), _effects(design, runs), info)
-
-
-def _described(variables: Variables) -> dict[str, Any]:
-    values = {variable.label(): value for variable, value in variables.values.items()}
-    return variables.counts | {
-        "log_time_centre": variables.log_time_centre,
-        "references": {n: v.levels[0] for n, v in values.items() if isinstance(v, Factor)},
-        "linear": [name for name, value in values.items() if not isinstance(value, Factor)],
-    }
 
 
 def _intervals(draws: np.ndarray) -> dict[str, np.ndarray]:

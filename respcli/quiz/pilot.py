@@ -1,10 +1,12 @@
 """Tunes the sampler once, on the first copy, from draws that are then discarded."""
 
 import logging
+from itertools import compress
 
 import jax
 import numpy as np
 
+from respcli.errors import ConvergenceError
 from respcli.quiz.approximation import Approximation, Variances
 from respcli.quiz.chain import CHAINS, MOST_STEPS, Chain, Transitions, gathered
 from respcli.quiz.design import Design
@@ -13,6 +15,7 @@ from respcli.quiz.parameters import reported
 from respcli.quiz.posterior import Draw
 from respcli.sampling.split_hmc import Tuning
 from respcli.settings import in_parallel
+from respcli.wording import listing
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +24,8 @@ _MOST_STAGES, _GOOD_STAGES = 14, 3
 _REJECTION = 0.1
 #: Trajectories are lengthened while successive draws of a parameter correlate more than this.
 _SLOW = 0.5
+#: A coefficient with a larger standard error than this is not held by the data.
+_WIDEST_LOGITS = 100
 
 
 class Pilot:
@@ -31,6 +36,8 @@ class Pilot:
         self._approximation = Approximation(design)
         curvature = self._approximation.curvature
         geometry = geometry_of(design, curvature)
+        if design.paper and design.family == "score":
+            _check_separation(design, geometry.fixed_root)
         self._means, scales = parameters_near(design, curvature, geometry)
         self.geometry, self.tuning = jax.device_put(geometry), Tuning(scales, 4)
         self._tune(rng)
@@ -56,6 +63,11 @@ class Pilot:
             growth = np.clip(np.sqrt(rejection / _REJECTION), 0.5, 2)
             settled, slowest = rejection < 2 * _REJECTION, _slowest(self.design, draws)
             log.debug("%s: rejection %.2f, correlation %.2f", self.tuning, rejection, slowest)
+            if rejection >= 0.5 and steps == MOST_STEPS:
+                raise ConvergenceError(
+                    "the sampler did not converge: it cannot move, even in its shortest steps. "
+                    + remedy(self.design)
+                )
             if rejection < 0.5:
                 good_stages += 1
                 self._means = draws.parameters.mean(axis=(0, 1))
@@ -85,6 +97,24 @@ class Pilot:
         geometry = geometry_of(self.design, self._approximation.curvature)
         # The noise defines the variance parameters, which must keep their meaning.
         self.geometry = jax.device_put(geometry._replace(noise=self.geometry.noise))
+
+
+def remedy(design: Design) -> str:
+    """Say what to do about a model that does not converge."""
+    if design.paper:
+        return "Leave out --paper, whose vague priors cannot steady a model with little data."
+    return "Simplify the model, or give it more data."
+
+
+def _check_separation(design: Design, root: np.ndarray) -> None:
+    """Refuse at once a coefficient that only the paper's prior keeps finite."""
+    spread = np.linalg.norm(root[design.slots], axis=1)
+    if (unbounded := spread > _WIDEST_LOGITS).any():
+        raise ConvergenceError(
+            f"the sampler cannot converge: the data set no bound on "
+            f"{listing(compress(design.names, unbounded))}, as when every answer at one level is "
+            f"right or every one wrong. {remedy(design)}"
+        )
 
 
 def _slowest(design: Design, draws: Draw) -> float:

@@ -11,7 +11,7 @@ from respcli.errors import ConvergenceError
 from respcli.quiz.chain import CHAINS, MOST_STEPS, ROUND, Chain, gathered
 from respcli.quiz.design import Design
 from respcli.quiz.parameters import names_of, reported
-from respcli.quiz.pilot import Pilot
+from respcli.quiz.pilot import Pilot, remedy
 from respcli.sampling import diagnostics
 from respcli.sampling.convergence import MAX_DIVERGENT_SHARE, check_divergences, shortfall
 from respcli.settings import in_parallel
@@ -110,13 +110,10 @@ def _converge(
             tuning = tuning._replace(steps=2 * tuning.steps)
             history = {chain: [] for chain in history}
 
-    remedy = "Simplify the model, or give it more data."
-    if design.paper:
-        remedy = "Leave out --paper, whose vague priors cannot steady a model with little data."
-    check_divergences(divergences, kept.diverging.size, remedy)
+    check_divergences(divergences, kept.diverging.size, remedy(design))
     raise ConvergenceError(
         f"the sampler did not converge in {kept.diverging.shape[1]:,} draws a chain: "
-        f"{problem}. {remedy}"
+        f"{problem}. {remedy(design)}"
     )
 
 

@@ -1,0 +1,62 @@
+"""How often the fits' 95% intervals cover the truth, over simulated quizzes with outliers.
+
+Run as `python -m benchmarks.quiz_coverage [--quizzes 200] [-m 5] [--method forest]`.
+"""
+
+import argparse
+import math
+
+from respcli.settings import DEFAULT_THREADS, set_threads
+
+set_threads(DEFAULT_THREADS)
+
+import polars as pl  # noqa: E402
+
+from respcli.quiz.donors import Method  # noqa: E402
+from respcli.quiz.fit import fit_score, fit_time  # noqa: E402
+from respcli.quiz.impute import impute  # noqa: E402
+from respcli.quiz.rod import add_rod  # noqa: E402
+from respcli.simulate.quiz import simulate_quiz  # noqa: E402
+
+COVARIATES = ["study_time", "strategy"]
+
+
+def covered(seed: int, m: int, method: Method) -> pl.DataFrame:
+    """Take one simulated quiz through every stage, and compare each term with its truth."""
+    responses, truth = simulate_quiz(seed=seed)
+    copies = impute(add_rod(responses), cutoff="20m", m=m, method=method, seed=seed)
+    fits = (fit(copies, covariates=COVARIATES, seed=seed) for fit in (fit_time, fit_score))
+    summaries = pl.concat(
+        fit.summary.select("term", "mean", "sd", "lower", "upper", model=pl.lit(fit.info["model"]))
+        for fit in fits
+    )
+    return summaries.join(
+        truth, left_on=["model", "term"], right_on=["id", "parameter"], maintain_order="left"
+    ).select(
+        "model",
+        "term",
+        covered=pl.col("value").is_between("lower", "upper"),
+        bias_in_sds=(pl.col("mean") - pl.col("value")) / pl.col("sd"),
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quizzes", type=int, default=200)
+    parser.add_argument("--method", choices=["forest", "pmm"], default="forest")
+    parser.add_argument("-m", type=int, default=5)
+    options = parser.parse_args()
+    results = pl.concat(covered(seed, options.m, options.method) for seed in range(options.quizzes))
+    margin = 3 * math.sqrt(0.95 * 0.05 / options.quizzes)
+    table = (
+        results.group_by("model", "term", maintain_order=True)
+        .mean()
+        .with_columns(within_3_se=(pl.col("covered") - 0.95).abs() <= margin)
+    )
+    with pl.Config(tbl_rows=-1, fmt_str_lengths=50, float_precision=3):
+        print(table)
+    print(f"All terms: {results['covered'].mean():.1%}; allowed for each: 95% ± {margin:.1%}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,158 @@
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from respcli.errors import InputError
+from respcli.quiz.impute import impute
+from respcli.simulate.quiz import simulate_quiz
+
+both_methods = pytest.mark.parametrize("method", ["forest", "pmm"])
+
+
+@both_methods
+def test_only_outliers_change_and_they_take_observed_values(quiz, method):
+    copies = impute(quiz, m=3, method=method)
+    assert copies["imputation"].unique().sort().to_list() == [1, 2, 3]
+    assert copies["time_recorded"].to_list() == quiz["time"].to_list() * 3
+    assert (copies["imputed"] == (copies["time_recorded"] > 1200)).all()
+    assert (copies.filter(~pl.col("imputed")).select(pl.col("time") == pl.col("time_recorded")))[
+        "time"
+    ].all()
+    drawn = copies.filter("imputed")["time"]
+    assert set(drawn) <= set(quiz.filter(pl.col("time") <= 1200)["time"])
+    assert drawn.n_unique() > len(drawn) / 2
+
+
+@both_methods
+def test_imputed_times_relate_to_everything_as_true_ones_do(method):
+    """Hide a fifth of the times: what replaces them must have their spread and associations."""
+    full = simulate_quiz(600, seed=4)[0].filter(pl.col("time") < 1200)
+    hidden = np.random.default_rng(0).random(full.height) < 0.2
+    copies = impute(
+        full.with_columns(time=pl.when(pl.Series(~hidden)).then("time")), m=4, method=method
+    )
+    drawn = np.log(copies.filter("imputed")["time"].to_numpy()).reshape(4, -1)
+    log_time, recall = pl.col("time").log(), pl.col("cognitive_level") == "Recall"
+    rows = full.select(
+        true=log_time,
+        person=(log_time.sum().over("person") - log_time) / (pl.len().over("person") - 1),
+        item=log_time.mean().over("item"),
+        moderated=(pl.col("score") - pl.col("score").mean().over("item")) * (recall - 0.5),
+    ).filter(hidden)
+    true = rows["true"].to_numpy()
+    differences = [
+        (drawn**2).mean(axis=0) - true**2 - 2 * true.mean() * (drawn.mean(axis=0) - true)
+    ]
+    for name in ("person", "item", "moderated"):
+        differences.append(
+            (drawn.mean(axis=0) - true) * (rows[name] - rows[name].mean()).to_numpy()
+        )
+    for difference in differences:
+        assert abs(difference.mean()) < 3.5 * difference.std() / np.sqrt(len(difference))
+
+
+@both_methods
+def test_row_order_does_not_matter_and_the_seed_does(quiz, method):
+    first = impute(quiz, m=2, method=method)
+    assert impute(quiz.sample(fraction=1, shuffle=True, seed=1), m=2, method=method).equals(first)
+    assert impute(first, m=2, method=method).equals(first)
+    assert not impute(quiz, m=2, method=method, seed=2).equals(first)
+
+
+def test_with_nothing_to_impute_there_is_one_copy(quiz):
+    result = impute(quiz, cutoff="3d")
+    assert result.select("imputation", "imputed").unique().rows() == [(1, False)]
+    assert result["time"].equals(quiz["time"])
+
+
+@pytest.mark.parametrize(
+    ("slow", "problem"), [(True, "of all times"), (pl.col("item") == "Q04", "item Q04")]
+)
+def test_a_default_cutoff_that_does_not_suit_is_refused(quiz, slow, problem):
+    table = quiz.with_columns(time=pl.when(slow).then(pl.col("time") * 12).otherwise("time"))
+    with pytest.raises(InputError, match=problem) as refusal:
+        impute(table)
+    suggested = str(refusal.value).split()[-1].rstrip(".")
+    assert impute(table, cutoff=suggested, m=1, method="pmm")["imputed"].mean() < 0.03
+    assert impute(table, cutoff="20m", m=1, method="pmm")["time"].max() <= 1200
+
+
+def test_no_time_is_made_up_for_an_item_not_reached_or_never_timed(quiz):
+    unreached = (pl.col("person") == "s001") & (pl.col("item") == "Q14")
+    lost = (pl.col("person") == "s002") & (pl.col("item") == "Q14")
+    table = quiz.with_columns(
+        pl.when(~unreached).then(pl.col("score", "answer")),
+        time=pl.when(~unreached & ~lost & (pl.col("item") != "Q01")).then("time"),
+    )
+    result = impute(table, m=1)
+    assert result.filter(pl.col("time").is_null()).equals(
+        result.filter(unreached | (pl.col("item") == "Q01"))
+    )
+    assert result.filter(lost)["imputed"].item()
+
+
+@both_methods
+def test_a_persons_covariates_are_filled_from_what_predicts_them(quiz, method):
+    gap = pl.col("person") <= "s030"
+    table = quiz.with_columns(
+        pl.when(~gap).then("strategy").alias("how: [a,b]\nstudied"),
+        hours=pl.when(~gap).then("study_time"),
+    )
+    result = impute(table, m=2, method=method)
+    filled = result.filter(gap).select(
+        "imputation",
+        "person",
+        text=pl.col("how: [a,b]\nstudied") == pl.col("strategy"),
+        number=pl.col("hours") == pl.col("study_time"),
+    )
+    assert filled.null_count().sum_horizontal().item() == 0
+    assert filled.unique().height == 2 * 30
+    # Guessing would get about a third of the labels and a quarter of the numbers.
+    assert filled["text"].mean() > 0.55
+    assert filled["number"].mean() > 0.55
+    assert result.filter(~gap)["hours"].equals(result.filter(~gap)["study_time"])
+
+
+def test_a_column_that_varies_within_persons_is_used_only_when_named(quiz):
+    table = quiz.with_columns(clock=pl.col("time").log())
+    assert impute(table, m=1).drop("clock").equals(impute(quiz, m=1))
+    named = impute(table, m=1, auxiliary=["clock"]).filter("imputed")
+    assert named["time"].median() > quiz["time"].quantile(0.9)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"m": 0}, "-m 0"),
+        ({"cutoff": "20"}, "unit"),
+        ({"cutoff": "1s"}, "too few"),
+        ({"auxiliary": ["gpa"]}, '"gpa"'),
+    ],
+)
+def test_bad_options_are_named(quiz, options, message):
+    with pytest.raises(InputError, match=message):
+        impute(quiz, **options)
+
+
+@settings(max_examples=40)
+@given(
+    st.dictionaries(
+        st.tuples(st.integers(0, 7), st.sampled_from("abc")),
+        st.tuples(st.sampled_from([None, 0.0, 1.0]), st.sampled_from([None, 5.0, 5.0, 40.0, 9e3])),
+        min_size=1,
+    )
+)
+def test_any_small_table_is_completed_or_refused(cells):
+    table = pl.DataFrame(
+        [(str(p), i, *values, "xy"[p % 2] if p else None) for (p, i), values in cells.items()],
+        {"person": str, "item": str, "score": float, "time": float, "group": str},
+        orient="row",
+    )
+    try:
+        result = impute(table, cutoff="20m", m=2)
+    except InputError:
+        return
+    assert result["time"].max() <= 1200
+    assert result.filter("imputed")["time"].null_count() == 0

@@ -1,0 +1,116 @@
+"""The fast sampler against plain NUTS on the same model, written out in NumPyro."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import polars as pl
+import pytest
+from numpyro.infer import MCMC, NUTS
+
+from respcli.quiz import posterior
+from respcli.quiz.fit import fit_score, fit_time
+from respcli.sampling import diagnostics
+
+PERSONS, ITEMS = 40, 6
+PERSON, ITEM = np.divmod(np.arange(PERSONS * ITEMS), ITEMS)
+
+
+def table(**columns):
+    return pl.DataFrame({"person": PERSON, "item": ITEM, **columns})
+
+
+def effects(name, sd, levels):
+    return sd * numpyro.sample(f"z {name}", dist.Normal().expand([levels]).to_event())
+
+
+def assert_same_posterior(fit, model):
+    """Compare each parameter's mean and quartiles within their Monte Carlo errors."""
+
+    @jax.jit  # One program compiles far sooner than NumPyro's many small ones.
+    def nuts(key):
+        kernel = NUTS(model, target_accept_prob=0.85)
+        mcmc = MCMC(kernel, num_warmup=300, num_samples=3000, progress_bar=False)
+        mcmc.run(key)
+        return mcmc.get_samples()
+
+    samples = nuts(jax.random.key(0))
+    for term in fit.summary["term"]:
+        ours, plain = fit.draws[term].to_numpy(), np.asarray(samples[term])
+        cuts = np.quantile(plain, [0.25, 0.75])
+        both = [np.column_stack([x, x[:, None] < cuts]) for x in (ours, plain)]
+        error = np.sqrt(sum(x.var(axis=0) / diagnostics.ess_bulk(x[None]) for x in both))
+        assert (np.abs(both[0].mean(axis=0) - both[1].mean(axis=0)) < 4 * error).all(), term
+
+
+def test_scores_with_crossed_groups_and_correlated_slopes():
+    rng = np.random.default_rng(1)
+    x = rng.normal(1, 2, len(PERSON))
+    logit = 0.5 + rng.normal(size=PERSONS)[PERSON] + x * rng.normal(0.3, 0.4, PERSONS)[PERSON]
+    score = (rng.logistic(size=len(x)) < logit).astype(float)
+
+    def model():
+        half_t = dist.FoldedDistribution(dist.StudentT(3))
+        slope = numpyro.sample("x", dist.Normal(0, 2.5 / x.std()))
+        level = numpyro.sample("level", dist.Normal(0, 5))
+        intercept = numpyro.deterministic("Intercept", level - slope * x.mean())
+        r = numpyro.deterministic(
+            "cor(Intercept,x|person)", 2 * numpyro.sample("r", dist.Beta(2, 2)) - 1
+        )
+        sd = numpyro.sample("sd", half_t.expand([3]).to_event())
+        first, second = effects("first", 1, PERSONS), effects("second", 1, PERSONS)
+        slope_sd = numpyro.deterministic("sd(x|person)", sd[0] / np.sqrt(np.mean(x**2)))
+        slopes = slope + slope_sd * (r * first + jnp.sqrt(1 - r**2) * second)
+        persons = numpyro.deterministic("sd(person)", sd[1]) * first
+        items = effects("item", numpyro.deterministic("sd(item)", sd[2]), ITEMS)
+        logits = intercept + persons[PERSON] + items[ITEM] + slopes[PERSON] * x
+        numpyro.sample("score", dist.Bernoulli(logits=logits), obs=score)
+
+    formula = "score ~ x + (x | person) + (1 | item)"
+    assert_same_posterior(fit_score(table(x=x, score=score), formula=formula, min_ess=3000), model)
+
+
+def test_times_with_nested_groups_and_the_papers_priors(monkeypatch):
+    # Both groups then take the route of groups with many levels, at a size that NUTS can do.
+    monkeypatch.setattr("respcli.quiz.design._FEW_EFFECTS", 0)
+    rng = np.random.default_rng(2)
+    team = PERSON // 4
+    log_time = rng.normal(rng.normal(1, 0.6, 10)[team] + rng.normal(0, 0.3, PERSONS)[PERSON], 0.5)
+
+    def model():
+        def sd(name):
+            variance = numpyro.sample(name, dist.InverseGamma(0.001, 0.001))
+            return numpyro.deterministic(f"sd({name})", jnp.sqrt(variance))
+
+        intercept = numpyro.sample("Intercept", dist.Normal(0, 1e4))
+        teams = numpyro.sample("teams", dist.Normal(intercept, sd("team")).expand([10]).to_event())
+        mean = teams[team] + effects("person", sd("team:person"), PERSONS)[PERSON]
+        numpyro.sample("log_time", dist.Normal(mean, sd("residual")), obs=log_time)
+
+    responses = table(team=team, time=60 * np.exp(log_time))
+    fit = fit_time(responses, formula="~ (1 | team/person)", paper=True, min_ess=3000)
+    assert_same_posterior(fit, model)
+
+
+def test_four_correlations_have_numpyros_lkj_density():
+    def root(parameters):
+        return posterior._correlation_root(parameters, 4)[0]
+
+    @jax.jit
+    def difference(parameters):
+        jacobian = jax.jacfwd(root)(parameters)[np.tril_indices(4, -1)]
+        plain = dist.LKJCholesky(4, 2).log_prob(root(parameters)) + jnp.linalg.slogdet(jacobian)[1]
+        return posterior._correlation_root(parameters, 4)[1] - plain
+
+    assert np.ptp([difference(x) for x in np.random.default_rng(0).normal(size=(5, 6))]) < 1e-9
+
+
+def test_the_written_out_factorisation_equals_the_librarys():
+    rng = np.random.default_rng(0)
+    root, (pull, normal) = np.tril(rng.normal(size=(3, 3))), rng.normal(size=(2, 3))
+    information = np.cov(rng.normal(size=(3, 9)))
+    expected = jax.jit(posterior._joint)(root, information, pull, normal)
+    found = jax.jit(posterior._by_level)(root, *(x[..., None] for x in (information, pull, normal)))
+    assert np.ravel(found[0]) == pytest.approx(np.asarray(expected[0]))
+    assert float(found[1]) == pytest.approx(float(expected[1]))
