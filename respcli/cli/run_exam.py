@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from respcli.cli.calibrate_rt import calibrate_rt
+from respcli.cli.calibrate_rt import calibrate_rt, read_bank
 from respcli.cli.flag import flag, read_compromised
 from respcli.cli.options import Source
 from respcli.cli.report import Figures, Title
@@ -42,7 +42,7 @@ def run_exam(
     history = options["history"] or ()
     options |= {
         "history": [stage.read(path, "responses", "history").frame for path in history],
-        "bank": read_compromised(stage, options["bank"]),
+        "bank": read_bank(stage, options["bank"]),
         "compromised": read_compromised(stage, options["compromised"]),
         "by": options["by"] or (),
     }

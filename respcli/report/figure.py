@@ -58,7 +58,18 @@ THEME: Spec = {
     "text": {"color": INK, "fontSize": 11.5},
 }
 
-_TIME_TICKS = np.array([0.1, 0.3, 1, 3, 10, 30, 60, 180, 600, 1800, 3600, 10800, 36000, 172800])
+#: Sets of ticks, from finest to coarsest: seconds, and ratios.
+_TIME_TICKS = (
+    (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 180, 300, 600, 1200, 1800, 3600, 7200, 18000),
+    (0.1, 0.3, 1, 3, 10, 30, 60, 180, 600, 1800, 3600, 10800, 36000, 172800),
+    (0.1, 1, 10, 60, 600, 3600, 36000, 360000),
+    (1, 60, 3600, 360000),
+)
+_RATIO_TICKS = (
+    (0.1, 0.2, 0.33, 0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 3, 5, 10),
+    (0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 100),
+    (0.001, 0.01, 0.1, 1, 10, 100, 1000),
+)
 _TIME_LABEL = (
     "datum.value < 60 ? datum.value + ' s' : "
     "datum.value < 3600 ? datum.value / 60 + ' min' : datum.value / 3600 + ' h'"
@@ -121,12 +132,33 @@ def share_axis(field: str, title: str) -> Spec:
 
 def time_axis(field: str, title: str | None, seconds: pl.Series, ticks: int = 12) -> Spec:
     """Return a logarithmic channel over these times, with ticks such as 30 s and 10 min."""
-    low, high = (float(f"{limit:.4g}") for limit in np.quantile(seconds.drop_nulls(), [0, 1]))
-    low, high = low / 1.15, high * 1.15
-    values = _TIME_TICKS[(low <= _TIME_TICKS) & (high >= _TIME_TICKS)]
-    values = values[:: max(1, -(-len(values) // ticks))]
-    labels = {"values": values.tolist(), "labelExpr": _TIME_LABEL} if len(values) > 1 else {}
-    return quantity(field, title, {"type": "log", "domain": [low, high], "nice": False}, **labels)
+    low, high = np.quantile(seconds.drop_nulls(), [0, 1])
+    return _log_axis(field, title, low / 1.15, high * 1.15, _TIME_TICKS, ticks, _TIME_LABEL)
+
+
+def ratio_axis(field: str, title: str, low: float, high: float) -> Spec:
+    """Return a logarithmic channel over these ratios that always shows both sides of 1."""
+    low, high = min(low, 0.8) / 1.1, max(high, 1.25) * 1.1
+    return _log_axis(field, title, low, high, _RATIO_TICKS, 12, "'' + datum.value")
+
+
+def _log_axis(
+    field: str,
+    title: str | None,
+    low: float,
+    high: float,
+    choices: Sequence[Sequence[float]],
+    most: int,
+    label: str,
+) -> Spec:
+    """Use the finest set of ticks that spans the range with at most ``most`` of them."""
+    for ticks in choices:
+        values = [tick for tick in ticks if low <= tick <= high]
+        if len(values) <= most and ticks[0] < 2 * low and high < 2 * ticks[-1]:
+            break
+    scale = {"type": "log", "domain": [float(f"{end:.4g}") for end in (low, high)], "nice": False}
+    labels = {"values": values, "labelExpr": label} if values else {}
+    return quantity(field, title, scale, **labels)
 
 
 def category(field: str, domain: Sequence[str], looks: Sequence[Any], **more: Any) -> Spec:

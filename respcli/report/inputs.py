@@ -21,9 +21,20 @@ NEEDED = {
     "calibration": ("item", "time_intensity", "time_discrimination"),
     "score_fit": ("term", "mean", "lower", "upper", "odds_ratio"),
     "time_fit": ("term", "mean", "lower", "upper"),
+    "power": (
+        "method",
+        "leaked",
+        "known",
+        "time_factor",
+        "seconds",
+        "found",
+        "flagged",
+        "falsely_flagged",
+    ),
     "responses": ("person", "item"),
 }
-EXAM_KINDS = ("calibration", "persons", "items", "residuals", "pairs", "groups")
+FLAG_KINDS = ("persons", "items", "residuals", "pairs", "groups")
+EXAM_KINDS = ("calibration", *FLAG_KINDS, "power")
 
 
 @dataclass(frozen=True)
@@ -66,6 +77,16 @@ def _recognised(given: Table | pl.DataFrame, number: int) -> Table:
     return replace(table, kind=kind)
 
 
+def require_groups(responses: pl.DataFrame, by: Sequence[str]) -> None:
+    """Refuse a ``--by`` that names no column."""
+    for name in by:
+        if name not in responses.columns:
+            raise InputError(
+                f'--by "{name}" is not a column (the table has {listing(responses.columns, 20)}). '
+                "Join it with `respcli ingest --persons FILE`."
+            )
+
+
 def early_and_late(inputs: Inputs, baseline: Table | None) -> tuple[Table | None, Table | None]:
     """Return an exam's baseline responses, and the responses that were examined.
 
@@ -73,7 +94,7 @@ def early_and_late(inputs: Inputs, baseline: Table | None) -> tuple[Table | None
     """
     responses = inputs.every("responses")
     calibrated = _sources(inputs.every("calibration"), "baseline", "input")
-    examined = _sources(inputs.every(*EXAM_KINDS[1:]), "input")
+    examined = _sources(inputs.every(*FLAG_KINDS), "input")
     early, late, unknown = baseline, None, []
     for table in responses:
         fingerprint = digest(table.frame) if calibrated or examined else None

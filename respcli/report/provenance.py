@@ -13,6 +13,7 @@ def provenance(tables: Sequence[Table]) -> Section:
     """Return the tables used, and each distinct step behind them with its options and inputs."""
     steps: dict[tuple[str, str, str], None] = {}
     versions: dict[str, None] = {}
+    tables = sorted(tables, key=lambda table: (str(table.kind), table.frame.height))
     for table in tables:
         for step, group in groupby(facts(table.steps), key=lambda fact: fact[0]):
             options, inputs = [], []
@@ -23,9 +24,11 @@ def provenance(tables: Sequence[Table]) -> Section:
                 elif kind != "option":
                     inputs.append(f"{setting}: {value}")
                 elif value not in ("false", "[]"):
-                    options.append(name if value == "true" else f"{name}\u00a0{value}")
+                    options.append(
+                        name.removeprefix("--") + ("" if value == "true" else f" {value}")
+                    )
             if options or inputs:
-                steps[step, " ".join(options), "; ".join(inputs)] = None
+                steps[step, "; ".join(options), "; ".join(inputs)] = None
     sizes = ", ".join(f"{table.kind} ({whole(table.frame.height)})" for table in tables)
     blocks: list[Block] = [Text(f"Tables behind this report, with their numbers of rows: {sizes}.")]
     if steps:

@@ -8,8 +8,10 @@ import polars as pl
 
 from respcli.exam.calibration.calibrate import calibrate_rt
 from respcli.exam.flag import flag
+from respcli.report.inputs import require_groups
 from respcli.run.results import Results
 from respcli.settings import DEFAULT_SEED
+from respcli.tables.responses import require
 from respcli.tables.table import Table
 
 log = logging.getLogger(__name__)
@@ -42,6 +44,10 @@ def run_exam(
 
     The options are those of ``calibrate_rt`` and ``flag``.
     """
+    # Calibration can take minutes, so what would stop `flag` is looked for first.
+    if late.height:
+        require(late, "person", "item", "time")
+        require_groups(late, by)
     calibration = calibrate_rt(
         late if baseline is None else baseline,
         model=model,
@@ -65,7 +71,7 @@ def run_exam(
     info = flags.info
     if baseline is None:
         log.info(NO_BASELINE)
-        info = info | {"notes": [*info["notes"], NO_BASELINE], "own_baseline": True}
+        info = info | {"notes": [*info["notes"], NO_BASELINE]}
     assert calibration.persons is not None and calibration.draws is not None
     tables = {
         "calibration": Table(calibration.items, "calibration", calibration.info),

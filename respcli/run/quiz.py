@@ -1,31 +1,26 @@
 """Every stage of a quiz: ROD, imputation, both models, and the fits that test them."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import polars as pl
 
-from respcli.errors import ConvergenceError, InputError
 from respcli.quiz.donors import CANDIDATES, Method
-from respcli.quiz.fit import DEFAULT_MIN_ESS, Fit, fit_score, fit_time
+from respcli.quiz.fit import DEFAULT_MIN_ESS, fit_score, fit_time
 from respcli.quiz.impute import impute
 from respcli.quiz.rod import Reading, add_rod
-from respcli.report.labels import with_assessment
-from respcli.report.quiz.findings import VERY_EASY, very_easy
-from respcli.report.quiz.fits import ITEM_EFFECTS, NO_CEILING, PAPER
-from respcli.report.quiz.marks import summarise
 from respcli.run.results import Results
+from respcli.run.sensitivity import OTHER_MODEL, WITHOUT_CEILING, Variants
 from respcli.settings import DEFAULT_SEED
-from respcli.tables.responses import conform, present
+from respcli.tables.responses import as_recorded, conform, correct, present
 from respcli.tables.table import Table
-from respcli.wording import listing
 
 log = logging.getLogger(__name__)
 
 #: Each model's tables, after "time_" or "score_".
-_MODEL_TABLES = ("fit", "draws", "effects", "fit_other_model", "fit_without_ceiling")
+_MODEL_TABLES = ("fit", "draws", "effects", OTHER_MODEL, WITHOUT_CEILING)
 
 
 def run_quiz(
@@ -64,17 +59,11 @@ def run_quiz(
             responses, cutoff=cutoff, m=m, method=method, auxiliary=auxiliary, seed=seed
         )
 
-    shared = {
-        "covariates": covariates,
-        "categorical": categorical,
-        "min_ess": min_ess,
-        "seed": seed,
-    }
+    shared: dict[str, Any] = {"covariates": covariates, "categorical": categorical, "paper": paper}
+    shared |= {"min_ess": min_ess, "seed": seed}
     fitters = {
-        "time": partial(fit_time, formula=time_formula, paper=paper, **shared),
-        "score": partial(
-            fit_score, formula=score_formula, paper=paper, correct_at=correct_at, **shared
-        ),
+        "time": partial(fit_time, formula=time_formula, **shared),
+        "score": partial(fit_score, formula=score_formula, correct_at=correct_at, **shared),
     }
     obstacles = {family: _obstacle(responses, family, correct_at) for family in fitters}
     skipped = [note for note in obstacles.values() if note]
@@ -84,16 +73,14 @@ def run_quiz(
     fits = {family: fit(responses) for family, fit in fitters.items() if not obstacles[family]}
 
     tables: dict[str, Table | None] = {
-        "responses": Table(responses, "responses", {"skipped": skipped})
+        "responses": Table(responses, "responses", {"skipped": skipped}),
+        **{f"{family}_{name}": None for family in fitters for name in _MODEL_TABLES},
     }
-    tables |= {f"{family}_{name}": None for family in fitters for name in _MODEL_TABLES}
-    easy = list(very_easy(summarise(responses))) if sensitivity and fits else []
+    variants = Variants(responses, paper, min_ess) if sensitivity and fits else None
     for family, fit in fits.items():
-        others, notes = (
-            _other_fits(fitters[family], responses, paper, easy) if sensitivity else ({}, [])
-        )
+        others, notes = variants.fit(fitters[family]) if variants else ({}, [])
         main = {
-            "fit": Table(fit.summary, f"{family}_fit", fit.info | {"variants_skipped": notes}),
+            "fit": Table(fit.summary, f"{family}_fit", fit.info | {"variant_notes": notes}),
             "draws": Table(fit.draws, "draws", fit.info),
             "effects": Table(fit.effects, "effects", fit.info),
         }
@@ -103,57 +90,13 @@ def run_quiz(
 
 def _obstacle(responses: pl.DataFrame, family: str, correct_at: float | None) -> str | None:
     """Say why the model of times or of scores cannot be fitted, if it cannot."""
+    skipped = f"The model of {'time' if family == 'time' else 'success'} is skipped"
     if not present(responses, family):
-        reason = f"the table has no {family}s"
-    else:
-        usable = responses.select("person", "item", family).drop_nulls()
-        outcome = usable[family] if family == "time" else usable[family] >= (correct_at or 1) - 1e-9
-        partial_credit = family == "score" and correct_at is None and usable[family].n_unique() > 1
-        if usable["person"].n_unique() < 2 or usable["item"].n_unique() < 2:
-            reason = f"it needs the {family}s of two students and two items"
-        elif outcome.n_unique() == 1 and not partial_credit:
-            reason = f"the {family}s do not vary"
-        else:
-            return None
-    return f"The model of {'time' if family == 'time' else 'success'} is skipped: {reason}."
-
-
-def _other_fits(
-    fit: Callable[..., Fit], responses: pl.DataFrame, paper: bool, easy: Sequence[str]
-) -> tuple[dict[str, Table], list[str]]:
-    """Return the fits that test a model's conclusions, and a note for each that was not made."""
-    other = (ITEM_EFFECTS, "the default") if paper else (PAPER, "no item effects, vague priors")
-    plans = {"fit_other_model": (*other, partial(fit, responses, formula=None, paper=not paper))}
-    notes = []
-    if easy:
-        kept = responses.filter(~with_assessment(responses, "item").is_in(easy))
-        plans["fit_without_ceiling"] = (NO_CEILING, listing(easy), partial(fit, kept))
-    else:
-        notes.append(f"No item is very easy ({VERY_EASY:.0%} correct), so none needs leaving out.")
-    tables = {}
-    for name, (label, about, attempt) in plans.items():
-        try:
-            with _unannounced():
-                result = attempt()
-        except (ConvergenceError, InputError) as error:
-            # The paper's vague priors give no answer for a group that is all correct.
-            notes.append(f"{label}: not fitted, because {error}")
-            log.warning("%s", notes[-1])
-        else:
-            info = result.info | {"variant": label, "about": about}
-            tables[name] = Table(result.summary, f"{info['model']}_fit", info)
-    return tables, notes
-
-
-@contextmanager
-def _unannounced() -> Iterator[None]:
-    """Keep a further fit from repeating what the main fit has said."""
-    stages = [logging.getLogger(f"respcli.{name}") for name in ("quiz", "tables")]
-    levels = [stage.level for stage in stages]
-    for stage in stages:
-        stage.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        for stage, level in zip(stages, levels, strict=True):
-            stage.setLevel(level)
+        return f"{skipped}: the table has no {family}s."
+    usable = as_recorded(responses).select("person", "item", family).drop_nulls()
+    if usable["person"].n_unique() < 2 or usable["item"].n_unique() < 2:
+        return f"{skipped}: it needs the {family}s of two students and two items."
+    outcome = usable[family]
+    if family == "score" and correct_at is not None:
+        outcome = correct(outcome, correct_at)
+    return f"{skipped}: the {family}s do not vary." if outcome.n_unique() == 1 else None

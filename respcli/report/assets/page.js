@@ -44,7 +44,7 @@ async function drawUnfolded(within) {
   }
 }
 
-const students = new Set([...document.querySelectorAll("#students option")].map((o) => o.value));
+const students = new Set([...document.querySelectorAll("#student-ids option")].map((o) => o.value));
 let chosen = picker?.getAttribute("value");
 
 function choose(student) {

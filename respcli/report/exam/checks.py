@@ -9,6 +9,7 @@ from respcli.report.blocks import Block, Bullets, Grid, Heading, Notice, Section
 from respcli.report.exam.figures import lognormal_fit
 from respcli.report.exam.results import Exam
 from respcli.report.formats import duration, number, percent, probability, whole
+from respcli.tables.table import Table
 from respcli.wording import count
 
 #: An item misfits at this false discovery rate.
@@ -23,18 +24,39 @@ _MODELS = {
 _METHODS = {
     "combined": "Flags weigh fast right answers, shared suspect items and similar answers, "
     "given each candidate's own pace.",
-    "paper": "Flags compare counts of fast responses with the baseline's, as in Qian et al. (2016).",
+    "paper": "Flags compare counts of fast responses with the baseline's (Qian et al. 2016).",
 }
 
 
-def checks_section(exam: Exam) -> Section:
+def checks_section(exam: Exam, power: Table | None) -> Section:
     """Return the method, the comparison of samples, and the fit of the calibration."""
     blocks: list[Block] = []
     if lines := _about_flags(exam):
         blocks += [Heading("Flags"), Bullets(lines)]
     if exam.calibration.height:
         blocks += [Heading("Calibration"), *_calibration(exam)]
+    if power:
+        blocks += [Heading("What the methods would find"), _power(power.frame)]
     return Section("checks", "Method and checks", blocks)
+
+
+def _power(cases: pl.DataFrame) -> Grid:
+    times = [
+        duration(seconds) or percent(factor)
+        for seconds, factor in cases.select("seconds", "time_factor").iter_rows()
+    ]
+    return Grid.of(
+        [
+            ("Method", "l", cases["method"].to_list()),
+            ("Items leaked", "r", [*map(whole, cases["leaked"])]),
+            ("Each knows", "r", [*map(whole, cases["known"])]),
+            ("Time on them", "r", times),
+            ("Ranked at the top", "r", [*map(percent, cases["found"])]),
+            ("Flagged", "r", [*map(percent, cases["flagged"])]),
+            ("Others flagged", "r", [percent(share, 2) for share in cases["falsely_flagged"]]),
+        ],
+        "Simulated preknowledge, planted in the baseline by `respcli power`.",
+    )
 
 
 def _about_flags(exam: Exam) -> list[str]:

@@ -43,7 +43,7 @@ def _points(rows: pl.DataFrame, size: int, hover: list[Spec], **place: Spec) -> 
     points = layer(
         "responses",
         "point",
-        {"filled": True, "size": size, "opacity": 0.85},
+        {"filled": True, "size": size, "opacity": 1, "fillOpacity": 0.85},
         **place,
         fill=_by_outcome(rows, _COLOUR),
         shape=_by_outcome(rows, _SHAPE),
@@ -52,7 +52,7 @@ def _points(rows: pl.DataFrame, size: int, hover: list[Spec], **place: Spec) -> 
     rings = layer(
         "responses",
         "point",
-        {"size": 150, "stroke": INK, "strokeWidth": 1.2},
+        {"size": 150, "opacity": 1, "stroke": INK, "strokeWidth": 1.2},
         **place,
         tooltip=hover,
     )

@@ -63,9 +63,9 @@ def _groups(exam: Exam) -> list[Block]:
                 ("Flag rate", "r", [percent(rate, 1) for rate in rows["n_flagged"] / rows["n"]]),
                 ("Mean evidence", "r", [*map(number, rows["mean_evidence"])]),
                 ("q-value", "r", [*map(probability, rows["q_value"])]),
-                ("Marked", "l", ["to review" if flag else "" for flag in rows["flagged"]]),
+                ("Marked", "l", ["yes" if flag else "" for flag in rows["flagged"]]),
             ],
-            f"{whole(rows['flagged'].sum())} of {count(rows.height, 'group')} marked; "
+            f"{rows['flagged'].sum():,} of {count(rows.height, 'group')} marked; "
             "strongest evidence first.",
             shown=12,
         )

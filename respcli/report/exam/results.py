@@ -64,7 +64,7 @@ class Exam:
 def gather(inputs: Inputs, baseline: Table | None) -> Exam:
     """Return an exam's results from whichever of its tables there are."""
     tables = {kind: inputs.single(kind) for kind in _OPTIONAL if kind != "responses"}
-    frames = {kind: _shaped(table and table.frame, kind) for kind, table in tables.items()}
+    frames = {kind: _shaped(table.frame if table else None, kind) for kind, table in tables.items()}
     residuals = inputs.single("residuals")
     flags = tables["persons"] or tables["items"] or residuals or tables["pairs"] or tables["groups"]
     flag_info = flags.info if flags else {}
@@ -91,7 +91,7 @@ def gather(inputs: Inputs, baseline: Table | None) -> Exam:
 
 
 def _recorded(table: Table | None) -> pl.DataFrame | None:
-    return table and conform(as_recorded(table.frame), allow_empty=True)
+    return conform(as_recorded(table.frame), allow_empty=True) if table else None
 
 
 def _responses(frame: pl.DataFrame | None, correct_at: float) -> pl.DataFrame:

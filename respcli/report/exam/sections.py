@@ -33,6 +33,9 @@ log = logging.getLogger(__name__)
 #: Sheets of each sort, and responses on the candidates' sheets, that keep a page under 10 MB.
 MAX_SHEETS, MAX_SHEET_RESPONSES = 200, 36_000
 
+#: Unflagged candidates listed for an audit.
+NEXT_IN_RANK = 20
+
 _CAUTION = (
     "It proves nothing, and is no ground to cancel a score by itself. Look for independent "
     "evidence, such as proctors' reports and recordings, and hear the candidate."
@@ -69,7 +72,7 @@ def exam_sections(
         review += _candidates_to_review(exam, candidates)
     if inputs.every("items"):
         review += _items_to_review(exam, flagged_items)
-    review += _other_findings(exam)
+    review += [*_groups_to_review(exam), *_other_findings(exam), *_next_in_rank(exam)]
     if missing:
         review.append(Bullets([f"For {advice}." for advice in missing], "Not in this report"))
     sections = [
@@ -78,7 +81,7 @@ def exam_sections(
         Section("items", "Item sheets", item_sheets(exam, flagged_items)),
         Section("comparison", "For comparison", _comparisons(exam, candidates, flagged_items)),
         *groups_sections(exam),
-        checks_section(exam),
+        checks_section(exam, inputs.single("power")),
     ]
     sizes = [
         count(size, noun)
@@ -189,6 +192,14 @@ def _items_to_review(exam: Exam, anchors: dict[str, str]) -> list[Block]:
     return [Heading("Items that may be exposed"), table]
 
 
+def _groups_to_review(exam: Exam) -> list[Block]:
+    marked = exam.groups.filter("flagged").group_by("by", maintain_order=True).agg("group")
+    subjects = [(column, listing(names, 10)) for column, names in marked.iter_rows()]
+    advice = "This questions no member's score, and the method may suit a group badly; see Groups."
+    title = "Groups with more evidence than their size explains"
+    return [Finding(title, advice, subjects)] if subjects else []
+
+
 def _other_findings(exam: Exam) -> list[Block]:
     rows = []
     for finding, meaning in _NOT_FLAGS.items():
@@ -199,6 +210,28 @@ def _other_findings(exam: Exam) -> list[Block]:
         return []
     table = Grid(("Pattern", "Candidates", "Meaning", "Who"), "lrww", rows)
     return [Heading("Other patterns, which are not flags"), table]
+
+
+def _next_in_rank(exam: Exam) -> list[Block]:
+    """Return the unflagged candidates with the most evidence, which also weighs pace."""
+    rows = exam.persons.filter(~pl.col("flagged"), pl.col("evidence") > 0).head(NEXT_IN_RANK)
+    if rows.is_empty() or exam.flag_info.get("method") != "combined":
+        return []
+    table = Grid.of(
+        [
+            ("Candidate", "l", rows["candidate"].to_list()),
+            ("Pattern", "l", [FINDINGS.get(name, name) for name in rows["finding"]]),
+            ("Evidence", "r", [number(value, 1) for value in rows["evidence"]]),
+            ("Time, against usual", "r", [*map(percent, (-rows["speed"]).exp())]),
+            ("Ability", "r", [*map(number, rows["ability"])]),
+            ("q-value", "r", [*map(probability, rows["q_value"])]),
+        ],
+        "These scores are not in question. Evidence also weighs overall pace, which differs "
+        "between honest groups; use this order only to choose records for a routine audit. "
+        "`respcli report --person ID` adds a sheet.",
+        shown=5,
+    )
+    return [Heading("Next by evidence, but not flagged"), table]
 
 
 def _comparisons(exam: Exam, candidates: dict[str, str], items: dict[str, str]) -> list[Block]:

@@ -21,7 +21,7 @@ FINDINGS = {
     "fast overall": "Fast throughout",
     "rapid guessing": "Rapid guessing",
     "not assessable": "Too few responses",
-    "none": "Nothing unusual",
+    "none": "No clear pattern",
 }
 _SOURCES = {
     "burst_p": "Some answers were right and much faster than this candidate's own pace",

@@ -15,7 +15,7 @@ from respcli.report.figure import (
     tooltip,
 )
 from respcli.report.formats import duration, percent
-from respcli.report.quiz.fits import LEVEL, LOG_TIME, Model
+from respcli.report.quiz.fits import LEVEL, LOG_TIME, ROD, Model
 from respcli.report.quiz.marks import standard_levels
 from respcli.tables.responses import present
 
@@ -44,22 +44,20 @@ def predicted_chance(model: Model, responses: pl.DataFrame | None) -> pl.DataFra
     or terms that cannot be set in this way.
     """
     centre = model.info.get("log_time_centre")
-    numbers = [name for name in model.info.get("linear", []) if name != LOG_TIME]
-    known = [] if responses is None else present(responses, *numbers)
     if centre is None or not model.is_plain or LOG_TIME not in model.summary["term"]:
         return None
-    if known != numbers:
-        return None
     start = model.values("Intercept")
-    for name in numbers:
-        assert responses is not None
-        start = (
-            start + model.values(name) * responses[name].cast(float).drop_nulls().to_numpy().mean()
-        )
+    for name in model.info["linear"]:
+        if name != LOG_TIME:
+            if responses is None or not present(responses, name):
+                return None
+            mean = responses[name].cast(pl.Float64).drop_nulls().to_numpy().mean()
+            start = start + mean * model.values(name)
     thinned = slice(None, None, -(-len(start) // _MOST_DRAWS))
     curves = []
     for level in levels_of(model):
-        log_minutes = np.linspace(*_usual_log_minutes(responses, level, centre), _STEPS)
+        shortest, longest = _usual_log_minutes(responses, level, centre)
+        log_minutes = np.linspace(shortest, longest, _STEPS)
         logit = (start + model.values(f"{LEVEL}[{level}]"))[thinned] + np.outer(
             log_minutes - centre, time_slope(model, level)[thinned]
         )
@@ -91,7 +89,8 @@ def chance_figure(model: Model, curves: pl.DataFrame) -> Figure:
     )
     x = time_axis("seconds", "Time spent on the item (logarithmic scale)", curves["seconds"])
     y = share_axis("chance", "Chance of a right answer")
-    colour = category("level", levels, COLOURS)
+    legend = {"symbolType": "stroke", "symbolSize": 700, "symbolStrokeWidth": 2.5}
+    colour = category("level", levels, COLOURS, legend=legend)
     hover = tooltip(level="Level", time="Time", shown="Chance")
     bands = layer(
         "curves",
@@ -100,15 +99,15 @@ def chance_figure(model: Model, curves: pl.DataFrame) -> Figure:
         x=x,
         y=y | {"field": "lower"},
         y2={"field": "upper"},
-        fill=colour | {"legend": None},
+        fill=colour,
     )
-    dashes = category("level", levels, DASHES, legend={"symbolSize": 700, "symbolStrokeWidth": 2.5})
+    dashes = category("level", levels, DASHES, legend=legend)
     lines = layer(
         "curves", "line", {"strokeWidth": 2.5}, x=x, y=y, stroke=colour, strokeDash=dashes
     )
     targets = layer("curves", "circle", {"size": 500, "opacity": 0}, x=x, y=y, tooltip=hover)
     held = [
-        f"{'ROD' if name == 'rod_level' else name} {level}"
+        f"{'ROD' if name == ROD else name} {level}"
         for name, level in model.references.items()
         if name != LEVEL
     ]
@@ -123,6 +122,6 @@ def chance_figure(model: Model, curves: pl.DataFrame) -> Figure:
             else "Bands are 95% intervals."
         )
         + (f" The first {len(levels)} levels are drawn." if levels != levels_of(model) else ""),
-        chart(300, bands, lines, targets, resolve={"legend": {"fill": "independent"}}),
+        chart(300, bands, lines, targets),
         {"curves": curves},
     )

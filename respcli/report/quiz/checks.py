@@ -116,7 +116,11 @@ def _convergence(models: Sequence[Model]) -> list[Block]:
             ("Copies", "r", counts("imputations")),
             ("Chains a copy", "r", counts("chains")),
             ("Largest R-hat", "r", [number(value, 3) for value in worst]),
-            ("Effective draws", "r", [whole(model.summary["ess_bulk"].min()) for model in models]),
+            (
+                "Effective draws",
+                "r",
+                [whole(model.summary["ess_bulk"].to_numpy().min()) for model in models],
+            ),
             ("Divergences", "r", counts("divergences")),
         ],
         f"R-hat is at most {R_HAT} when chains agree. Effective draws are those of the parameter "

@@ -9,7 +9,7 @@ import polars as pl
 from respcli.report.inputs import Inputs
 from respcli.tables.table import Table
 
-LOG_TIME, LEVEL = "log_time", "cognitive_level"
+LOG_TIME, LEVEL, ROD = "log_time", "cognitive_level", "rod_level"
 #: Odds ratios from which Liu et al. (2021) call an effect large, medium or small.
 SIZES = {"large": 9.0, "medium": 3.5, "small": 1.5}
 PAPER, ITEM_EFFECTS, NO_CEILING = "Paper's model", "With item effects", "Without very easy items"
@@ -33,6 +33,11 @@ class Model:
     info: dict[str, Any]
     draws: pl.DataFrame | None
     variants: dict[str, Table]
+
+    @property
+    def effects(self) -> pl.DataFrame:
+        """The coefficients other than the intercept."""
+        return self.coefficients.filter(pl.col("term") != "Intercept")
 
     @property
     def references(self) -> dict[str, str]:
@@ -67,22 +72,22 @@ class Model:
             return "Log time" + (f", on {at} items" if at else "")
         if term.kind in ("intercept", "other"):
             return name
-        subject, reference = self.contrast(term)
-        return ("Log time × " if term.kind == "slope" else "") + f"{subject} vs {reference}"
-
-    def contrast(self, term: Term) -> tuple[str, str]:
-        """Return a level and its reference in words."""
-        reference = self.references[term.variable]
-        if term.variable == LEVEL:
-            return term.level, reference
-        if term.variable == "rod_level":
-            return f"{term.level.capitalize()} ROD", reference
-        return f"{term.variable}: {term.level}", reference
+        subject = {LEVEL: term.level, ROD: f"{term.level.capitalize()} ROD"}.get(
+            term.variable, f"{term.variable}: {term.level}"
+        )
+        within = "Log time × " if term.kind == "slope" else ""
+        return f"{within}{subject} vs {self.references[term.variable]}"
 
     @property
     def has_slopes(self) -> bool:
         """Whether the effect of time differs by cognitive level."""
         return any(name.startswith(f"{LOG_TIME}:{LEVEL}[") for name in self.summary["term"])
+
+    @property
+    def has_ratios(self) -> bool:
+        """Whether coefficients are logarithms of ratios; a formula may model plain minutes."""
+        outcome = self.info.get("formula", LOG_TIME)
+        return self.family == "score" or outcome.startswith((LOG_TIME, "log("))
 
     @property
     def is_plain(self) -> bool:
@@ -113,7 +118,7 @@ def coefficients(summary: pl.DataFrame) -> pl.DataFrame:
 def effect_size(odds_ratio: float) -> str:
     """Return the paper's label for an odds ratio; one below 1 counts by its reciprocal."""
     ratio = max(odds_ratio, 1 / max(odds_ratio, 1e-300))
-    return next((name for name, least in SIZES.items() if ratio >= least), "negligible")
+    return next((name for name, least in SIZES.items() if ratio >= least), "very small")
 
 
 def fitted_models(inputs: Inputs) -> list[Model]:

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from respcli.report.blocks import Block, Bullets, Finding, Grid, Heading, Section, Text
-from respcli.report.figure import Figure, interval_rows, quantity, tooltip
+from respcli.report.figure import Figure, interval_rows, ratio_axis, tooltip
 from respcli.report.formats import interval, number, percent, ratio
 from respcli.report.quiz.chance import (
     ALL_ITEMS,
@@ -13,7 +13,7 @@ from respcli.report.quiz.chance import (
     predicted_chance,
     time_slope,
 )
-from respcli.report.quiz.fits import LEVEL, LOG_TIME, Model, Term, coefficients, effect_size
+from respcli.report.quiz.fits import LEVEL, LOG_TIME, ROD, Model, Term, coefficients, effect_size
 from respcli.tables.table import Table
 from respcli.wording import listing
 
@@ -29,25 +29,29 @@ _READING = {
     "score": "An odds ratio above 1 means a better chance of a right answer, other things being "
     "equal; from 1.5, 3.5 and 9 (or their reciprocals) an effect is small, medium and large.",
 }
-_TICKS = (0.001, 0.01, 0.03, 0.1, 0.2, 0.33, 0.5, 0.67, 1, 1.5, 2, 3, 5, 10, 30, 100, 1000)
+_JUMPING = {"medium": "Some jumping between items", "high": "Much jumping between items"}
+#: The chance of success from which effects are illustrated.
+_EXAMPLE = 0.7
+#: A separated fit's interval is drawn only this far.
+_RATIO_RANGE = (0.001, 1000)
 
 
 def model_finding(model: Model) -> Finding:
     """Return the model's clear results in plain words."""
-    clear = model.coefficients.filter(pl.col("direction") != 0, pl.col("term") != "Intercept")
-    subjects = _about_time(model)
+    clear = model.effects.filter(pl.col("direction") != 0)
+    by_level = _about_time(model)
+    subjects = list(by_level or [])
     for name, mean in clear.select("term", "mean").iter_rows():
-        term = model.term(name)
-        if not (subjects and model.draws is not None and _is_time(term)):
-            subjects.append((model.label(name), _in_words(model, term, mean)))
+        if by_level is None or not _is_time(model.term(name)):
+            subjects.append(_in_words(model, name, mean))
     if not subjects:
         return Finding(_TITLES[model.family], "Nothing in the model makes a clear difference.")
-    advice = "These are associations, with the model's other terms held equal; they show no cause."
+    advice = "These go together, other things being equal; that does not show a cause."
     if len(subjects) > MAX_SENTENCES:
         advice += " The model's table has more."
     if fragile := {name for fit in model.variants.values() for name in changed(model, fit)}:
         labels = [model.label(name) for name in model.summary["term"] if name in fragile]
-        advice += f" Another reasonable model concludes otherwise about: {listing(labels, 3)}."
+        advice += f" The verdict on {listing(labels, 3)} depends on the model used."
     return Finding(_TITLES[model.family], advice, subjects[:MAX_SENTENCES])
 
 
@@ -55,38 +59,48 @@ def _is_time(term: Term) -> bool:
     return term.kind == "slope" or term.variable == LOG_TIME
 
 
-def _about_time(model: Model) -> list[tuple[str, str]]:
+def _about_time(model: Model) -> list[tuple[str, str]] | None:
     """Return a sentence for each cognitive level at which time clearly matters; needs draws."""
     if model.draws is None or not model.is_plain or LOG_TIME not in model.summary["term"]:
-        return []
+        return None
     subjects = []
     for level in levels_of(model) if model.has_slopes else [ALL_ITEMS]:
         slope = time_slope(model, level)
         lower, upper = np.quantile(slope, [0.025, 0.975])
         if lower > 0 or upper < 0:
-            subjects.append(
-                (
-                    "Time spent" + ("" if level == ALL_ITEMS else f", {level} items"),
-                    f"Longer goes with {'more' if lower > 0 else 'fewer'} right answers: twice "
-                    f"the time, {ratio(2 ** slope.mean())} times the odds.",
-                )
-            )
+            subject = "Twice the time" + ("" if level == ALL_ITEMS else f" on {level} items")
+            subjects.append((subject, _as_chance(np.log(2) * slope.mean(), "") + "."))
     return subjects
 
 
-def _in_words(model: Model, term: Term, mean: float) -> str:
+def _as_chance(log_odds: float, than: str) -> str:
+    """Put a change in log odds in terms of a chance, which needs no statistics to read."""
+    chance = (1 + np.tanh((np.log(_EXAMPLE / (1 - _EXAMPLE)) + log_odds) / 2)) / 2
+    return (
+        f"{'More' if log_odds > 0 else 'Fewer'} right answers{than}: a {percent(_EXAMPLE)} "
+        f"chance becomes {percent(chance)}"
+    )
+
+
+def _in_words(model: Model, name: str, mean: float) -> tuple[str, str]:
+    """Return whom or what a coefficient is about, and what it says."""
+    term, subject, than = model.term(name), model.label(name), ""
     factor = float(np.exp(min(mean, 50)))
-    if not model.is_plain:
-        return f"Coefficient {number(mean)}; read it together with the model's other terms."
-    if model.family == "time":
-        if factor >= 2:
-            return f"{ratio(factor)} times as long on an item."
-        return f"{percent(abs(factor - 1))} {'more' if mean > 0 else 'less'} time on an item."
-    size = f"(odds ratio {ratio(factor)}, a {effect_size(factor)} effect)"
+    if not (model.is_plain and model.has_ratios):
+        return subject, f"Coefficient {number(mean)}; read it with the model's other terms."
+    reference = model.references.get(term.variable)
     if term.kind == "slope":
-        return f"Extra time helps {'more' if mean > 0 else 'less'} {size}."
-    when = " at a typical time" if term.variable == LEVEL and model.has_slopes else ""
-    return f"{'More' if mean > 0 else 'Fewer'} right answers{when} {size}."
+        helps = "more" if mean > 0 else "less"
+        return f"Extra time on {term.level} items", f"It helps {helps} than on {reference} items."
+    if term.variable == LEVEL:
+        subject, than = f"{term.level} items", f" than on {reference} items"
+    elif term.variable == ROD and reference == "low" and term.level in _JUMPING:
+        subject, than = _JUMPING[term.level], " than in the order shown"
+    elif reference:
+        subject, than = f"{term.variable}: {term.level}", f" than with {reference}"
+    if model.family == "score":
+        return subject, f"{_as_chance(mean, than)} (a {effect_size(factor)} effect)."
+    return subject, f"{percent(abs(factor - 1))} {'more' if mean > 0 else 'less'} time{than}."
 
 
 def changed(model: Model, other: Table) -> dict[str, tuple[int, int]]:
@@ -112,40 +126,36 @@ def _comparable(model: Model, other: Table) -> pl.DataFrame:
 
 def model_section(model: Model, responses: pl.DataFrame | None) -> Section:
     """Return a model's plot and table, its predictions, and how far its conclusions hold."""
-    outcome = "the logarithm of time" if model.family == "time" else "the odds of a right answer"
-    formula = f": {model.info['formula']}" if "formula" in model.info else ""
+    title = "Model of time" if model.family == "time" else "Model of success"
+    if not model.has_ratios:
+        return Section(f"{model.family}-model", title, [_table(model)])
     blocks: list[Block] = [
         Text(f"{_READING[model.family]} A result is clear when its 95% interval leaves out 1."),
     ]
-    effects = model.coefficients.filter(pl.col("term") != "Intercept")
+    effects = model.effects
     if effects.height:
         blocks.append(_interval_figure(model, effects))
     if model.family == "score" and (curves := predicted_chance(model, responses)) is not None:
         blocks.append(chance_figure(model, curves))
-    blocks.append(_table(model, f"A Bayesian mixed model of {outcome}{formula}."))
+    blocks.append(_table(model))
     if notes := model.info.get("notes"):
         blocks.append(Bullets(notes))
-    title = "Model of time" if model.family == "time" else "Model of success"
     return Section(f"{model.family}-model", title, [*blocks, *_sensitivity(model)])
 
 
 def _interval_figure(model: Model, effects: pl.DataFrame) -> Figure:
     drawn = effects.head(MAX_DRAWN)
-    limits = (pl.col(name).exp().clip(_TICKS[0], _TICKS[-1]) for name in ("lower", "upper"))
+    limits = (pl.col(name).exp().clip(*_RATIO_RANGE) for name in ("lower", "upper"))
     rows = drawn.select(
         *limits,
-        value=pl.col("mean").exp().clip(_TICKS[0], _TICKS[-1]),
+        value=pl.col("mean").exp().clip(*_RATIO_RANGE),
         clear=pl.col("direction") != 0,
         label=pl.Series(map(model.label, drawn["term"])),
         shown=pl.Series(map(ratio, drawn["mean"].exp())),
         limits=pl.Series(_ratio_intervals(drawn)),
     ).with_row_index("row")
-    low = round(min(rows["lower"].to_numpy().min(), 0.7) / 1.1, 5)
-    high = round(max(rows["upper"].to_numpy().max(), 1.4) * 1.1, 3)
     name = _RATIOS[model.family]
-    scale = {"type": "log", "domain": [low, high], "nice": False}
-    ticks = [tick for tick in _TICKS if low <= tick <= high]
-    x = quantity("value", name, scale, values=ticks, labelExpr="'' + datum.value")
+    x = ratio_axis("value", name, *rows.select(pl.min("lower"), pl.max("upper")).row(0))
     hover = tooltip(label="Term", shown=name, limits="95% interval")
     return Figure(
         f"{model.family}-model-effects",
@@ -163,16 +173,17 @@ def _ratio_intervals(rows: pl.DataFrame) -> list[str]:
     return [interval(ratio(lower), ratio(upper)) for lower, upper in limits]
 
 
-def _table(model: Model, note: str) -> Grid:
-    directions = model.coefficients.filter(pl.col("term") != "Intercept").select(
-        "term", "direction"
-    )
+def _table(model: Model) -> Grid:
+    directions = model.effects.select("term", "direction")
     rows = model.summary.join(directions, on="term", how="left", maintain_order="left")
-    effects = rows.select(pl.when(pl.col("direction").is_not_null()).then(pl.all()))
+    effects = rows.select(
+        pl.when(pl.col("direction").is_not_null() & model.has_ratios).then(pl.all())
+    )
     sizes = [
         "" if way is None or model.family == "time" else effect_size(odds) if way else "unclear"
         for way, odds in zip(rows["direction"], rows["mean"].exp(), strict=True)
     ]
+    formula = f": {model.info['formula']}" if "formula" in model.info else ""
     limits = zip(rows["lower"], rows["upper"], strict=True)
     return Grid.of(
         [
@@ -183,7 +194,8 @@ def _table(model: Model, note: str) -> Grid:
             ("Its interval", "r", _ratio_intervals(effects)),
             ("Size", "l", sizes),
         ],
-        f"{note} Rows that begin with sd give the spread that the other terms leave unexplained.",
+        f"A Bayesian mixed model{formula}. Rows that begin with sd give the spread that the "
+        "other terms leave unexplained.",
     )
 
 
@@ -197,8 +209,8 @@ def _sensitivity(model: Model) -> list[Block]:
             for name, (own, theirs) in changed(model, fit).items()
         ]
         lines.append(f"{about}: {'; '.join(changes[:MAX_DRAWN]) or 'no conclusion changes'}.")
-    lines += model.info.get("variants_skipped", [])
-    effects = model.coefficients.filter(pl.col("term") != "Intercept")
+    lines += model.info.get("variant_notes", [])
+    effects = model.effects
     if not lines or effects.is_empty():
         return []
 

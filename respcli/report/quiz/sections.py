@@ -17,7 +17,7 @@ from respcli.report.blocks import (
     Tiles,
 )
 from respcli.report.formats import duration, number, percent, whole
-from respcli.report.inputs import Inputs
+from respcli.report.inputs import Inputs, require_groups
 from respcli.report.quiz import findings, item_figures, student_figures
 from respcli.report.quiz.checks import checks_section
 from respcli.report.quiz.findings import ITEM_CHECKS, ItemCheck
@@ -28,7 +28,7 @@ from respcli.report.quiz.models import model_finding, model_section
 from respcli.wording import count, listing
 
 #: Subjects named in one finding, and listed students who are drawn even in a sampled class.
-MAX_SUBJECTS, MAX_HIGHLIGHTED = 10, 100
+MAX_SUBJECTS, MAX_HIGHLIGHTED = 6, 100
 
 #: For each column that a quiz may lack: what is then left out, and how to supply it.
 WHAT_TO_EXPORT = {
@@ -63,14 +63,10 @@ def check_options(responses: pl.DataFrame | None, by: Sequence[str], mastery: fl
     """Refuse options that do not suit the responses; `run quiz` asks before it fits anything."""
     if not 0 < mastery <= 1:
         raise InputError(f"--mastery {mastery:g} must be above 0 and at most 1.")
-    for name in by:
-        if responses is None:
-            raise InputError("--by needs the responses. Add their table.")
-        if name not in responses.columns:
-            raise InputError(
-                f'--by "{name}" is not a column (the table has {listing(responses.columns, 20)}). '
-                "Join it with `respcli ingest --persons FILE`."
-            )
+    if responses is not None:
+        require_groups(responses, by)
+    elif by:
+        raise InputError("--by needs the responses. Add their table.")
 
 
 def quiz_sections(inputs: Inputs, by: Sequence[str], mastery: float) -> tuple[str, list[Section]]:
@@ -160,7 +156,7 @@ def _student_finding(quiz: Quiz, behind: pl.DataFrame, mastery: float) -> list[F
             "Students who may need help",
             "Their marks are far below the class's on the same items; see Students. One quiz is "
             "thin evidence, so ask them how it went.",
-            [(count(behind.height, "student"), listing(behind["student"], 12))],
+            [(count(behind.height, "student"), listing(behind["student"], 10))],
         )
     ]
 

@@ -5,6 +5,7 @@ Each figure has a ``student`` parameter, which the page sets to highlight one st
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from respcli.report.figure import (
@@ -34,6 +35,13 @@ from respcli.report.quiz.marks import Quiz
 MAX_POINTS, MAX_LINES = 24_000, 2_000
 MAX_PANELS, _PANELS_IN_ROW = 180, 15
 IN_ORDER, HIGH_ROD, OTHERS = "In the order shown (ROD 0)", "Jumped around (high ROD)", "Others"
+_GROUP = (
+    pl.when(pl.col("rod") == 0)
+    .then(pl.lit(IN_ORDER))
+    .when(pl.col("rod_level") == "high")
+    .then(pl.lit(HIGH_ROD))
+    .otherwise(pl.lit(OTHERS))
+)
 _CHOSEN = [{"filter": "datum.student === student"}]
 
 
@@ -77,11 +85,7 @@ def _with_facts(students: pl.DataFrame) -> pl.DataFrame:
         rod=pl.Series(map(whole, students["rod"]), dtype=pl.String),
         mark=pl.Series(map(percent, students["mark"]), dtype=pl.String),
         total=pl.Series(map(duration, students["total_time"]), dtype=pl.String),
-        group=pl.when(pl.col("rod") == 0)
-        .then(pl.lit(IN_ORDER))
-        .when(pl.col("rod_level") == "high")
-        .then(pl.lit(HIGH_ROD))
-        .otherwise(pl.lit(OTHERS)),
+        group=_GROUP,
     )
 
 
@@ -187,7 +191,7 @@ def order_together(quiz: Quiz, students: pl.DataFrame, chosen: str) -> Figure:
         "x": quantity("step", "Answered first, second, third…", span, **whole_numbers),
         "y": quantity("place", "Position in the quiz", span, **whole_numbers),
     }
-    style = {"color": GREY, "strokeWidth": 1.2, "opacity": _opacity(students.height) / 1.3}
+    style = {"color": GREY, "strokeWidth": 1.2, "strokeOpacity": _opacity(students.height) * 1.3}
     hover = tooltip(item="Item", place="Position", step="Answered as number")
     return Figure(
         "order-together",
@@ -201,47 +205,73 @@ def order_together(quiz: Quiz, students: pl.DataFrame, chosen: str) -> Figure:
 
 def cumulative_marks(quiz: Quiz, students: pl.DataFrame, chosen: str, mastery: float) -> Figure:
     """Return Figure 4: marks against time, as both add up over the quiz."""
-    paths = (
-        _paths(quiz, students)
+    everyone = (
+        _paths(quiz, quiz.students)
         .with_columns(
             elapsed=pl.col("time").fill_null(0).cum_sum().over("student"),
             earned=(pl.col("score").fill_null(0).cum_sum() / pl.len()).over("student"),
         )
         .filter(pl.col("elapsed") > 0)
     )
-    data = _numbered(paths, students, "elapsed", "earned", "item")
-    place = {
-        "x": time_axis("elapsed", "Time used so far (logarithmic scale)", paths["elapsed"]),
-        "y": share_axis("earned", "Mark so far"),
-    }
-    groups = [IN_ORDER, HIGH_ROD]
-    opacities = [_opacity(int((data["facts"]["group"] == name).sum())) for name in groups]
-    if contrast := data["facts"]["group"].is_in(groups).any():
-        # Numbered backwards, so that the few who jumped around are drawn over the many.
-        data = {name: each.with_columns(-pl.col("line").cast(int)) for name, each in data.items()}
-        data["paths"] = data["paths"].sort("line", "step")
-        crowd = _crowd(
-            {"strokeWidth": 1.4},
-            **place,
-            stroke=category("group", groups, [SKY, VERMILION]),
-            strokeDash=category("group", groups, [[1, 0], [6, 1.5]], legend={"symbolSize": 500}),
-            opacity=category("group", groups, opacities, legend=None),
-        ) | {"transform": [{"filter": {"field": "group", "oneOf": groups}}]}
+    # Numbered from the lowest ROD, so that those who jumped around are drawn on top.
+    data = _numbered(everyone, students.reverse(), "elapsed", "earned", "item")
+    # The first few seconds of a handful of students would take half the width.
+    span = pl.Series(np.quantile(everyone["elapsed"], [0.005, 1]))
+    x = time_axis("elapsed", "Time used so far (logarithmic scale)", span)
+    place = {"x": x, "y": share_axis("earned", "Mark so far")}
+    x["scale"]["clamp"] = True
+    sizes = {name: int((data["facts"]["group"] == name).sum()) for name in (IN_ORDER, HIGH_ROD)}
+    if any(sizes.values()):
+        data["typical"] = _typical(everyone)
+        layers = _contrast(sizes, place)
+        about = " Students with a medium ROD are left out; thick lines are each group's average."
     else:
-        crowd = _crowd({"color": SKY, "opacity": _opacity(students.height)}, **place)
-    highlight = _highlight(INK, tooltip(item="Item"), **place)
+        layers = [_crowd({"color": SKY, "strokeOpacity": _opacity(students.height)}, **place)]
+        about = "" if quiz.has("order") else " Items are added in the order shown."
+    layers += _highlight(INK, tooltip(item="Item"), **place)
     return Figure(
         "marks-and-time",
         "How marks built up over time",
         "Each line is a student, and the highlighted one is black, with a dot for each item. "
-        f"The dashed level is a mark of {percent(mastery)}. "
-        + ("Students with a medium ROD are left out. " if contrast else "")
-        + ("" if quiz.has("order") else "Items are added in the order shown. ")
-        + "After Liu et al. (2021), Figure 4.",
-        _lines(quiz, 380, chosen, crowd, reference_line("y", mastery), *highlight),
+        f"The dashed level is a mark of {percent(mastery)}.{about} "
+        "After Liu et al. (2021), Figure 4.",
+        _lines(quiz, 380, chosen, *layers, reference_line("y", mastery)),
         data,
     )
 
 
+def _typical(paths: pl.DataFrame) -> pl.DataFrame:
+    """Return each group's mean mark and geometric mean time, while most are still answering."""
+    together = ("group", "step")
+    return (
+        paths.with_columns(group=_GROUP)
+        .filter(pl.col("group") != OTHERS)
+        .sort(*together, "student")
+        .filter(2 * pl.len().over(together) > pl.col("student").n_unique().over("group"))
+        .select(
+            *together,
+            pl.col("earned").mean().over(together),
+            pl.col("elapsed").log().mean().over(together).exp(),
+        )
+        .unique(together, maintain_order=True)
+    )
+
+
+def _contrast(sizes: dict[str, int], place: dict[str, Spec]) -> list[Spec]:
+    """Return the lines of the two groups that the paper contrasts, and of their averages."""
+    groups = list(sizes)
+    dashes = category("group", groups, [[1, 0], [6, 1.5]], legend={"symbolSize": 500})
+    looks = {"stroke": category("group", groups, [BLUE, VERMILION]), "strokeDash": dashes}
+    jumped = {"test": {"field": "group", "equal": HIGH_ROD}, "value": _opacity(sizes[HIGH_ROD])}
+    opacity = {"condition": jumped, "value": _opacity(sizes[IN_ORDER])}
+    crowd = _crowd({"strokeWidth": 1.2}, **place, **looks, strokeOpacity=opacity)
+    average = {**place, "detail": {"field": "group"}, "tooltip": tooltip(group="Average of")}
+    return [
+        crowd | {"transform": [{"filter": {"field": "group", "oneOf": groups}}]},
+        layer("typical", "line", {"strokeWidth": 7, "color": "white"}, **average),
+        layer("typical", "line", {"strokeWidth": 4}, **average, **looks),
+    ]
+
+
 def _opacity(lines: int) -> float:
-    return round(min(0.9, 4.5 / max(lines, 1) ** 0.5), 2)
+    return round(min(0.7, 2.4 / max(lines, 1) ** 0.5), 2)

@@ -1,0 +1,76 @@
+"""Further fits that show whether a model's conclusions rest on its form or on a few items."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+
+from respcli.errors import ConvergenceError, InputError
+from respcli.muting import muted
+from respcli.progress import working
+from respcli.quiz.fit import Fit
+from respcli.report.labels import with_assessment
+from respcli.report.quiz.findings import VERY_EASY, very_easy
+from respcli.report.quiz.fits import ITEM_EFFECTS, NO_CEILING, PAPER
+from respcli.report.quiz.marks import summarise
+from respcli.tables.table import Table
+from respcli.wording import listing
+
+log = logging.getLogger(__name__)
+
+#: Names of the fits' tables.
+OTHER_MODEL, WITHOUT_CEILING = "fit_other_model", "fit_without_ceiling"
+#: Rows, over all imputed copies, that one further fit may take; it always takes one copy.
+MAX_ROWS = 120_000
+#: Enough effective draws to see on which side of 0 an interval ends.
+_LEAST_ESS = 400
+
+
+class Variants:
+    """The fits that test one quiz's models: the paper's model, and one without easy items.
+
+    When the main model is the paper's, the default one takes its place.
+    """
+
+    def __init__(self, responses: pl.DataFrame, paper: bool, min_ess: int) -> None:
+        self.notes: list[str] = []
+        easy = list(very_easy(summarise(responses)))
+        options: dict[str, Any] = {}
+        if "imputation" in responses.columns:
+            copies = responses["imputation"].unique().sort()
+            kept = max(1, MAX_ROWS * len(copies) // responses.height)
+            if kept < len(copies):
+                responses = responses.filter(pl.col("imputation") <= copies[kept - 1])
+                options["min_ess"] = min(min_ess, _LEAST_ESS)
+                self.notes.append(
+                    f"To save time in so large a class, these further fits use {kept} of the "
+                    f"{len(copies)} imputed copies; their intervals may be a little narrow."
+                )
+        other = (ITEM_EFFECTS, "the default") if paper else (PAPER, "no item effects, vague priors")
+        self.plans = {
+            OTHER_MODEL: (*other, responses, options | {"formula": None, "paper": not paper})
+        }
+        if easy:
+            harder = responses.filter(~with_assessment(responses, "item").is_in(easy))
+            self.plans[WITHOUT_CEILING] = (NO_CEILING, listing(easy), harder, options)
+        else:
+            self.notes.append(
+                f"No item is near the ceiling ({VERY_EASY:.0%} correct) to leave out."
+            )
+
+    def fit(self, fitter: Callable[..., Fit]) -> tuple[dict[str, Table], list[str]]:
+        """Return the summary of each fit that could be made, and notes for the report."""
+        tables, failures = {}, []
+        for name, (label, about, responses, options) in self.plans.items():
+            try:
+                with working(label), muted():
+                    result = fitter(responses, **options)
+            except (ConvergenceError, InputError) as error:
+                # For one, the paper's vague priors give no answer for a group that is all correct.
+                failures.append(f"{label}: left out, because {error}")
+                log.warning("%s", failures[-1])
+            else:
+                info = result.info | {"variant": label, "about": about}
+                tables[name] = Table(result.summary, f"{info['model']}_fit", info)
+        return tables, failures + self.notes

@@ -1,0 +1,91 @@
+import shutil
+
+import polars as pl
+import pytest
+
+from respcli.exam.calibration.result import Calibration
+from respcli.exam.flag import flag
+from respcli.quiz.rod import add_rod
+from respcli.simulate.exam import simulate_exam
+from respcli.simulate.quiz import simulate_quiz
+from respcli.tables.table import Table
+
+
+@pytest.fixture(scope="session")
+def quiz():
+    return add_rod(simulate_quiz()[0])
+
+
+@pytest.fixture(scope="session")
+def exam():
+    """A small exam with a leak, a ring and a rapid guesser."""
+    return simulate_exam(
+        persons=200,
+        late_persons=300,
+        items=60,
+        common_items=60,
+        exposed_persons=15,
+        ring=3,
+        guessers=2,
+    )
+
+
+@pytest.fixture(scope="session")
+def flagged_tables(exam):
+    """Flag some responses against the true item values, which needs no sampling."""
+
+    def tables(late=exam.late, bank=exam.bank, **options):
+        flags = flag(late, Calibration(bank, {}), **options)
+        kinds = ("persons", "items", "residuals", "pairs", "groups")
+        found = {kind: Table(getattr(flags, kind), kind, flags.info) for kind in kinds}
+        return found | {"calibration": Table(bank, "calibration")}
+
+    return tables
+
+
+@pytest.fixture(scope="session")
+def exam_tables(flagged_tables):
+    return flagged_tables(by=["centre"])
+
+
+@pytest.fixture(scope="session")
+def fit_table():
+    """Build a fit whose intervals reach 0.2 to either side of the given means."""
+
+    def table(means, kind="score_fit", **info):
+        frame = pl.DataFrame({"term": list(means), "mean": list(means.values())}).with_columns(
+            lower=pl.col("mean") - 0.2, upper=pl.col("mean") + 0.2, odds_ratio=pl.col("mean").exp()
+        )
+        known = {"references": {"cognitive_level": "Recall"}, "linear": ["log_time"]}
+        return Table(frame, kind, known | {"log_time_centre": 0.0} | info)
+
+    return table
+
+
+@pytest.fixture(scope="session")
+def browser():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if program is None:
+        pytest.skip("there is no chromium on PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Open a report; afterwards, fail on any console message, script error or request."""
+    page, problems = browser.new_page(viewport={"width": 1200, "height": 900}), []
+    path = tmp_path / "report.html"
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("pageerror", lambda error: problems.append(str(error)))
+    page.on("request", lambda asked: asked.url == path.as_uri() or problems.append(asked.url))
+
+    def opened(report):
+        path.write_text(report.html(), encoding="utf-8")
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-ready]", timeout=120_000)
+        return page
+
+    yield opened
+    page.close()
+    assert problems == []

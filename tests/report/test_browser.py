@@ -1,0 +1,103 @@
+import polars as pl
+import pytest
+
+from respcli.report.page import build_report
+
+AWKWARD = ["</script><b>x", "[bold]", "<img src=x>", "constructor", "a'\"${b}\\", "two\nlines"]
+
+#: Pairs of labels in one chart whose boxes overlap, and anything wider than the page.
+OVERLAPS = """() => {
+  const found = [];
+  for (const svg of document.querySelectorAll("figure svg")) {
+    const texts = [...svg.querySelectorAll('text:not([opacity="0"])')];
+    const boxes = texts.map((text) => text.getBoundingClientRect());
+    boxes.forEach((a, i) => boxes.slice(0, i).forEach((b, j) => {
+      const across = Math.min(a.right, b.right) - Math.max(a.left, b.left);
+      const down = Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top);
+      if (across > 2 && down > 3) found.push([texts[i].textContent, texts[j].textContent]);
+    }));
+  }
+  if (document.documentElement.scrollWidth > innerWidth) found.push("the page is too wide");
+  return found;
+}"""
+
+
+def hovered(page, mark):
+    mark.hover(force=True)
+    return page.locator("#vg-tooltip-element.visible").inner_text()
+
+
+def highlighted(page, figure):
+    """Return the student whose dots a figure shows."""
+    return hovered(page, page.locator(f"#{figure} .mark-symbol.role-mark path").last)
+
+
+def test_hovering_names_items_and_students_and_one_student_is_highlighted(show, quiz):
+    page = show(build_report([quiz], by=["strategy"]))
+    assert page.locator("figure").count() == page.locator("figure svg.marks").count() == 6
+    assert page.evaluate(OVERLAPS) == []
+
+    points = page.locator("#easiness-and-time .mark-symbol.role-mark path")
+    share = quiz.filter(item="Q01")["score"].mean()
+    assert {"Q01", f"{share:.0%}"} <= set(hovered(page, points.first).split())
+
+    jumper = quiz.sort("rod")["person"][-1]
+    assert jumper in highlighted(page, "order-together")
+    page.fill("#student", "s042")
+    assert "s042" in highlighted(page, "order-together")
+    assert "s042" in highlighted(page, "marks-and-time")
+
+    listed = page.locator("button.student").first
+    listed.click()
+    assert listed.inner_text() in highlighted(page, "order-together")
+
+    panel = page.locator("#order-by-student .mark-rect.role-mark path").nth(3)
+    named = hovered(page, panel).split()[1]
+    panel.click(force=True)
+    assert page.input_value("#student") == named != jumper
+
+    page.fill("#student", "nobody")
+    assert "No student" in page.inner_text("#student-status")
+
+
+def test_ids_stay_text(show, quiz):
+    def renamed(column):
+        return pl.col(column).replace(quiz[column].unique().sort()[: len(AWKWARD)], AWKWARD)
+
+    small = quiz.filter(pl.col("person") < "s030").with_columns(
+        *map(renamed, ["person", "item"]), pl.col("strategy").replace("web", AWKWARD[0])
+    )
+    page = show(build_report([small], by=["strategy"], title=AWKWARD[2]))
+
+    assert page.inner_text("h1") == AWKWARD[2]
+    assert set(AWKWARD) <= set(page.locator("#items td:first-child").all_text_contents())
+    assert AWKWARD[0] in page.locator("#marks-by-group-1 svg text").all_text_contents()
+    for student in AWKWARD[:-1]:
+        page.fill("#student", student)
+        assert student in highlighted(page, "order-together")
+    assert page.locator("b, img").count() == 0
+
+
+def test_a_link_opens_a_folded_sheet_and_printing_draws_them_all(show, exam, exam_tables):
+    page = show(build_report(exam_tables.values(), baseline=exam.early))
+    assert page.evaluate(OVERLAPS) == []
+    assert page.locator("#candidate-5 svg").count() == 0
+
+    link = page.locator('a[href="#candidate-5"]')
+    link.click()
+    page.wait_for_selector("#candidate-5-times[data-drawn]")
+    assert link.inner_text() in page.inner_text("#candidate-5 summary")
+
+    ring = page.locator("#item-1-residuals .mark-symbol.role-mark").first.locator("path").first
+    suspects = exam_tables["residuals"].frame.filter("suspect")["person"]
+    assert hovered(page, ring).split()[1] in suspects
+
+    page.pdf()
+    assert page.locator("figure").count() == page.locator("figure svg.marks").count()
+
+
+@pytest.mark.parametrize("missing", [["time"], ["score", "cognitive_level"]])
+def test_a_partial_quiz_and_its_models_draw_cleanly(show, quiz, fit_table, missing):
+    fit = fit_table({"Intercept": 1.0, "log_time": 0.5, "cognitive_level[Apply]": -9.0})
+    page = show(build_report([quiz.filter(pl.col("person") < "s020").drop(missing), fit]))
+    assert page.locator("figure").count() == page.locator("figure svg.marks").count() >= 5

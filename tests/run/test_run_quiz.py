@@ -1,0 +1,106 @@
+import logging
+
+import polars as pl
+import pytest
+
+from respcli.errors import ConvergenceError
+from respcli.quiz.fit import Fit, fit_time
+from respcli.run import sensitivity
+from respcli.run.quiz import run_quiz
+from respcli.simulate.quiz import simulate_quiz
+from respcli.tables.table import Table, from_parquet, to_parquet
+
+
+@pytest.fixture(scope="module")
+def quiz():
+    """A simulated quiz in which everyone gets Q03 right."""
+    ceiling = pl.when(item="Q03").then(1.0).otherwise("score")
+    return simulate_quiz()[0].with_columns(score=ceiling)
+
+
+@pytest.fixture(scope="module")
+def folder(respcli, quiz, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("quiz") / "results"
+    options = ["-m", 2, "--covariate", "study_time", "--by", "strategy", "-o", folder]
+    done = respcli("run", "quiz", *options, stdin=to_parquet(Table(quiz)))
+    assert done.stdout == b"" and done.stderr.count("Converged") == 2
+    return folder
+
+
+def read(folder, name):
+    return from_parquet((folder / f"{name}.parquet").read_bytes(), name)
+
+
+def test_every_stage_is_written_with_the_options_given(folder):
+    parts = ("fit", "draws", "effects", "fit_other_model", "fit_without_ceiling")
+    names = {f"{family}_{part}" for family in ("time", "score") for part in parts}
+    assert {path.stem for path in folder.iterdir()} == names | {"responses", "report"}
+    assert read(folder, "responses").frame["imputation"].max() == 2
+    assert read(folder, "score_fit").steps[-1]["options"]["covariate"] == ["study_time"]
+    assert "sd(item)" not in read(folder, "score_fit_other_model").frame["term"]
+    assert read(folder, "score_fit_without_ceiling").info["rows"] == 170 * 13
+
+
+def test_a_run_gives_what_the_stage_gives(folder):
+    alone = fit_time(read(folder, "responses").frame, covariates=["study_time"])
+    assert alone.summary.equals(read(folder, "time_fit").frame)
+
+
+def test_report_makes_the_same_page_from_the_folder(respcli, folder):
+    page = (folder / "report.html").read_bytes()
+    tables = sorted(folder.glob("*.parquet"), reverse=True)
+    assert respcli("report", *tables, "--by", "strategy").stdout == page
+    for part in (
+        "Twice the time on Recall items",
+        "Without very easy items (Q03)",
+        "Paper&#39;s model (no item effects",
+        "Bands are 95% intervals",
+        "56 times (2.4% of responses",
+        "Posterior predictive checks",
+    ):
+        assert part in page.decode()
+
+
+def test_skipped_stages_leave_a_note_and_no_stale_table(respcli, quiz, tmp_path):
+    (tmp_path / "time_fit.parquet").write_bytes(b"from an earlier run")
+    bare = quiz.select("item", person=pl.format("[bold]{}", "person"), score=1.0)
+
+    options = ["-o", tmp_path, "--figures", tmp_path / "figures"]
+    done = respcli("run", "quiz", *options, stdin=to_parquet(Table(bare)))
+
+    assert {path.name for path in tmp_path.rglob("*.*")} == {
+        *("report.html", "responses.parquet", "easiness.svg", "easiness.png")
+    }
+    for note in ("the table has no times", "the scores do not vary"):
+        assert note in done.stderr and note in (tmp_path / "report.html").read_text()
+
+
+def test_a_wrong_option_stops_the_run_and_writes_nothing(respcli, quiz, tmp_path):
+    options = ["--by", "[bold]", "-o", tmp_path / "results"]
+    done = respcli("run", "quiz", *options, stdin=to_parquet(Table(quiz)), code=2)
+    assert done.stderr.startswith('error: --by "[bold]" is not a column')
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_earlier_imputations_are_kept(folder):
+    imputed = read(folder, "responses").frame.filter(person="s001")
+    assert run_quiz(imputed).tables["responses"].frame.equals(imputed)
+
+
+def test_further_fits_take_fewer_copies_of_a_large_class_and_may_fail(folder, monkeypatch, caplog):
+    def fitter(responses, paper=False, **options):
+        if paper:
+            raise ConvergenceError("it drifted.")
+        return Fit(responses, None, None, {"model": "score"})
+
+    monkeypatch.setattr(sensitivity, "MAX_ROWS", 3000)
+    with caplog.at_level(logging.WARNING):
+        tables, notes = sensitivity.Variants(read(folder, "responses").frame, False, 1000).fit(
+            fitter
+        )
+
+    assert {name: table.frame.height for name, table in tables.items()} == {
+        "fit_without_ceiling": 170 * 13
+    }
+    assert "it drifted" in notes[0] and "it drifted" in caplog.text
+    assert "1 of the 2 imputed copies" in notes[1]
