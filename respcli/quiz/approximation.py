@@ -85,7 +85,7 @@ class Approximation:
                 self.uncertainty = (self.matrix @ spread).multiply(self.matrix).sum(axis=1)
             if learn:
                 variances = self._improved(variances, covariances)
-            if np.abs(step).max() < 0.02:
+            if np.abs(step).max() < 0.02 and variances.residual > curvature.variances.residual / 2:
                 break
 
     def centre_of(self, matrix: sparse.csr_array, outcome: np.ndarray) -> np.ndarray:
@@ -110,6 +110,7 @@ class Approximation:
         if self.design.family == "time":
             weight = np.full(len(outcome), 1 / variances.residual)
             return (outcome - predictor) * weight, weight
+        # Copies have the same rows, unless someone filtered them; then any values will do.
         flattening = np.resize((1 + np.pi / 8 * self.uncertainty) ** -0.5, len(outcome))
         chance = expit(flattening * predictor)
         return outcome - chance, flattening * chance * (1 - chance) + 1e-9
@@ -128,7 +129,7 @@ class Approximation:
         if self.design.family == "score":
             return Variances(groups, 1.0)
         errors = self.outcome - self.matrix @ self.centre
-        return Variances(groups, (errors @ errors + 1e-3) / max(len(errors) - used, 1))
+        return Variances(groups, errors @ errors / max(len(errors) - used, 1) + 1e-9)
 
 
 def _curvature(

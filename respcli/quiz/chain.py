@@ -9,7 +9,8 @@ import numpy as np
 from numpyro.infer import MCMC
 
 from respcli.quiz.design import Design
-from respcli.quiz.geometry import Data, Geometry
+from respcli.quiz.geometry import Geometry
+from respcli.quiz.likelihood import Data
 from respcli.quiz.posterior import Draw, Shape, departure
 from respcli.sampling.split_hmc import Point, SplitHMC, State, Tuning
 

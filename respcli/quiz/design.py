@@ -23,6 +23,8 @@ MAX_GROUPS, MAX_GROUP_TERMS = 12, 8
 #: Default priors, in SDs of the outcome or in logits, for a change of one unit.
 COEFFICIENT_SD, INTERCEPT_SD = 2.5, 5.0
 PAPER_COEFFICIENT_SD = 1e4
+#: Rows are padded to at least this many, which holds most classes.
+FEWEST_ROWS = 4096
 #: Terms with more columns than this are looked up by index, not multiplied as a matrix.
 _NARROW = 6
 #: Up to this many effects are few enough to factorise together at every step.
@@ -30,17 +32,17 @@ _FEW_EFFECTS = 96
 
 
 class Rows(NamedTuple):
-    """One copy. The linear predictor of coefficients x is ``x @ dense + sum(x[index] * value)``."""
+    """One copy. The linear predictor of coefficients x is x @ dense + sum(x[slots] * values)."""
 
     outcome: np.ndarray
     dense: np.ndarray
-    index: np.ndarray
-    value: np.ndarray
+    slots: np.ndarray
+    values: np.ndarray
 
     def matrix(self, columns: int) -> sparse.csr_array:
         """Return the same linear predictor as a sparse matrix."""
         own = np.broadcast_to(np.arange(len(self.dense), dtype=np.int32)[:, None], self.dense.shape)
-        index, value = np.vstack([own, self.index]).T, np.vstack([self.dense, self.value]).T
+        index, value = np.vstack([own, self.slots]).T, np.vstack([self.dense, self.values]).T
         starts = np.arange(0, index.size + 1, index.shape[1])
         return sparse.csr_array((value.ravel(), index.ravel(), starts), (len(index), columns))
 
@@ -167,8 +169,8 @@ class Design:
         widths = np.array([len(columns.names) for columns in expanded], int)
         narrow = np.repeat(widths <= _NARROW, widths)
         dense, indexed = int(np.sum(kept & narrow)), int(np.sum(kept & ~narrow))
-        self._dense = _rounded_up(max(dense, 1), 4)
-        self.fixed = self._dense + _rounded_up(indexed, 16)
+        self._dense = rounded_up(max(dense, 1), 4)
+        self.fixed = self._dense + rounded_up(indexed, 16)
         slots = np.full(len(kept), -1, np.int32)
         slots[kept & narrow] = np.arange(dense)
         slots[kept & ~narrow] = self._dense + np.arange(indexed)
@@ -186,10 +188,11 @@ def padded(size: int, smallest: int) -> int:
     Sizes double while compiling costs more than sampling, and then go in finer steps.
     """
     power = max(smallest, 1 << (size - 1).bit_length())
-    return power if power <= 8 * smallest else _rounded_up(size, power // 8)
+    return power if power <= 8 * smallest else rounded_up(size, power // 8)
 
 
-def _rounded_up(size: int, step: int) -> int:
+def rounded_up(size: int, step: int) -> int:
+    """Return the first multiple of ``step`` that holds ``size``."""
     return -(-size // step) * step
 
 

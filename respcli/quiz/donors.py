@@ -58,8 +58,8 @@ class Donors:
         rows = np.arange(len(wanted))
         chosen = window[rows, nearest[rows, rng.integers(min(CANDIDATES, size), size=len(rows))]]
         # Donors with equal predictions are equally near, however many they are.
-        first, last = (np.searchsorted(heights, heights[chosen], side) for side in _SIDES)
-        return ladder[rng.integers(first, last)]
+        first = np.searchsorted(heights, heights[chosen], "left")
+        return ladder[rng.integers(first, np.searchsorted(heights, heights[chosen], "right"))]
 
     def _forest(self, copies: int, rng: np.random.Generator) -> list[np.ndarray]:
         """Mean matching on the predictions of miceforest's random forest.
@@ -94,9 +94,6 @@ class Donors:
         by_value = training[np.argsort(self.target[training], kind="stable")]
         drawn = (kernel.complete_data(copy)["target"][len(training) :] for copy in range(copies))
         return [by_value[np.searchsorted(self.target[by_value], values)] for values in drawn]
-
-
-_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
 
 def orthonormal(predictors: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from respcli.quiz.variables import Factor, Variables
 from respcli.sampling import diagnostics
 from respcli.settings import DEFAULT_SEED
 from respcli.tables.responses import conform
-from respcli.wording import count
+from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +94,8 @@ def design_of(
     covariates = [*covariates, *(references if formula is None else ())]
     model = choose_model(responses, family, formula, covariates, paper, notes)
     variables = Variables(responses, model, family, references, correct_at)
+    if unused := [name for name in references if name not in variables.frame.columns]:
+        notes.append(f"--categorical has no effect on {listing(unused)}: not in the formula.")
     design = Design(model, variables, family, paper, notes)
     values = {variable.label(): value for variable, value in variables.values.items()}
     return design, variables.counts | {

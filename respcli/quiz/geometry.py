@@ -1,29 +1,11 @@
-"""The arrays that the compiled posterior takes: a copy's rows, and the approximation."""
+"""The normal approximation, rearranged into the arrays that the compiled posterior takes."""
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
-import respcli.sampling.runtime  # noqa: F401
 from respcli.quiz.approximation import Curvature, by_level, level_blocks
-from respcli.quiz.design import Design, Rows, padded
-
-_FEWEST_ROWS = 4096
-
-
-class Data(NamedTuple):
-    """One copy's padded rows, and the centre of its coefficients.
-
-    Rows are in single precision and measured from the centre, where rounding is a
-    ten-millionth of a posterior SD; sums that decide acceptance are in double precision.
-    """
-
-    rows: Rows
-    at_centre: np.ndarray
-    used: np.ndarray
-    size: float
-    centre: np.ndarray
+from respcli.quiz.design import FEWEST_ROWS, Design, padded
 
 
 class Levels(NamedTuple):
@@ -52,22 +34,6 @@ class Geometry(NamedTuple):
     tail_response: np.ndarray
     #: For each group, the standard error of one level's effects.
     noise: tuple[np.ndarray, ...]
-
-
-def data_of(design: Design, rows: Rows, centre: np.ndarray, at_centre: np.ndarray) -> Data:
-    """Pad a copy's rows and hand them to JAX."""
-    size = len(rows.outcome)
-    length = padded(max(c.stop - c.start for c in design.variables.copies), _FEWEST_ROWS)
-    # Neighbouring rows that add to one coefficient would each wait for the last.
-    order = np.argsort(np.arange(size) % 61, kind="stable")
-
-    def pad(array: np.ndarray) -> np.ndarray:
-        result = np.zeros((*array.shape[:-1], length), np.int32 if array is rows.index else "f4")
-        result[..., :size] = array[..., order]
-        return result
-
-    arrays = Rows(*map(pad, rows)), pad(at_centre), pad(np.ones(size))
-    return jax.device_put(Data(*arrays, float(size), centre))
 
 
 def geometry_of(design: Design, curvature: Curvature) -> Geometry:
@@ -112,7 +78,7 @@ def _eliminated(design: Design, curvature: Curvature) -> dict[int, Levels]:
         information = (axes * np.maximum(strength, 0)[:, None]) @ axes.mT
         coupling = matrix[block.span, : block.start]
         entries = coupling.tocoo()
-        gap = (0, padded(entries.nnz, _FEWEST_ROWS) - entries.nnz if block.start else 0)
+        gap = (0, padded(entries.nnz, FEWEST_ROWS) - entries.nnz if block.start else 0)
         links = (np.pad(part, gap) for part in (entries.row, entries.col, entries.data))
         many[number] = Levels(information.T, (information + prior).T, *links)
         inverse = np.linalg.inv(information + prior)

@@ -13,7 +13,7 @@ from respcli.quiz.donors import CANDIDATES, Donors, Method, orthonormal
 from respcli.quiz.predictors import Evidence, codes_of, covariates_of, is_usable, numbers
 from respcli.settings import DEFAULT_SEED
 from respcli.tables.ids import encode
-from respcli.tables.responses import as_recorded, conform, present
+from respcli.tables.responses import as_recorded, conform, present, require
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,8 @@ def impute(
         raise InputError(f"-m {m} must be from 1 to {MAX_IMPUTATIONS}; 10 is usual.")
     if method not in ("forest", "pmm"):
         raise InputError(f'--method "{method}" is not known. Choose forest or pmm.')
-    responses = as_recorded(conform(responses, ["time"]))
+    responses = as_recorded(conform(responses))
+    require(responses, "time")
     _check_auxiliary(responses, auxiliary)
     seconds = numbers(responses["time"])
     item = codes_of(responses, "assessment", "item")
@@ -54,7 +55,7 @@ def impute(
     unknown = _unknown(responses, seconds, item)
     wanted = outlying | unknown
     log_time = np.where(outlying, np.nan, np.log(seconds))
-    if wanted.any() and (usable := np.count_nonzero(~np.isnan(log_time))) < CANDIDATES:
+    if wanted.any() and (usable := int(np.sum(~np.isnan(log_time)))) < CANDIDATES:
         raise InputError(
             f"the table has only {count(usable, 'time')} within the cut-off, too few to impute "
             "from. Give a longer --cutoff, or leave out `respcli impute`."
@@ -174,7 +175,7 @@ def _complete_covariates(
 
 
 def _can_fill(column: pl.Series) -> bool:
-    if column.has_nulls() and column.count() < max(CANDIDATES, column.null_count()):
+    if column.has_nulls() and column.count() < max(CANDIDATES, column.null_count() + 1):
         log.info('"%s" is known for too few persons to be imputed.', column.name)
         return False
     return column.has_nulls()

@@ -6,11 +6,12 @@ from itertools import compress
 import jax
 import numpy as np
 
-from respcli.errors import ConvergenceError
+from respcli.errors import ConvergenceError, InputError
 from respcli.quiz.approximation import Approximation, Variances
 from respcli.quiz.chain import CHAINS, MOST_STEPS, Chain, Transitions, gathered
 from respcli.quiz.design import Design
-from respcli.quiz.geometry import Data, data_of, geometry_of, parameters_near
+from respcli.quiz.geometry import geometry_of, parameters_near
+from respcli.quiz.likelihood import Data, data_of
 from respcli.quiz.parameters import reported
 from respcli.quiz.posterior import Draw
 from respcli.sampling.split_hmc import Tuning
@@ -26,6 +27,8 @@ _REJECTION = 0.1
 _SLOW = 0.5
 #: A coefficient with a larger standard error than this is not held by the data.
 _WIDEST_LOGITS = 100
+#: A residual variance below this share of the outcome's is rounding.
+_EXACT_FIT = 1e-8
 
 
 class Pilot:
@@ -36,6 +39,11 @@ class Pilot:
         self._approximation = Approximation(design)
         curvature = self._approximation.curvature
         geometry = geometry_of(design, curvature)
+        if curvature.variances.residual < _EXACT_FIT:
+            raise InputError(
+                "the model reproduces every time exactly, which leaves no error to estimate. "
+                "Check that each response has its own time, not its person's or item's."
+            )
         if design.paper and design.family == "score":
             _check_separation(design, geometry.fixed_root)
         self._means, scales = parameters_near(design, curvature, geometry)
@@ -109,7 +117,10 @@ def remedy(design: Design) -> str:
 def _check_separation(design: Design, root: np.ndarray) -> None:
     """Refuse at once a coefficient that only the paper's prior keeps finite."""
     spread = np.linalg.norm(root[design.slots], axis=1)
-    if (unbounded := spread > _WIDEST_LOGITS).any():
+    unbounded = spread > _WIDEST_LOGITS
+    # The centred intercept drifts with any other coefficient, so it is not to blame.
+    unbounded[: design.has_intercept] = False
+    if unbounded.any():
         raise ConvergenceError(
             f"the sampler cannot converge: the data set no bound on "
             f"{listing(compress(design.names, unbounded))}, as when every answer at one level is "

@@ -11,6 +11,8 @@ An effect is as centred as its data warrant at every value of its SD, so no funn
 The map's Jacobian and the true likelihood enter the density, which is therefore exact.
 """
 
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import jax
@@ -20,7 +22,8 @@ from jax.scipy.linalg import block_diag, solve_triangular
 
 import respcli.sampling.runtime  # noqa: F401
 from respcli.quiz.design import Block
-from respcli.quiz.geometry import Data, Geometry
+from respcli.quiz.geometry import Geometry
+from respcli.quiz.likelihood import UNCHECKED, Data, loss_of
 from respcli.quiz.models import Family
 
 #: Default prior of an SD: half Student t with scale 1, in SDs of the outcome or in logits.
@@ -28,7 +31,6 @@ SD_FREEDOM = 3
 LKJ_SHAPE = 2
 #: The paper's inverse-gamma prior of a variance has this shape and this rate.
 PAPER_VARIANCE_PRIOR = 0.001
-_UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 class Shape(NamedTuple):
@@ -40,16 +42,16 @@ class Shape(NamedTuple):
 
 
 class Draw(NamedTuple):
-    """A position as the model's parameters, in the sampler's units."""
+    """A position as the model's parameters, in the sampler's units; JAX or NumPy arrays."""
 
-    coefficients: jax.Array
-    parameters: jax.Array
-    covariances: tuple[jax.Array, ...]
-    residual_variance: jax.Array
+    coefficients: Any
+    parameters: Any
+    covariances: tuple[Any, ...]
+    residual_variance: Any
 
 
 def departure(
-    shape: Shape, geometry: Geometry, data: Data, position: jax.Array
+    shape: Shape, geometry: Geometry, data: Data, position: jax.Array, value_needed: jax.Array
 ) -> tuple[jax.Array, Draw]:
     """Return minus the log posterior, less the standard normal part, and the draw."""
     parameters, normal = jnp.split(position, [len(position) - len(data.centre)])
@@ -59,7 +61,7 @@ def departure(
     coefficients = data.centre + shift
     fixed = coefficients[: len(geometry.prior_precision)]
     log_density += log_prior - jnp.sum(geometry.prior_precision * fixed**2) / 2
-    loss = _loss(shape.family, data, shift)
+    loss = loss_of(shape.family, data, shift, value_needed)
     if shape.family == "time":
         loss = loss / residual_variance + data.size * jnp.log(residual_variance) / 2
     covariances = tuple(jnp.sum(root[:, None] * root, axis=-1) for root in roots)
@@ -153,8 +155,8 @@ def _shift(
         mean = expected[block.start - head : block.span.stop - head].reshape(block.terms, -1)
         pull = jnp.sum(levels.precision * mean, axis=1).ravel()
         if len(tail):
-            surprise = (tail - expected[: len(tail)]).at[levels.earlier].get(**_UNCHECKED)
-            pull = pull.at[levels.own].add(-levels.coupling * surprise, **_UNCHECKED)
+            surprise = (tail - expected[: len(tail)]).at[levels.earlier].get(**UNCHECKED)
+            pull = pull.at[levels.own].add(-levels.coupling * surprise, **UNCHECKED)
         effects, density = _by_level(
             roots[number],
             gain * levels.information,
@@ -187,11 +189,8 @@ def _by_level(
     The factorisation is written out, as a library call for each tiny matrix is far slower.
     """
     terms = range(len(root))
-    half_scaled = sum(information[:, k, None] * root[k, :, None] for k in terms)
-    precision = np.eye(len(root))[..., None] + sum(
-        root[k, :, None, None] * half_scaled[k] for k in terms
-    )
-    pull = sum(root[k, :, None] * pull[k] for k in terms)
+    scaled = _times(root.T, _times(root.T, information).swapaxes(0, 1))
+    precision, pull = np.eye(len(root))[..., None] + scaled, _times(root.T, pull)
     columns, targets = [], []
     for k in terms:
         column = precision[k] * jax.lax.rsqrt(precision[k, k])
@@ -204,27 +203,10 @@ def _by_level(
         later = sum(columns[k][j] * value for j, value in spherical.items())
         spherical[k] = (targets[k] - later) / columns[k][k]
     log_density = -jnp.sum(sum(spherical[k] ** 2 / 2 + jnp.log(columns[k][k]) for k in terms))
-    return sum(root[:, k, None] * spherical[k] for k in terms), log_density
+    return _times(root, jnp.stack([spherical[k] for k in terms])), log_density
 
 
-def _loss(family: Family, data: Data, shift: jax.Array) -> jax.Array:
-    """Return minus the log likelihood; for times, half the sum of squared errors.
-
-    The gradient is written out, because this one pass over the rows is nearly all the work
-    in a large course, and the automatic one is several times slower.
-    """
-    outcome, dense, index, value = data.rows
-    point = jax.lax.stop_gradient(shift)
-    single = point.astype(jnp.float32)
-    predictor = data.at_centre + sum(single[k] * dense[k] for k in range(len(dense)))
-    predictor += sum(single.at[index[k]].get(**_UNCHECKED) * value[k] for k in range(len(index)))
-    if family == "time":
-        error = predictor - outcome
-        losses = error**2 / 2
-    else:
-        odds = jnp.exp(-jnp.abs(predictor))
-        error = jnp.where(predictor > 0, 1, odds) / (1 + odds) - outcome
-        losses = data.used * (jnp.log(1 + odds) + jnp.maximum(predictor, 0) - outcome * predictor)
-    gradient = jnp.pad(dense @ error, (0, len(single) - len(dense)))
-    gradient = gradient.at[index].add(value * error, **_UNCHECKED)
-    return jnp.sum(losses, dtype=float) + jnp.sum(gradient * (shift - point))
+def _times(matrix: jax.Array, array: jax.Array) -> jax.Array:
+    """Multiply along the array's first axis, in elementwise steps that the compiler can fuse."""
+    columns = matrix.T.reshape(*matrix.shape, *[1] * (array.ndim - 1))
+    return reduce(add, (columns[k] * array[k] for k in range(len(array))))

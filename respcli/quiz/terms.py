@@ -73,9 +73,9 @@ def expand(terms: Sequence[Term], values: Mapping[Variable, np.ndarray | Factor]
         names = [":".join(parts) or "Intercept" for parts in product(*labels)]
         expanded.append(Columns(term, names, factors, numbers))
         spanned.add(frozenset(term))
-        if len(term) == 1:
+        if len(term) == 1 and factors:
             # All the levels of a factor add up to an intercept.
-            spanned |= {frozenset(INTERCEPT)} if factors else set()
+            spanned.add(frozenset(INTERCEPT))
     return expanded
 
 

@@ -51,8 +51,7 @@ class Variables:
         used = [model.outcome, *model.predictors(), *grouping]
         columns = {variable.column: _column(responses, variable.column) for variable in used}
         frame = pl.DataFrame(list(columns.values()))
-        copy = pl.repeat(1, responses.height, dtype=pl.Int32, eager=True)
-        copy = _copy_numbers(responses["imputation"]) if "imputation" in responses else copy
+        copy = _copy_numbers(responses)
         complete = np.logical_and.reduce([c.is_not_null().to_numpy() for c in columns.values()])
 
         first = (copy == copy[0]).to_numpy()
@@ -161,7 +160,10 @@ def _column(responses: pl.DataFrame, name: str) -> pl.Series:
     return column
 
 
-def _copy_numbers(imputation: pl.Series) -> pl.Series:
+def _copy_numbers(responses: pl.DataFrame) -> pl.Series:
+    if "imputation" not in responses.columns:
+        return pl.repeat(1, responses.height, dtype=pl.Int32, eager=True)
+    imputation = responses["imputation"]
     if not imputation.dtype.is_numeric() or imputation.has_nulls():
         raise InputError('column "imputation" must number every row\'s copy. Run `respcli impute`.')
     return imputation
@@ -203,7 +205,9 @@ def _apply(function: str, values: np.ndarray) -> np.ndarray:
 def _spelled(name: str, column: pl.Series) -> pl.Series:
     """Give the levels that respcli knows one spelling, whatever their letter case."""
     known = {level.lower(): level for level in _KNOWN_ORDER.get(name, ())}
-    distinct = column.drop_nulls().unique() if known else []
+    if not known:
+        return column
+    distinct = column.drop_nulls().unique()
     respelled = {old: new for old in distinct if (new := known.get(old.lower(), old)) != old}
     return column.replace(respelled) if respelled else column
 

@@ -56,11 +56,12 @@ class Tuning(NamedTuple):
 class SplitHMC(MCMCKernel):
     """Samples exp(-departure(position) - |normal coordinates|² / 2), exactly.
 
-    ``departure`` returns its value and any arrays derived on the way, which are kept as
-    the draws. Pass a :class:`Point` as the initial parameters.
+    ``departure(position, value_needed)`` returns its value and any arrays derived on the way,
+    which are kept as the draws. Within a trajectory only its gradient is used, and
+    ``value_needed`` is false. Pass a :class:`Point` as the initial parameters.
     """
 
-    def __init__(self, departure: Callable[[jax.Array], tuple[jax.Array, Any]], tuning: Tuning):
+    def __init__(self, departure: Callable[..., tuple[jax.Array, Any]], tuning: Tuning):
         self._evaluate = jax.value_and_grad(departure, has_aux=True)
         self._tuning = tuning
 
@@ -95,16 +96,16 @@ class SplitHMC(MCMCKernel):
         cos, sin = jnp.where(normal, jnp.cos(step), 1.0), jnp.where(normal, jnp.sin(step), 0.0)
         drift, kick = jnp.where(normal, sin, step * speed), step / 2 * speed
 
-        def advance(_: int, moving: tuple[Point, jax.Array]) -> tuple[Point, jax.Array]:
+        def advance(number: jax.Array, moving: tuple[Point, jax.Array]) -> tuple[Point, jax.Array]:
             point, momentum = moving
             momentum = momentum - kick * point.gradient
             position = cos * point.position + drift * momentum
-            (departure, derived), gradient = self._evaluate(position)
+            (departure, derived), gradient = self._evaluate(position, number == steps - 1)
             momentum = cos * momentum - sin * point.position - kick * gradient
             return Point(position, departure, gradient, derived), momentum
 
         def energy(point: Point, momentum: jax.Array) -> jax.Array:
-            return point.departure + jnp.sum(normal * point.position**2 + momentum**2) / 2
+            return jnp.sum(normal * point.position**2 + momentum**2) / 2 + point.departure
 
         end, final = jax.lax.fori_loop(0, steps, advance, (start, momentum))
         error = energy(end, final) - energy(start, momentum)

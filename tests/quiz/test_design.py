@@ -61,6 +61,11 @@ def test_categorical_makes_levels_of_numbers_against_a_chosen_reference(complete
     assert names(table, categorical=["a=b=10"])[5:9] == ["a=b[0]", "a=b[5]", "a=b[15]", "a=b[20]"]
 
 
+def test_categorical_outside_the_formula_is_noted(completed):
+    _, info = design(completed, formula="~ strategy", categorical=["study_time"])
+    assert "no effect on study_time" in info["notes"][0]
+
+
 def test_a_repeated_covariate_is_left_out_with_a_note(completed):
     table = completed.with_columns(twin="study_time", same="strategy")
     plan, info = design(table, covariates=["study_time", "twin", "strategy", "same"])

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from benchmarks.quiz_coverage import COVARIATES, covered
-from respcli.errors import ConvergenceError
+from respcli.errors import ConvergenceError, InputError
 from respcli.quiz import chain
 from respcli.quiz.fit import fit_score, fit_time
 from respcli.quiz.impute import impute
@@ -121,3 +121,8 @@ def test_a_level_with_no_wrong_answer_is_fitted_by_default_and_refused_by_paper(
     assert 2 < fitted["lower"] < fitted["upper"] < 12
     with pytest.raises(ConvergenceError, match=r"no bound on cognitive_level\[Apply\].*--paper"):
         fit_score(table, paper=True)
+
+
+def test_a_total_time_copied_to_every_item_is_refused(completed):
+    with pytest.raises(InputError, match="its own time"):
+        fit_time(completed.with_columns(pl.col("time").sum().over("person")))

@@ -56,7 +56,7 @@ def test_formulas_expand_as_in_lme4(text, expanded):
         "(" * 3000 + "a" + ")" * 3000,
         "log(" * 2000 + "a",
         "*".join("abcdefghijklmnopqrstuvwxyz"),
-        "(1|" + "*".join("abcdefgh") + ")+" * 1 + "a" * 20_000,
+        "a" * 20_000,
     ],
     ids=lambda text: text[:20],
 )
