@@ -9,6 +9,7 @@ import os
 import resource
 import subprocess
 import sys
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -20,6 +21,9 @@ _DRAFT_PREFIX = ".respcli-draft-"
 _MOVER = Path(__file__).with_name("move_in.py")
 #: Each draft stays open, and a report can have hundreds of figures.
 _OPEN_FILES = 10_000
+#: Another run holds a folder for milliseconds. A longer hold is the caller's own, as in
+#: `flock results respcli ...`, and would never end.
+_LOCK_SECONDS = 10
 
 
 def read_bytes(path: Path) -> bytes:
@@ -147,8 +151,14 @@ def _commit(drafts: Mapping[Path, _Draft | None]) -> None:
 
 
 def _lock(descriptor: int) -> None:
-    with suppress(OSError):  # Some network file systems have no locks.
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+    give_up = time.monotonic() + _LOCK_SECONDS
+    while time.monotonic() < give_up:
+        try:
+            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.01)
+        except OSError:  # Some network file systems have no locks.
+            return
 
 
 def _sync(descriptor: int) -> None:

@@ -33,6 +33,7 @@ ROUNDING = 1e-6
 _QUANTILE_ERROR = 6.24
 _SD_ERROR = 1.42
 _BATCHES = 30
+_FEWEST_IMPUTED = 30
 
 _ESTIMATES = ("time_fit", "score_fit", "effects", "draws", "calibration", "calibration_persons")
 _FLAGS = ("persons", "items", "residuals", "pairs", "groups")
@@ -169,12 +170,9 @@ def _excuse_imputed(apart: Apart, a: Rows, b: Rows) -> Apart:
         drawn = cells.with_columns(a=a[name], b=b[name]).select(varies).to_series().to_numpy()
         apart[name] = apart[name] & ~drawn
     shifts = (a["time"].log() - b["time"].log()).filter(imputed).to_numpy()
-    z = -ndtri(FALSE_ALARM / 2)
-    # Draws within a copy share one fitted model, so they count for fewer than they are.
-    if (
-        len(shifts) < 2 * _BATCHES
-        or abs(shifts.mean()) <= 2 * z * shifts.std() / len(shifts) ** 0.5
-    ):
+    # Doubled, because the draws within a copy share one fitted model.
+    z = -2 * ndtri(FALSE_ALARM / 2)
+    if len(shifts) < _FEWEST_IMPUTED or abs(shifts.mean()) <= z * shifts.std() / len(shifts) ** 0.5:
         apart["time"] = apart["time"] & ~imputed
     return apart
 

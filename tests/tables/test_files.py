@@ -1,4 +1,5 @@
 import errno
+import fcntl
 import os
 import signal
 import stat
@@ -121,6 +122,15 @@ def test_a_second_run_waits_while_the_first_moves_its_files_in(folder, monkeypat
     with ThreadPoolExecutor(1) as pool:
         write_files({folder / "a": b"first", folder / "b": b"first"})
     assert contents(folder) == {"a": b"second", "b": b"second"}
+
+
+def test_a_folder_that_the_caller_has_locked_does_not_hang_the_run(folder, monkeypatch):
+    monkeypatch.setattr("respcli.tables.files._LOCK_SECONDS", 0.05)
+    held = os.open(folder, os.O_RDONLY)
+    fcntl.flock(held, fcntl.LOCK_EX)
+    write_files({folder / "a": b"new"})
+    os.close(held)
+    assert contents(folder) == {"a": b"new", "b": b"old"}
 
 
 def test_one_run_leaves_the_draft_of_another_alone(folder):
