@@ -154,7 +154,8 @@ def _lock(descriptor: int) -> None:
     give_up = time.monotonic() + _LOCK_SECONDS
     while time.monotonic() < give_up:
         try:
-            return fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
         except BlockingIOError:
             time.sleep(0.01)
         except OSError:  # Some network file systems have no locks.
