@@ -125,6 +125,11 @@ def test_data_that_cannot_be_calibrated_gets_a_message(exam, change, message):
         calibrate_rt(change(exam.early))
 
 
+def test_more_draws_than_memory_holds_are_refused(exam):
+    with pytest.raises(InputError, match="Lower --min-ess"):
+        calibrate_rt(exam.early, min_ess=10**6)
+
+
 def test_a_run_that_does_not_converge_is_extended_and_then_refused(fit, exam, monkeypatch):
     monkeypatch.setattr(fitting, "R_HAT", 0.9)
     monkeypatch.setattr(fitting, "MOST_SWEEPS", 400)

@@ -12,7 +12,7 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.exam.calibration.bank import PARAMETERS
-from respcli.exam.calibration.fit import Chains
+from respcli.exam.calibration.fit import Chains, responses_behind
 from respcli.exam.calibration.model import INTENSITY, INTERCEPT, LOG_DISCRIMINATION, SLOPE
 from respcli.exam.sittings import Sittings
 from respcli.wording import count, listing
@@ -39,8 +39,7 @@ def check_bank(data: Sittings, items: pl.Series, bank: np.ndarray, seed: int) ->
 
     Returns, for each parameter that could be checked, the data's scale over the bank's.
     """
-    answered = np.array([data.by_item(data.scored)] * 2 + [data.by_item(data.timed)] * 2)
-    checkable = ~np.isnan(bank) & (answered >= FEWEST_RESPONSES)
+    checkable = ~np.isnan(bank) & (responses_behind(data) >= FEWEST_RESPONSES)
     rows = [row for row in _REMEDIES if checkable[row].sum() >= FEWEST_ITEMS]
     if not rows:
         return {}
@@ -53,6 +52,7 @@ def check_bank(data: Sittings, items: pl.Series, bank: np.ndarray, seed: int) ->
         chosen = checkable[row]
         draws = chains.items[:, :, row, chosen].reshape(-1, chosen.sum()).astype(float)
         given = bank[row, chosen]
+        ratio: float | None
         if row == LOG_DISCRIMINATION:
             ratio = _level(np.log(draws / given), DISCRIMINATION_FACTOR, row)
         else:

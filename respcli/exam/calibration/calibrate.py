@@ -25,7 +25,8 @@ from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
-MOST_ESS = 100_000
+#: The most that items × --min-ess may be; the draws then take up to about 4 GB.
+MOST_ITEM_DRAWS = 20_000_000
 #: Misfit is mentioned at this false discovery rate.
 MISFIT_RATE = 0.05
 _MODEL_NAMES = {"2pl": "2PL and time model", "rasch": "Rasch and time model", "time": "time model"}
@@ -75,9 +76,12 @@ def fit_joint_model(
     """Fit and check the model on rows from `usable`, with the options of `calibrate_rt`."""
     if model not in ("2pl", "rasch"):
         raise InputError(f'--model "{model}" is not known. Choose 2pl or rasch.')
-    if not 1 <= min_ess <= MOST_ESS:
-        raise InputError(f"--min-ess must be from 1 to {MOST_ESS:,}.")
     data, ids = indexed(rows, correct_at)
+    if len(ids) * min_ess > MOST_ITEM_DRAWS:
+        raise InputError(
+            f"{count(len(ids), 'item')} times --min-ess {min_ess:,} is over the limit of "
+            f'{MOST_ITEM_DRAWS:,}. Lower --min-ess, or check the "item" column.'
+        )
     if not data.scored.any():
         model = "time"
     given = given_values(bank, ids, model)

@@ -98,7 +98,7 @@ def item_fit_p(
     posterior = np.exp(log_posterior - log_posterior.max(axis=1, keepdims=True))
 
     p_values = np.full(data.n_items, np.nan)
-    for item in np.flatnonzero(judged):
+    for item in np.flatnonzero(judged).tolist():
         right = data.correct[rows_of[item]]
         if min(right.sum(), (~right).sum()) < FEWEST_OF_EACH_SCORE:
             continue

@@ -44,7 +44,7 @@ class Chains:
         self._n_items, self._n_persons = data.n_items, data.n_persons
         self._problem = _pose(data, bank)
         self._rngs = np.random.default_rng(seed).spawn(count)
-        self._states = jax.device_put(starting_states(data, self._problem, self._rngs))
+        self._states = starting_states(data, self._problem, self._rngs)
         self.thinning, self.sweeps = 1, 0
         #: Draws of shape (chains, draws, PARAMETERS, items) and (chains, draws, POPULATION).
         self.items = np.empty((count, 0, len(PARAMETERS), data.n_items), np.float32)
@@ -131,18 +131,20 @@ def converge(chains: Chains, items: pl.Series, responses: int, min_ess: float) -
         name for name, free in zip(POPULATION, chains.free_population, strict=True) if free
     ]
     names = term_names(items, chains.free)
-    more = max(min_ess * 0.6, 150)
+    # A sweep is seldom worth more than 0.4 effective draws to the slowest parameter.
+    more = max(min_ess / (0.4 * CHAINS), 150)
     while True:
         chains.extend(int(more))
         r_hat, ess = r_hat_and_ess(chains.population[..., chains.free_population])
         problem = shortfall(population, r_hat, ess, min_ess, R_HAT)
         # The items' diagnostics cost as much as many sweeps, so they wait for the population's.
         if problem is None:
-            of_items = np.full((2, *chains.free.shape), np.nan)
-            of_items[:, chains.free] = r_hat_and_ess(chains.items[:, :, chains.free])
-            problem = shortfall(names, *of_items[:, chains.free], min_ess, R_HAT_ITEMS)
+            free = chains.free
+            item_r_hat, item_ess = np.full((2, *free.shape), np.nan)
+            item_r_hat[free], item_ess[free] = r_hat_and_ess(chains.items[:, :, free])
+            problem = shortfall(names, item_r_hat[free], item_ess[free], min_ess, R_HAT_ITEMS)
             if problem is None:
-                return Diagnostics(*of_items, r_hat, ess)
+                return Diagnostics(item_r_hat, item_ess, r_hat, ess)
         if chains.sweeps >= limit:
             raise ConvergenceError(
                 f"the sampler did not converge in {chains.sweeps:,} sweeps a chain: {problem}. "
@@ -160,26 +162,28 @@ def term_names(items: pl.Series, chosen: np.ndarray) -> list[str]:
     return [f"{PARAMETERS[row]}[{ids[item]}]" for row, item in np.argwhere(chosen)]
 
 
+def responses_behind(data: Sittings) -> np.ndarray:
+    """Count the responses that inform each entry of a (PARAMETERS, items) array."""
+    return np.repeat([data.by_item(data.scored), data.by_item(data.timed)], 2, axis=0)
+
+
 def _pose(data: Sittings, bank: np.ndarray) -> Problem:
     scored = data.scored.any()
     sampled = np.array([scored, scored, True, True])[:, None]
-    answered = [data.by_item(data.scored)] * 2 + [data.by_item(data.timed)] * 2
     # A given value with no response behind it cannot tie the population to the bank's scale.
-    fixed = ~np.isnan(bank) & (np.array(answered) > 0)
+    fixed = ~np.isnan(bank) & (responses_behind(data) > 0)
     values = bank.copy()
     values[LOG_DISCRIMINATION] = np.log(values[LOG_DISCRIMINATION])
 
     def widened(rows: np.ndarray) -> np.ndarray:
         return np.pad(rows, ((0, 0), (0, padded(data.n_items, FEWEST_ITEMS) - data.n_items)))
 
-    return jax.device_put(
-        Problem(
-            *arrange(data),
-            is_person=np.arange(padded(data.n_persons, FEWEST_PERSONS)) < data.n_persons,
-            bank=widened(np.where(fixed, values, 0)),
-            fixed=widened(fixed),
-            free=widened(np.isnan(bank) & sampled),
-            anchored=fixed.any(axis=1),
-            scored=scored,
-        )
-    )
+    arrays = {
+        "is_person": np.arange(padded(data.n_persons, FEWEST_PERSONS)) < data.n_persons,
+        "bank": widened(np.where(fixed, values, 0)),
+        "fixed": widened(fixed),
+        "free": widened(np.isnan(bank) & sampled),
+        "anchored": fixed.any(axis=1),
+        "scored": scored,
+    }
+    return Problem(*arrange(data), **jax.device_put(arrays))

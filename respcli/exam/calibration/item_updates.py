@@ -40,16 +40,17 @@ def update_items(noise: Noise, state: State, problem: Problem) -> State:
 
 def _update_times(noise: Noise, state: State, problem: Problem, sums: TimeSums) -> State:
     """Update each item's time values, then the mean speed on a bank's scale."""
-    prior = priors.Normal(*(each[1:, None] for each in families(state.centre, state.log_spread)))
+    mean, sd = (each[1:, None] for each in families(state.centre, state.log_spread))
 
     def evaluate(point: Array) -> Local:
         change, precision = point[0] - state.items[INTENSITY], jnp.exp(2 * point[1])
         misfit = precision * (sums.rr - 2 * change * sums.r + sums.n * change**2)
         gradient = jnp.stack([precision * (sums.r - sums.n * change), sums.n - misfit])
-        curvature = jnp.stack([sums.n * precision, sums.n + misfit]) + prior.sd**-2
+        curvature = jnp.stack([sums.n * precision, sums.n + misfit]) + sd**-2
+        standard = (point - mean) / sd
         return Local(
-            sums.n * point[1] - misfit / 2 + jnp.add(*log_normal(point, prior)),
-            gradient - (point - prior.mean) / prior.sd**2,
+            sums.n * point[1] - (misfit + standard[0] ** 2 + standard[1] ** 2) / 2,
+            gradient - standard / sd,
             jnp.stack([curvature[0], jnp.zeros_like(misfit), curvature[1]]),
         )
 

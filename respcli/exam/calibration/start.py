@@ -1,10 +1,15 @@
 """Where the chains start: near a rough least-squares fit, each in a different place."""
 
+import jax
 import numpy as np
 
 from respcli.exam.calibration import priors
 from respcli.exam.calibration.model import INTENSITY, INTERCEPT, SLOPE, Problem, State
 from respcli.exam.sittings import Sittings
+
+TYPICAL_LOG_DISCRIMINATION = 0.5
+#: A person's prior is worth about this many responses, for ability and for speed alike.
+SHRINKAGE = 4.0
 
 
 def starting_states(
@@ -13,8 +18,8 @@ def starting_states(
     """Return a state for each generator, scattered more widely than a typical posterior."""
     n_items, n_persons = data.n_items, data.n_persons
     # Near an even chance, a logit is 4 × (score - 1/2), with variance 4.
-    ability, easiness = _two_way(data, 4.0 * data.correct - 2, data.scored, 4.0, 25)
-    slowness, intensity = _two_way(data, data.log_time, data.timed, 4.0, 3)
+    ability, easiness = _two_way(data, 4.0 * data.correct - 2, data.scored, rounds=25)
+    slowness, intensity = _two_way(data, data.log_time, data.timed, rounds=3)
     ability_sd = max(ability.std(), 0.5)
     bank, fixed = np.asarray(problem.bank), np.asarray(problem.fixed)
     slopes = np.abs(bank[SLOPE, fixed[SLOPE]])
@@ -23,7 +28,9 @@ def starting_states(
         scale = ability_sd * rng.lognormal(0, 0.15)
         items = np.zeros(bank.shape)
         items[:, :n_items] = rng.normal(0, 0.1, (4, n_items))
-        items[:, :n_items] += np.stack(np.broadcast_arrays(scale, easiness, intensity, 0.5))
+        items[:, :n_items] += np.stack(
+            np.broadcast_arrays(scale, easiness, intensity, TYPICAL_LOG_DISCRIMINATION)
+        )
         persons = np.zeros((2, len(problem.is_person)))
         persons[:, :n_persons] = ability / ability_sd, -slowness
         bank_sd = scale / slopes.mean() if slopes.any() else 1.0
@@ -37,24 +44,25 @@ def starting_states(
             bank[INTENSITY] - speed_mean,
             bank[-1],
         ]
-        return State(
-            ability=persons[0],
-            speed=persons[1],
-            items=np.where(fixed, given, items),
-            coupling=np.float64(0),
-            log_speed_spread=np.log(max(slowness.std(), 0.05)) + rng.normal(0, 0.15),
-            centre=np.array([np.log(scale), intensity.mean(), 0.5]),
-            log_spread=priors.LOG_SPREAD.mean + rng.uniform(-0.3, 0.3, 3),
-            ability_mean=np.float64(ability_mean),
-            log_ability_sd=np.log(np.float64(bank_sd)),
-            speed_mean=np.float64(speed_mean),
-        )
+        values = {
+            "ability": persons[0],
+            "speed": persons[1],
+            "items": np.where(fixed, given, items),
+            "coupling": 0.0,
+            "log_speed_spread": np.log(max(slowness.std(), 0.05)) + rng.normal(0, 0.15),
+            "centre": [np.log(scale), intensity.mean(), TYPICAL_LOG_DISCRIMINATION],
+            "log_spread": priors.LOG_SPREAD.mean + rng.uniform(-0.3, 0.3, 3),
+            "ability_mean": ability_mean,
+            "log_ability_sd": np.log(bank_sd),
+            "speed_mean": speed_mean,
+        }
+        return State(**{name: jax.device_put(np.array(each)) for name, each in values.items()})
 
     return [scattered(rng) for rng in rngs]
 
 
 def _two_way(
-    data: Sittings, values: np.ndarray, known: np.ndarray, shrinkage: float, rounds: int
+    data: Sittings, values: np.ndarray, known: np.ndarray, rounds: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fit value = person + item by overrelaxed alternating means, with persons shrunk to 0.
 
@@ -63,7 +71,7 @@ def _two_way(
     """
     mean = np.sum(values * known) / max(known.sum(), 1)
     centred, seen = (values - mean) * known, data.matrix(known)
-    person_sum, person_n = data.by_person(centred), data.by_person(known) + shrinkage
+    person_sum, person_n = data.by_person(centred), data.by_person(known) + SHRINKAGE
     item_sum, item_n = data.by_item(centred), np.maximum(data.by_item(known), 1)
     of_person, of_item = np.zeros(data.n_persons), np.zeros(data.n_items)
     for done in range(rounds):
