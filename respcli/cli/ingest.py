@@ -63,6 +63,9 @@ def ingest(
     allow_unmatched: Annotated[
         bool, typer.Option("--allow-unmatched", help="Keep ids that --persons or --items lacks.")
     ] = False,
+    drop: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A covariate to leave out.")
+    ] = None,
     where: Annotated[
         str | None, typer.Option(metavar="EXPR", help="Keep rows that meet this SQL condition.")
     ] = None,
@@ -123,6 +126,7 @@ def ingest(
         items=items,
         times=times,
         allow_unmatched=allow_unmatched,
+        drop=drop or (),
         where=where,
         attempt=attempt,
         min_visit=parse_duration(min_visit, "--min-visit"),

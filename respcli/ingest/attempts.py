@@ -23,6 +23,7 @@ def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -
     taker = existing(frame, "person", "assessment")
     if rule is None or frame.is_empty():
         _refuse_repeats(frame, [*taker, "item"], rule)
+        _warn_of_merged_attempts(frame, taker)
         return frame
     whole = sittings or _are_sittings(frame)
     rows = frame.select(*taker, "item", when=_sequence(frame, rule, whole))
@@ -32,7 +33,10 @@ def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -
         if "score" not in frame.columns:
             raise InputError("--attempt best needs scores. Use --attempt first or last.")
         # Whole numbers add up to the same total in any order.
-        points = (frame["score"].fill_null(0) * 1e9).round().cast(pl.Int64)
+        earned = frame["score"] * (
+            frame["points_available"] if "points_available" in frame.columns else 1
+        )
+        points = (earned * 1e6).round().cast(pl.Int64, strict=False).fill_null(0)
         rows = rows.with_columns(points=points)
         rows = rows.with_columns(pl.col("points").sum().over(*unit, "when"))
         chosen = pl.col("when").filter(pl.col("points") == pl.col("points").max()).min()
@@ -60,10 +64,10 @@ def _sequence(frame: pl.DataFrame, rule: AttemptRule, whole: bool) -> pl.Series:
         return frame.select(when).to_series()
     if ATTEMPT in clues and whole:
         return frame[ATTEMPT].rank("dense").fill_null(0)
-    keys = [frame[name].rank("dense").fill_null(0) for name in clues] or [pl.lit(0)]
+    keys = [pl.col(name).rank("dense").fill_null(0) for name in clues] or [pl.lit(0)]
     if rule == "best":
         # Any sequence will do among equal scores, provided that row order does not decide it.
-        keys.append(frame.select(sorted(visible(frame))).hash_rows().alias("values") % 2**32)
+        keys.append(pl.struct(sorted(visible(frame))).hash().alias("values") % 2**32)
     steps = frame.select(*existing(frame, FILE, ROW), *keys)
     others = pl.exclude(FILE, ROW)
     if whole and ROW in frame.columns:
@@ -78,6 +82,17 @@ def _are_sittings(frame: pl.DataFrame) -> bool:
     sizes = frame.group_by(sitting(frame)).len()
     taker = existing(frame, "person", "assessment")
     return sizes.select((pl.col("len").n_unique().over(taker) == 1).all()).item()
+
+
+def _warn_of_merged_attempts(frame: pl.DataFrame, taker: list[str]) -> None:
+    """Attempts that drew different items from a bank repeat no item, but are still several."""
+    if ATTEMPT in frame.columns:
+        attempts = frame.select(sitting(frame)).unique()
+        if several := attempts.filter(pl.len().over(taker) > 1)["person"].n_unique():
+            log.warning(
+                "%s with several attempts on different items, kept together; see --attempt.",
+                count(several, "person"),
+            )
 
 
 def _refuse_repeats(frame: pl.DataFrame, keys: list[str], rule: AttemptRule | None) -> None:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -11,7 +11,8 @@ from respcli.errors import InputError
 from respcli.ingest import numbers, roles
 from respcli.ingest.layout import ROW_LABELS, with_roles
 from respcli.ingest.options import DecimalMark
-from respcli.ingest.rows import BadValues, as_text, place, visible
+from respcli.ingest.rows import BadValues, Rows, as_text, place, visible
+from respcli.ingest.values import as_labels
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def typed(column: pl.Series, decimal: DecimalMark | None) -> pl.Series:
             if values.is_finite().sum() == known.sum():
                 whole = ((values == values.round()) & (values.abs() < 2**53)).all()
                 return values.cast(pl.Int64) if whole else values
-            if values.count() >= max(10, 0.9 * known.sum()):
+            if values.count() >= max(10, 0.9 * int(known.sum())):
                 odd = listing(text.filter(known & values.is_null()).sort(), 3)
                 log.warning('Column "%s" is text because of %s; see --na.', column.name, odd)
         # In text "None" or "-" may be a level, so only R's NA is missing.
@@ -88,8 +89,11 @@ class SideTable:
         ids = [as_text(frame[name]) for name in (role, "assessment") if name in found]
         return cls(role, source, frame.with_columns(ids).drop_nulls(role), found)
 
-    def join(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Return the frame with this table's columns added."""
+    def join(self, rows: Rows) -> Rows:
+        """Return the rows with this table's columns added."""
+        frame = rows.frame
+        if rows.wide and "position" in self.labels and "position" not in rows.labels:
+            frame = frame.drop("position")  # It was only the order of the columns.
         keys = self._keys(frame)
         added = self.frame.select(visible(self.frame)).drop(keys)[self._matches(frame)]
         for column in added:
@@ -101,7 +105,7 @@ class SideTable:
             if name != column.name:
                 log.warning('%s: "%s" is taken; kept as "%s".', self.source, column.name, name)
             frame = frame.with_columns(column.alias(name))
-        return frame
+        return replace(rows, frame=as_labels(frame), labels={**self.labels, **rows.labels})
 
     def check_covers(self, frame: pl.DataFrame, allow_unmatched: bool) -> None:
         """Refuse, or only count, the ids in the frame that this table has no row for."""

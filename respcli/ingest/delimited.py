@@ -15,6 +15,7 @@ from respcli.errors import InputError
 from respcli.ingest import grid, limits
 from respcli.ingest.files import damaged
 from respcli.ingest.options import Options
+from respcli.wording import count
 
 _SEPARATORS = "\t;,|"
 _SAMPLE = 2_000_000
@@ -78,7 +79,7 @@ def _cells(body: str, separator: str, width: int, skipped: int, source: str) -> 
 
     names = [str(index) for index in range(width)]
     try:
-        table = pyarrow.csv.read_csv(
+        batches = pyarrow.csv.open_csv(
             pa.BufferReader((body if body.endswith("\n") else f"{body}\n").encode()),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK),
             pyarrow.csv.ParseOptions(
@@ -94,15 +95,15 @@ def _cells(body: str, separator: str, width: int, skipped: int, source: str) -> 
                 check_utf8=False,
             ),
         )
+        cells = pl.concat([pl.DataFrame(batch) for batch in batches], rechunk=False)
     except pa.ArrowInvalid:
         if not ragged:
             raise
         raise InputError(
-            f"{source}, row {ragged[0].number + skipped}: {ragged[0].actual_columns} cells, where "
-            f"the first row has {width}. Look there for a stray quote or separator, a note "
-            "below the table, or a file cut short."
+            f"{source}, row {ragged[0].number + skipped}: "
+            f"{count(ragged[0].actual_columns, 'cell')}, where the first row has {width}. Look "
+            "there for a stray quote or separator, a note below the table, or a file cut short."
         ) from None
-    cells = pl.DataFrame(table)
     # A quote left open in the last column swallows the rest of the file without complaint.
     if (cells[-1, -1] or "").endswith("\n") and not body[-1000:].rstrip().endswith('"'):
         raise InputError(

@@ -5,8 +5,9 @@ import logging
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest.rows import HIDDEN, sitting
+from respcli.ingest.rows import HIDDEN, sitting, visible
 from respcli.ingest.stamps import in_seconds
+from respcli.tables.responses import present
 from respcli.wording import count
 
 log = logging.getLogger(__name__)
@@ -25,27 +26,38 @@ def to_responses(visits: pl.DataFrame, min_visit: float) -> pl.DataFrame:
     another item. Every other column takes its last value. ``order`` ranks the first visits
     that last ``min_visit`` seconds.
     """
-    steps = _in_sequence(visits)
-    steps = _with_lengths(steps, visits, min_visit).filter(pl.col("item").is_not_null())
+    steps = _with_lengths(_in_sequence(visits), visits, min_visit).drop_nulls("item")
+    carried = visits.drop("time", "order", "start", strict=False)
+    gappy = [column for column in carried if column.has_nulls()]
     real = pl.col("length").is_null() | (pl.col("length") >= min_visit)
-    steps = steps.with_columns(response=pl.struct("sitting", "item").rank("dense"))
     totals = (
-        steps.group_by("response")
-        .agg(
+        steps.select(
+            "row",
+            *(
+                pl.when(c.is_not_null().gather(steps["row"])).then("row").alias(f"row {c.name}")
+                for c in gappy
+            ),
+            response=pl.col("sitting") * 2**31 + pl.col("item"),
             # Whole microseconds add up to the same total in any order.
-            microseconds=(pl.col("own") * 1e6).round().cast(pl.Int64, strict=False).sum(),
-            unknown=pl.col("own").has_nulls(),
-            order=pl.when(real).then("moment").min(),
+            microseconds=(pl.col("own") * 1e6).round().cast(pl.Int64, strict=False),
+            unknown=pl.col("own").is_null(),
+            order=pl.when(real).then("moment"),
         )
-        .sort("response")
+        .group_by("response")
+        .agg(
+            pl.selectors.starts_with("row").last(ignore_nulls=True),
+            pl.col("microseconds", "unknown").sum(),
+            pl.col("order").min(),
+        )
+        .sort("row")
     )
     if flicked := totals["order"].null_count():
         log.info("%s had no visit of --min-visit, so no order.", count(flicked, "response"))
-    carried = visits.select(n for n in visits.columns if n not in ("time", "order", "start"))
-    return pl.DataFrame([_last_values(column, steps) for column in carried]).with_columns(
-        totals.select(
-            "order", time=pl.when(~pl.col("unknown")).then(pl.col("microseconds") / 1e6)
-        ).get_columns()
+    seconds = pl.when(totals["unknown"] == 0).then(totals["microseconds"] / 1e6)
+    return carried[totals["row"]].with_columns(
+        *(column.gather(totals[f"row {column.name}"]) for column in gappy),
+        order=totals["order"],
+        time=seconds,
     )
 
 
@@ -57,37 +69,51 @@ def varies_within_responses(visits: pl.DataFrame, name: str) -> bool:
 
 def _in_sequence(visits: pl.DataFrame) -> pl.DataFrame:
     """Return the visits' row numbers in the order they happened, sharing a ``moment`` if tied."""
+    sittings = _codes(visits["person"])
+    for name in sitting(visits)[1:]:
+        sittings = _codes(sittings * 2**31 + _codes(visits[name]).fill_null(2**31 - 1))
     steps = visits.select(
-        "item",
         row=pl.int_range(pl.len(), dtype=pl.UInt32),
-        sitting=pl.struct(sitting(visits)).rank("dense"),
+        sitting=sittings,
+        item=_codes(visits["item"]),
         number=pl.col("order") if "order" in visits.columns else 0,
         stamp=in_seconds(visits["timestamp"]) if "timestamp" in visits.columns else 0.0,
     )
     # Elapsed time is never negative: the clock was set back, so such visits came later.
     steps = steps.with_columns(reset=pl.col("stamp") < 0)
-    when = ["sitting", "number", "reset", "stamp"]
-    if steps.select(*when, "item").is_duplicated().any():
+    when = ["sitting", "reset", "stamp", "number"]
+    new_moment = pl.any_horizontal(pl.col(when).ne_missing(pl.col(when).shift()))
+    steps = steps.sort(*when, "item").with_columns(moment=new_moment.cum_sum())
+    if steps.select((~new_moment & pl.col("item").eq_missing(pl.col("item").shift())).any()).item():
         # The values, not the row order, settle which of two simultaneous rows is the last.
-        values = [visits[name] for name in sorted(visits.columns) if not name.startswith(HIDDEN)]
-        steps = steps.sort(*when, "item", *(each for each in values if not each.dtype.is_nested()))
-    else:
-        steps = steps.sort(*when, "item")
-    return steps.with_columns(moment=pl.struct(when).rle_id())
+        values = visits.select(sorted(visible(visits)))[steps["row"]]
+        steps = steps.sort("moment", "item", *(c for c in values if not c.dtype.is_nested()))
+    return steps
+
+
+def _codes(column: pl.Series) -> pl.Series:
+    """Number a column's distinct values, since sorting and grouping integers is far quicker."""
+    if column.dtype != pl.String:
+        return column.rank("dense").cast(pl.Int64)
+    return column.cast(pl.Enum(column.drop_nulls().unique().sort())).to_physical().cast(pl.Int64)
 
 
 def _with_lengths(steps: pl.DataFrame, visits: pl.DataFrame, min_visit: float) -> pl.DataFrame:
     """Add each visit's ``length``, and the seconds of it that are the item's ``own``."""
-    if "time" in visits.columns:
-        length = pl.lit(visits["time"].gather(steps["row"]))
+    if present(visits, "time") or "timestamp" not in visits.columns:
+        lengths = visits.get_column("time", default=steps["stamp"].clear(visits.height))
+        length = pl.lit(lengths.gather(steps["row"]))
         steps = steps.with_columns(length=pl.when(length >= 0).then(length))
         return steps.with_columns(own="length")
-    opens = pl.col("sitting").is_first_distinct()
+    opens = pl.col("sitting").ne_missing(pl.col("sitting").shift())
     before = pl.when(opens).then(_starts(steps, visits)).otherwise(pl.col("stamp").shift())
     gap = pl.col("stamp") - before
+    moment, index = pl.col("moment"), pl.int_range(pl.len())
+    first = pl.when(moment.ne_missing(moment.shift())).then(index).forward_fill()
+    last = pl.when(moment.ne_missing(moment.shift(-1))).then(index).backward_fill()
     steps = steps.with_columns(gap=pl.when(gap >= 0).then(gap)).with_columns(
-        length=pl.col("gap").first().over("moment"),
-        shared=(pl.col("item").first() != pl.col("item").last()).over("moment"),
+        length=pl.col("gap").gather(first),
+        shared=(pl.col("item").gather(first) != pl.col("item").gather(last)).fill_null(False),
     )
     if unknown := steps.filter(opens & pl.col("item").is_not_null())["gap"].null_count():
         log.warning(
@@ -95,7 +121,6 @@ def _with_lengths(steps: pl.DataFrame, visits: pl.DataFrame, min_visit: float) -
             "each sitting, and name it with --col start=NAME.",
             count(unknown, "sitting"),
         )
-    unshared = pl.col("shared").not_().fill_null(False)
     if shared := steps.filter("shared", pl.col("length") >= min_visit).height:
         log.warning(
             "%s share a stamp with another item, so those items have no time of their own. "
@@ -103,11 +128,8 @@ def _with_lengths(steps: pl.DataFrame, visits: pl.DataFrame, min_visit: float) -
             count(shared, "visit"),
         )
     brief = pl.when(pl.col("length") < min_visit).then(0.0)
-    return _mistrust_resets(
-        steps.with_columns(
-            own=pl.when(unshared | pl.col("shared").is_null()).then("gap").otherwise(brief)
-        )
-    )
+    own = pl.when("shared").then(brief).otherwise("gap")
+    return _mistrust_resets(steps.with_columns(own=own))
 
 
 def _starts(steps: pl.DataFrame, visits: pl.DataFrame) -> pl.Expr:
@@ -135,13 +157,3 @@ def _mistrust_resets(steps: pl.DataFrame) -> pl.DataFrame:
     nearest = pl.when("reset").then("stamp").max()
     tangled = (-nearest < pl.col("gap").max()).over("sitting").fill_null(False)
     return steps.with_columns(pl.when(~tangled).then(pl.col("own", "moment")).name.keep())
-
-
-def _last_values(column: pl.Series, steps: pl.DataFrame) -> pl.Series:
-    """Return a column's last known value for each response."""
-    rows = steps.select("response", "row")
-    if column.has_nulls():
-        known = column.is_not_null().gather(steps["row"])
-        rows = rows.with_columns(row=pl.when(known).then("row"))
-    last = rows.group_by("response").agg(pl.col("row").last(ignore_nulls=True)).sort("response")
-    return column.gather(last["row"])

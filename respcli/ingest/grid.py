@@ -72,12 +72,7 @@ def tidy(cells: pl.DataFrame, names: Sequence[str], source: str, first_row: int)
     limits.check_shape(cells.height, cells.width, source)
     cells = cells.clone()
     cells.columns = [str(index) for index in range(cells.width)]
-    trimmed = pl.selectors.string().str.strip_chars()
-    cells = (
-        cells.with_columns(pl.selectors.by_dtype(pl.Categorical, pl.Enum).cast(pl.String))
-        .with_columns(trimmed, pl.selectors.float().fill_nan(None))
-        .with_columns(pl.selectors.string().replace("", None))
-    )
+    cells = pl.DataFrame([_trimmed(column) for column in cells])
     columns: dict[str, pl.Series] = {}
     repeats: dict[str, int] = {}
     for number, (written, column) in enumerate(zip(names, cells, strict=True), 1):
@@ -95,3 +90,16 @@ def tidy(cells: pl.DataFrame, names: Sequence[str], source: str, first_row: int)
     if all(column.has_nulls() for column in cells):
         table = table.filter(cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
     return table
+
+
+def _trimmed(column: pl.Series) -> pl.Series:
+    """Return a column with text trimmed, and null for blanks and NaN."""
+    if column.dtype.is_float():
+        return column.fill_nan(None)
+    if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return column
+    text = column.cast(pl.String)
+    # Most columns are clean, and looking is cheaper than copying.
+    if text.str.contains(r"^\s|\s$|^$").any():
+        return text.str.strip_chars().replace("", None)
+    return text

@@ -43,6 +43,7 @@ def ingest(
     items: Source | None = None,
     times: Source | None = None,
     allow_unmatched: bool = False,
+    drop: Sequence[str] = (),
     where: str | None = None,
     attempt: AttemptRule | None = None,
     min_visit: float = DEFAULT_MIN_VISIT,
@@ -92,23 +93,33 @@ def ingest(
         if source is not None:
             name, table = open_table(source, replace(options, names=()))
             on_read(f"{role}s", table.select(visible(table)))
-            sides.append(SideTable.of(role, table, name, options.col, rows.labels.get(role)))
-            frame = values.as_labels(sides[-1].join(rows.frame))
-            rows = replace(rows, frame=frame, labels={**sides[-1].labels, **rows.labels})
-    for role, name in options.col.items():
-        if name and role not in rows.labels:
-            raise roles.no_column("the input", role, name, [*rows.labels.values(), *_others(rows)])
+            label = options.col.get(role) or rows.labels.get(role)
+            sides.append(SideTable.of(role, table, name, options.col, label))
+            rows = sides[-1].join(rows)
+    _check_names(rows, options, drop)
 
     rows = _interpret(rows, options, condition, min_visit if format == "events" else None)
     for side in sides:
         side.check_covers(rows.frame, allow_unmatched)
     frame = one_attempt(rows.frame, attempt, rows.sittings)
     frame = values.with_order(plausibility.drop_sitting_totals(frame), format == "table")
-    frame = frame.select([*existing(frame, *ROLES, "key"), *sorted(_others(Rows(frame)))])
+    carried = set(_others(frame)) - {roles.find(name, frame.columns) for name in drop}
+    frame = frame.select(*existing(frame, *ROLES, "key"), *sorted(carried))
     responses = conform(frame if key is None else pseudonymize(frame, key), allow_empty=True)
     _give_account(responses, advise=format not in PLATFORMS)
     responses.columns = [name.removeprefix(roles.ESCAPE) for name in responses.columns]
     return responses
+
+
+def _check_names(rows: Rows, options: Options, drop: Sequence[str]) -> None:
+    """Refuse a column that was named in an option, and that no input has."""
+    others = _others(rows.frame)
+    for role, name in options.col.items():
+        if name and role not in rows.labels:
+            raise roles.no_column("the input", role, name, [*rows.labels.values(), *others])
+    for name in drop:
+        if not roles.find(name, others):
+            raise InputError(f'--drop: "{name}" is not one of {listing(others, 20)}.')
 
 
 def _interpret(
@@ -122,7 +133,7 @@ def _interpret(
         if rows.frame[name].dtype == pl.String
     ):
         options = replace(options, decimal=",")
-    typed = [covariates.typed(rows.frame[name], options.decimal) for name in _others(rows)]
+    typed = [covariates.typed(rows.frame[name], options.decimal) for name in _others(rows.frame)]
     rows = replace(rows, frame=rows.frame.with_columns(typed))
     if condition and _comes_first(condition, rows, visits=min_visit is not None):
         rows, condition = replace(rows, frame=condition.apply(rows)), None
@@ -152,7 +163,7 @@ def _comes_first(condition: Where, rows: Rows, visits: bool) -> bool:
     Leaving out whole items of an event log must wait, or their time would go to the next item.
     """
     columns = [name or "" for name in condition.columns(rows).values()]
-    as_written = {*values.LABELS, *_others(rows)} - {"status"}
+    as_written = {*values.LABELS, *_others(rows.frame)} - {"status"}
     if not as_written.issuperset(columns):
         return False
     return not visits or any(events.varies_within_responses(rows.frame, n) for n in columns)
@@ -171,17 +182,18 @@ def _drop_unpresented(frame: pl.DataFrame) -> pl.DataFrame:
         return frame
     kept = frame.filter(pl.any_horizontal(pl.col(measures).is_not_null()))
     if kept.height < frame.height:
+        gone = frame["person"].n_unique() - kept["person"].n_unique()
         log.info(
-            "Left out %s with no score, time or answer, as not presented; that was all of %s.",
+            "Left out %s with no score, time or answer, as not presented%s.",
             count(frame.height - kept.height, "cell"),
-            count(frame["person"].n_unique() - kept["person"].n_unique(), "person"),
+            f"; that leaves nothing of {count(gone, 'person')}" if gone else "",
         )
     return kept
 
 
-def _others(rows: Rows) -> list[str]:
+def _others(frame: pl.DataFrame) -> list[str]:
     """Return the covariates' names."""
-    return [n for n in visible(rows.frame) if n not in roles.USUAL_NAMES or n == "attempt"]
+    return [n for n in visible(frame) if n not in roles.USUAL_NAMES or n == "attempt"]
 
 
 def _codes(codes: Sequence[str | float] | str | float) -> list[str]:
@@ -204,6 +216,12 @@ def _give_account(responses: pl.DataFrame, advise: bool) -> None:
     if absent := " or ".join(name for name in ("score", "time", "order") if name not in recorded):
         advice = "; if a column holds it, name it with --col" if advise else ""
         log.log(logging.INFO if absent == "order" else logging.WARNING, "No %s%s.", absent, advice)
-    if others := _others(Rows(responses)):
-        kinds = (f"{n} ({'number' if responses[n].dtype.is_numeric() else 'text'})" for n in others)
+    if others := _others(responses):
+        kinds = (f"{n} ({_kind(responses[n].dtype)})" for n in others)
         log.info("Covariates: %s.", listing(kinds, 12))
+
+
+def _kind(dtype: pl.DataType) -> str:
+    if dtype.is_numeric():
+        return "number"
+    return "text" if dtype == pl.String else str(dtype.base_type()).lower()

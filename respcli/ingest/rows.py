@@ -39,7 +39,8 @@ class Rows:
         except BadValues as bad:
             found = column.is_in(bad.values.implode(), nulls_equal=True)
             first = self.frame.row(found.arg_true()[0], named=True)
-            label = self.labels.get(name, name).replace("{item}", str(first.get("item")))
+            role = name.removeprefix(HIDDEN)
+            label = self.labels.get(role, role).replace("{item}", str(first.get("item")))
             value = "" if first[name] is None else f' "{str(first[name])[:60]}"'
             others = f" ({count(int(found.sum()), 'such value')} in all)" if found.sum() > 1 else ""
             raise InputError(

@@ -38,10 +38,12 @@ def read_rows(
     exports = chain([first], _of_one_kind(opened, kind))
     if kind not in PLATFORMS:
         rows = _read_tables(exports, times, options)
-    elif times is None:
-        rows = PLATFORMS[kind](exports, options)
-    else:
+    elif times is not None:
         raise InputError(f"--times goes with a matrix of scores, not with --format {kind}.")
+    elif kind != "moodle" and options.col.get("person", FILE_NAME) != FILE_NAME:
+        raise InputError(f"{kind} exports name their own persons. Leave out --col person.")
+    else:
+        rows = PLATFORMS[kind](exports, options)
     limits.check_shape(*rows.frame.shape, "the input")
     return rows, kind
 
@@ -99,7 +101,7 @@ def _json_format(start: str, source: str) -> Format:
     if '"event_source"' in start:
         raise InputError(
             f"{source} is an Open edX tracking log, which needs a mapping. Follow the Open edX "
-            "recipe in docs/input-formats.md."
+            "recipe in docs/platforms.md."
         )
     return "table"
 

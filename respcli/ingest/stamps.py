@@ -65,14 +65,17 @@ def _look_like_days(seconds: pl.Series) -> bool:
 
 
 def _dates(column: pl.Series, layout: str | None) -> pl.Series:
-    text = column.set(numbers.is_missing(column).fill_null(False), None)
+    brief = column.filter(column.str.len_bytes() < 8).unique()
+    blanks = brief.filter(numbers.is_missing(brief))
+    text = column.replace(blanks.to_list(), None) if len(blanks) else column
     if layout:
         try:
             stamps = _read(text, layout)
         except pl.exceptions.PolarsError as error:
             raise InputError(f'--date-format "{layout}" is not a layout. {_REMEDY}') from error
     else:
-        text = text.str.replace(r"^[A-Za-z]+day, ", "").str.replace_all(", ", " ", literal=True)
+        if text.str.contains(",", literal=True).any():
+            text = text.str.replace(r"^[A-Za-z]+day, ", "").str.replace_all(", ", " ")
         stamps = _read_any(text, (*_PLAIN_DATES, *_DAY_FIRST))
         if text.str.contains(r"^\d\d?[-/]\d").any():
             other = _read_any(text, (*_PLAIN_DATES, *_MONTH_FIRST))

@@ -9,7 +9,7 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import numbers, roles
 from respcli.ingest.options import Options
-from respcli.ingest.rows import ATTEMPT, Rows, as_text, existing, reject, resolve, visible
+from respcli.ingest.rows import ATTEMPT, FILE, Rows, as_text, existing, reject, resolve, visible
 from respcli.ingest.stamps import to_stamps
 from respcli.tables.ids import encode
 from respcli.tables.responses import present
@@ -78,7 +78,7 @@ def with_status(frame: pl.DataFrame) -> pl.DataFrame:
         status=pl.when(answered | credited)
         .then(pl.lit("answered"))
         # An item for which nobody has an answer, such as an essay, shows nothing.
-        .when(answered.any().over("item"))
+        .when(answered.any().over(existing(frame, FILE, "item")))
         .then(pl.when(unseen).then(pl.lit("not reached")).otherwise(pl.lit("omitted")))
     )
 
@@ -132,7 +132,9 @@ def as_labels(frame: pl.DataFrame) -> pl.DataFrame:
     """Return the frame with ids and other labels as text; R's NA is no label, but is an id."""
     for name in existing(frame, *LABELS):
         text = as_text(frame[name])
-        frame = frame.with_columns(text if name in ("person", "item") else text.replace("NA", None))
+        if name not in ("person", "item") and (text == "NA").any():
+            text = text.replace("NA", None)
+        frame = frame.with_columns(text)
     return frame
 
 

@@ -289,3 +289,20 @@ def test_odd_column_names_stay_names(name):
     assert ingest(frame, col={"time": name})["time"].to_list() == [2.5, 9]
     wide = ingest(frame[:, [0, 2]], col={"time": "{item}"})
     assert wide["item"].to_list() == [name, name]
+
+
+def test_positions_from_the_items_table_replace_column_order(samples):
+    items = pl.DataFrame({"item": ["Q1", "Q2", "Q3"], "position": [3, 1, 2]})
+    assert ingest(samples / "wide.csv", items=items)["item"][:3].to_list() == ["Q2", "Q3", "Q1"]
+
+
+def test_covariates_can_be_dropped(samples):
+    assert "section" not in ingest(samples / "long.csv", drop=["Section"]).columns
+    with pytest.raises(InputError, match="--drop"):
+        ingest(samples / "long.csv", drop=["age"])
+
+
+def test_attempts_on_different_items_are_not_merged_silently(read, said):
+    contents = "person,item,attempt\na,x,1\na,y,2\n"
+    assert read(contents).height == 2 and "several attempts" in said()
+    assert read(contents, attempt="last")["item"].to_list() == ["y"]

@@ -57,7 +57,7 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
     else:
         log.warning(
             "The student analysis has no item times and no order. For those, add the submission "
-            "events as described in docs/input-formats.md."
+            "events as described in docs/platforms.md."
         )
     return Rows(
         responses.drop("submitted", strict=False),

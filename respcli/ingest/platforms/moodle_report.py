@@ -46,10 +46,10 @@ def read(table: pl.DataFrame, options: Options) -> Rows:
     questions = [_question(submitted, name, attempts, options) for name in names]
     log.warning(
         "This Moodle download has no item times and no order. For those, export the attempt "
-        "steps with the query in docs/input-formats.md."
+        "steps with the query in docs/platforms.md."
     )
     frame = stack([each for each in questions if each is not None])
-    return Rows(frame, {"person": label, ATTEMPT: started or ""}, sittings=True)
+    return Rows(frame, {"person": label, "attempt": started or ""}, sittings=True)
 
 
 def _persons(table: pl.DataFrame, about: list[str], options: Options) -> tuple[str, pl.Series]:

@@ -61,7 +61,7 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
     if frame.height and not frame["time"].count():
         log.warning(
             "These statements have no durations. For item times, export the platform's own log; "
-            "see docs/input-formats.md."
+            "see docs/platforms.md."
         )
     frame = with_stamped_order(_without_shared_clocks(frame))
     return Rows(frame, {"person": "actor", "item": "object.id", "score": "result.score"})
