@@ -86,14 +86,11 @@ class Figure:
     spec: Spec
     data: Mapping[str, pl.DataFrame]
 
-    def columns(self) -> dict[str, dict[str, list[Any]]]:
-        """Return the data as JSON-ready columns, rounded to what a chart can show."""
-        floats = pl.selectors.float()
+    def rounded(self) -> dict[str, pl.DataFrame]:
+        """Return the data with no more digits than a chart can show, and only finite numbers."""
+        finite = pl.selectors.float().replace([np.inf, -np.inf], None).fill_nan(None)
         return {
-            name: frame.with_columns(
-                floats.replace([np.inf, -np.inf], None).fill_nan(None).round_sig_figs(4)
-            ).to_dict(as_series=False)
-            for name, frame in self.data.items()
+            name: rows.with_columns(finite.round_sig_figs(4)) for name, rows in self.data.items()
         }
 
 
@@ -222,10 +219,7 @@ def figure_files(figures: Iterable[Figure]) -> dict[str, bytes]:
     """Return each figure as SVG, for papers, and as PNG, for slides, by file name."""
     files = {}
     for figure in figures:
-        datasets = {
-            name: pl.DataFrame(columns, strict=False).to_dicts()
-            for name, columns in figure.columns().items()
-        }
+        datasets = {name: rows.to_dicts() for name, rows in figure.rounded().items()}
         spec = _printable(figure.spec | {"title": figure.title, "datasets": datasets})
         svg = vl_convert.vegalite_to_svg(spec, config=THEME, allowed_base_urls=[])
         files[f"{figure.name}.svg"] = svg.encode()

@@ -118,20 +118,29 @@ def _refuse_unused(report: str, **options: Sequence[str]) -> None:
 
 
 def _charts(figures: Sequence[Figure]) -> dict[str, Any]:
-    """Return what the page's script draws. A spec or dataset that recurs is stored once."""
+    """Return what the page's script draws. A spec, dataset or text that recurs is stored once."""
     parts: dict[str, int] = {}
+    texts: dict[str, int] = {}
 
     def stored(part: dict[str, Any]) -> int:
         return parts.setdefault(json.dumps(part), len(parts))
 
+    def packed(frame: pl.DataFrame) -> int:
+        columns = frame.to_dict(as_series=False)
+        coded = frame.select(pl.selectors.string(), pl.selectors.enum())
+        for name in coded.columns:
+            columns[name] = [texts.setdefault(text, len(texts)) for text in columns[name]]
+        return stored({"columns": columns, "coded": coded.columns})
+
     placed = {
         figure.name: {
             "spec": stored(figure.spec),
-            "data": {name: stored(columns) for name, columns in figure.columns().items()},
+            "data": {name: packed(frame) for name, frame in figure.rounded().items()},
         }
         for figure in figures
     }
-    return {"theme": THEME, "parts": [json.loads(part) for part in parts], "figures": placed}
+    shared = {"theme": THEME, "texts": list(texts), "parts": [*map(json.loads, parts)]}
+    return shared | {"figures": placed}
 
 
 def _asset(name: str) -> str:

@@ -67,8 +67,10 @@ class Variants:
                 with working(label), muted():
                     result = fitter(responses, **options)
             except (ConvergenceError, InputError) as error:
-                # For one, the paper's vague priors give no answer for a group that is all correct.
-                failures.append(f"{label}: left out, because {error}")
+                # The paper's vague priors give no answer for a group that is all correct. The
+                # remedy that follows the reason is about options that the user did not give.
+                reason = str(error).partition(". ")[0].removesuffix(".")
+                failures.append(f"{label}: left out, because {reason}.")
                 log.warning("%s", failures[-1])
             else:
                 info = result.info | {"variant": label, "about": about}

@@ -115,6 +115,23 @@ def test_past_the_limit_sheets_are_left_out_with_a_note_and_can_be_asked_for(
         build_report(exam_tables.values(), persons=["nobody"])
 
 
+def test_a_page_of_nothing_but_flags_stays_under_10_mb(exam_tables):
+    long_ids = pl.col("person").str.pad_start(40, "0")
+    persons, items, residuals = (
+        pl.concat(
+            exam_tables[kind].frame.with_columns(pl.col("^(item|person)$") + suffix)
+            for suffix in "abcd"
+        )
+        for kind in ("persons", "items", "residuals")
+    )
+    tables = [
+        persons.with_columns(long_ids, flagged=True),
+        items.with_columns(flagged=True),
+        residuals.with_columns(long_ids, suspect=pl.col("residual") < -0.5),
+    ]
+    assert len(build_report(tables).html().encode()) < 10e6
+
+
 def test_early_and_late_responses_are_told_apart_by_digest(exam, exam_tables):
     def made_from(kind, responses):
         step = {"inputs": [{"role": "input", "digest": digest(responses)}]}
@@ -134,6 +151,7 @@ def test_tables_that_do_not_belong_together_are_refused(exam, exam_tables, fit_t
         ([persons, persons], "2 tables are of kind persons"),
         ([persons, fit_table({"Intercept": 0.0})], "both a quiz and an exam"),
         ([Table(exam.truth, "truth")], "nothing to report"),
+        ([persons.frame.with_columns(evidence=pl.lit("high"))], "wrong type"),
         ([exam.truth], "which no stage writes"),
         ([Table(persons.frame.drop("flagged"), "persons")], "no column flagged"),
     ):

@@ -1,14 +1,16 @@
 // Draws the figures, and keeps the highlighted student the same in all of them.
 "use strict";
 
-const { theme, parts, figures } = JSON.parse(document.getElementById("charts").textContent);
+const { theme, texts, parts, figures } = JSON.parse(document.getElementById("charts").textContent);
 const picker = document.getElementById("student");
 const drawn = new Map();
 
-function toRows(columns) {
+// The columns named in `coded` hold places in `texts`.
+function toRows({ columns, coded }) {
   const names = Object.keys(columns);
+  const value = (name, row) => (coded.includes(name) ? texts[columns[name][row]] : columns[name][row]);
   return columns[names[0]].map((_, row) =>
-    Object.fromEntries(names.map((name) => [name, columns[name][row]])),
+    Object.fromEntries(names.map((name) => [name, value(name, row)])),
   );
 }
 

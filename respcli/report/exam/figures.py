@@ -1,10 +1,10 @@
 """The figures of Qian et al. (2016), for one candidate or one item."""
 
 from collections.abc import Mapping
-from statistics import NormalDist
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtr
 
 from respcli.report.exam.results import RIGHT, UNSCORED, WRONG
 from respcli.report.figure import (
@@ -228,8 +228,8 @@ def lognormal_fit(seconds: pl.Series, name: str, title: str) -> Figure:
     """Return Figure 1: a histogram of times, with the counts that a lognormal predicts."""
     times = seconds.sort().to_numpy()
     edges = np.linspace(0, np.quantile(times, 0.99), 41)
-    fitted = NormalDist(np.log(times).mean(), np.log(times).std(ddof=1))
-    below = [0.0, *map(fitted.cdf, np.log(edges[1:]))]
+    logs = np.log(times)
+    below = np.append(0, ndtr((np.log(edges[1:]) - logs.mean()) / logs.std(ddof=1)))
     bars = pl.DataFrame(
         {
             "start": edges[:-1],

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from scipy.special import expit
 
 from respcli.report.figure import (
     COLOURS,
@@ -61,7 +62,7 @@ def predicted_chance(model: Model, responses: pl.DataFrame | None) -> pl.DataFra
         logit = (start + model.values(f"{LEVEL}[{level}]"))[thinned] + np.outer(
             log_minutes - centre, time_slope(model, level)[thinned]
         )
-        chance = (1 + np.tanh(logit / 2)) / 2
+        chance = expit(logit)
         lower, upper = np.quantile(chance, [0.025, 0.975], axis=1)
         curve = {"seconds": 60 * np.exp(log_minutes), "chance": chance.mean(axis=1)}
         curves.append(pl.DataFrame({"level": level, **curve, "lower": lower, "upper": upper}))

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import ndtri
 
 from respcli.report.formats import duration, number, percent
 from respcli.report.quiz.marks import Quiz
@@ -48,7 +48,7 @@ def likely_wrong_keys(quiz: Quiz) -> dict[str, str]:
     is one-sided at 5% over all items, so a sound quiz seldom gets an alarm.
     """
     items = quiz.items.filter(pl.col("n") >= MIN_RESPONSES)
-    cut = NormalDist().inv_cdf(0.05 / max(items.height, 1))
+    cut = ndtri(0.05 / max(items.height, 1))
     backwards = items.filter(pl.col("agreement").arctanh() * (pl.col("n") - 3).sqrt() < cut)
     found = {
         item: f"Students who did well on the other items did worse on this one "
@@ -56,7 +56,7 @@ def likely_wrong_keys(quiz: Quiz) -> dict[str, str]:
         for item, agreement in backwards.select("item", "agreement").iter_rows()
     }
     for rival in _commonest_wrong_options(quiz).iter_rows(named=True):
-        stronger = (rival["z"] or 0) > NormalDist().inv_cdf(0.975)
+        stronger = (rival["z"] or 0) > ndtri(0.975)
         if stronger or rival["share"] >= 2 / 3 or rival["item"] in found:
             found[rival["item"]] = (
                 f"{percent(rival['share'])} chose “{rival['answer']}”, which earns no credit, "

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import polars as pl
+from scipy.special import stdtrit
 
 from respcli.report.blocks import Block, Grid, Heading, Section, Text
 from respcli.report.figure import Figure, interval_rows, share_axis, tooltip
@@ -45,9 +46,6 @@ def groups_section(quiz: Quiz, by: Sequence[str]) -> Section:
 
 def group_statistics(quiz: Quiz, place: int) -> pl.DataFrame:
     """Return each group's average mark (``value``), with a t interval over its students."""
-    # SciPy takes a while to import, and only a breakdown needs it.
-    from scipy.special import stdtrit
-
     rows = quiz.responses.with_columns(label=pl.col(f"group {place}")).with_columns(
         first=pl.struct("label", "student").is_first_distinct(),
         mark=pl.col("credit").mean().over("label", "student"),

@@ -151,7 +151,7 @@ def _histograms(
                 "rect",
                 x=x,
                 x2={"field": "end"},
-                y=quantity("students", "Students", tickCount=3, tickMinStep=1, format="~s"),
+                y=quantity("students", "Students", tickCount=3, tickMinStep=1, format=",d"),
                 y2={"datum": 0},
                 **_by_level(quiz, items, color=COLOURS),
                 tooltip=[*_hover(quiz), *tooltip(students="Students in this bar")],

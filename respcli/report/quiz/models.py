@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from scipy.special import expit, logit
 
 from respcli.report.blocks import Block, Bullets, Finding, Grid, Heading, Section, Text
 from respcli.report.figure import Figure, interval_rows, ratio_axis, tooltip
@@ -75,7 +76,7 @@ def _about_time(model: Model) -> list[tuple[str, str]] | None:
 
 def _as_chance(log_odds: float, than: str) -> str:
     """Put a change in log odds in terms of a chance, which needs no statistics to read."""
-    chance = (1 + np.tanh((np.log(_EXAMPLE / (1 - _EXAMPLE)) + log_odds) / 2)) / 2
+    chance = expit(logit(_EXAMPLE) + log_odds)
     return (
         f"{'More' if log_odds > 0 else 'Fewer'} right answers{than}: a {percent(_EXAMPLE)} "
         f"chance becomes {percent(chance)}"
@@ -180,7 +181,9 @@ def _table(model: Model) -> Grid:
         pl.when(pl.col("direction").is_not_null() & model.has_ratios).then(pl.all())
     )
     sizes = [
-        "" if way is None or model.family == "time" else effect_size(odds) if way else "unclear"
+        ""
+        if way is None or model.family == "time"
+        else effect_size(odds) + ("" if way else ", unclear")
         for way, odds in zip(rows["direction"], rows["mean"].exp(), strict=True)
     ]
     formula = f": {model.info['formula']}" if "formula" in model.info else ""

@@ -46,9 +46,9 @@ WHAT_TO_EXPORT = {
     ),
     "rod": (
         "No response order.",
-        "The figures of order need to know when each item was answered. Export a time stamp for "
-        "each answer, or its place in the student's sequence, and name the column:",
-        "respcli ingest quiz.csv --col timestamp=NAME",
+        "The figures of order need to know where each item was shown and when it was answered. "
+        "Export its position and a time stamp for each answer, and name the columns:",
+        "respcli ingest quiz.csv --col position=NAME --col timestamp=NAME",
     ),
     "level": (
         "No cognitive levels.",
