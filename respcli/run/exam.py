@@ -1,8 +1,8 @@
 """Every stage of an exam: calibration, then flags."""
 
 import logging
-from collections.abc import Sequence
-from typing import Literal
+from inspect import signature
+from typing import Any
 
 import polars as pl
 
@@ -10,7 +10,6 @@ from respcli.exam.calibration.calibrate import calibrate_rt
 from respcli.exam.flag import flag
 from respcli.report.inputs import require_groups
 from respcli.run.results import Results
-from respcli.settings import DEFAULT_SEED
 from respcli.tables.responses import require
 from respcli.tables.table import Table
 
@@ -22,52 +21,23 @@ NO_BASELINE = (
 )
 
 
-def run_exam(
-    late: pl.DataFrame,
-    baseline: pl.DataFrame | None = None,
-    *,
-    model: Literal["2pl", "rasch"] = "2pl",
-    bank: pl.DataFrame | None = None,
-    min_responses: int = 100,
-    min_ess: int = 400,
-    correct_at: float | None = None,
-    seed: int = DEFAULT_SEED,
-    history: Sequence[pl.DataFrame] = (),
-    method: Literal["combined", "paper"] = "combined",
-    threshold: float = 1.96,
-    fdr: float = 0.05,
-    compromised: pl.DataFrame | Sequence[str] | None = None,
-    by: Sequence[str] = (),
-    window: int = 0,
-) -> Results:
+def run_exam(late: pl.DataFrame, baseline: pl.DataFrame | None = None, **options: Any) -> Results:
     """Calibrate on ``baseline``, or else on ``late`` itself, and flag ``late``.
 
-    The options are those of ``calibrate_rt`` and ``flag``.
+    Each of the ``options`` goes to ``calibrate_rt`` or to ``flag``, whichever takes it.
     """
+    calibrating, flagging = (
+        {name: options[name] for name in signature(stage).parameters if name in options}
+        for stage in (calibrate_rt, flag)
+    )
+    if unknown := sorted({*options} - {*calibrating, *flagging}):
+        raise TypeError(f"run_exam() got an unexpected keyword argument {unknown[0]!r}")
     # Calibration can take minutes, so what would stop `flag` is looked for first.
     if late.height:
         require(late, "person", "item", "time")
-        require_groups(late, by)
-    calibration = calibrate_rt(
-        late if baseline is None else baseline,
-        model=model,
-        bank=bank,
-        min_responses=min_responses,
-        min_ess=min_ess,
-        correct_at=correct_at,
-        seed=seed,
-    )
-    flags = flag(
-        late,
-        calibration,
-        history=history,
-        method=method,
-        threshold=threshold,
-        fdr=fdr,
-        compromised=compromised,
-        by=by,
-        window=window,
-    )
+        require_groups(late, options.get("by", ()))
+    calibration = calibrate_rt(late if baseline is None else baseline, **calibrating)
+    flags = flag(late, calibration, **flagging)
     info = flags.info
     if baseline is None:
         log.info(NO_BASELINE)
@@ -81,7 +51,7 @@ def run_exam(
         "items": Table(flags.items, "items", info),
         "residuals": Table(flags.residuals, "residuals", info),
         "pairs": Table(flags.pairs, "pairs", info),
-        "groups": Table(flags.groups, "groups", info) if by else None,
+        "groups": Table(flags.groups, "groups", info) if options.get("by") else None,
     }
     early = None if baseline is None else Table(baseline, "responses")
     return Results(tables, early, flags.any_flagged)

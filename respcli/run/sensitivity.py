@@ -47,7 +47,9 @@ class Variants:
                     f"To save time in so large a class, these further fits use {kept} of the "
                     f"{len(copies)} imputed copies; their intervals may be a little narrow."
                 )
-        other = (ITEM_EFFECTS, "the default") if paper else (PAPER, "no item effects, vague priors")
+        other = (
+            (ITEM_EFFECTS, "the default") if paper else (PAPER, "no item effects, as in Liu et al.")
+        )
         self.plans = {
             OTHER_MODEL: (*other, responses, options | {"formula": None, "paper": not paper})
         }

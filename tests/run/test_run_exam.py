@@ -45,3 +45,5 @@ def test_a_late_table_that_flag_cannot_use_is_refused_before_calibrating(exam):
         run_exam(exam.late.drop("time"), uncalibratable)
     with pytest.raises(InputError, match='--by "school"'):
         run_exam(exam.late, uncalibratable, by=["school"])
+    with pytest.raises(TypeError, match="fdrr"):
+        run_exam(exam.late, uncalibratable, fdrr=0.1)

@@ -120,6 +120,7 @@ def candidate_figures(rows: pl.DataFrame, name: str, threshold: float) -> list[F
             "time",
             "This candidate's time",
             pl.concat([rows["time"], guides["own"], guides["typical"]]),
+            ticks=7,
         ),
     }
     guide = {"color": GREY, "strokeWidth": 1.2}

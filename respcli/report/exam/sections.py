@@ -120,7 +120,7 @@ def _tiles(exam: Exam) -> Tiles:
         if flagged["q_value"].count():
             expected = flagged.select(pl.col("q_value").max() * pl.len()).item()
             shown = number(expected, 1) if expected >= 0.1 else "under 0.1"
-            tiles.append((shown, f"false flags to expect among these {noun}s"))
+            tiles.append((shown, "false flags to expect among them"))
     tiles.append((percent(exam.flag_info.get("fdr")), "false discovery rate allowed"))
     return Tiles(tiles)
 
@@ -153,20 +153,21 @@ def _candidates_to_review(exam: Exam, anchors: dict[str, str]) -> list[Block]:
             ("Suspect items", "w", [*map(_shortened, flagged["suspect_items"])]),
             ("Similar to", "w", [*map(_shortened, flagged["partners"])]),
             ("Ability", "r", [*map(number, flagged["ability"])]),
-            ("Without those items", "r", [*map(number, flagged["ability_without"])]),
+            ("Without them", "r", [*map(number, flagged["ability_without"])]),
             ("q-value", "r", [*map(probability, flagged["q_value"])]),
         ],
         "Strongest evidence first. A q-value is the share of false flags to expect among all "
         "records with a p-value at least this small; it is not the chance that this one is "
-        "honest. Ability is 0 for the average candidate of the baseline."
-        + _without_sheets(flagged["candidate"], anchors, "--person"),
+        'honest. Ability is 0 for the baseline\'s average candidate; "without them" leaves out '
+        "the suspect items." + _without_sheets(flagged["candidate"], anchors, "--person"),
         shown=15,
     )
     return [Heading("Candidates whose scores are in question"), table]
 
 
 def _shortened(ids: str | None) -> str:
-    return listing(ids.split(", "), 2).replace(" more", "\u00a0more") if ids else ""
+    named = (ids or "").split(", ")
+    return ", ".join(named[:2]) + (f"\u00a0+{len(named) - 2}" if len(named) > 2 else "")
 
 
 def _items_to_review(exam: Exam, anchors: dict[str, str]) -> list[Block]:

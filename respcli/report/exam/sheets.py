@@ -8,7 +8,7 @@ import polars as pl
 
 from respcli.report.blocks import Block, Bullets, Grid, Sheet, Text, Tiles
 from respcli.report.exam import figures
-from respcli.report.exam.results import RIGHT, Exam
+from respcli.report.exam.results import Exam
 from respcli.report.formats import duration, number, percent, probability, whole
 from respcli.wording import count
 
@@ -120,16 +120,13 @@ def _account(person: Row, rows: pl.DataFrame) -> list[str]:
         if person["flagged"]
         else "This candidate is not flagged, and the score is not in question."
     ]
-    suspect, rest = rows.filter("suspect"), rows.filter(~pl.col("suspect"))
+    suspect = rows.filter("suspect")
     if person["flagged"] and suspect["residual"].count():
         taken, expected = suspect.select(pl.col("time", "expected_time").median()).row(0)
         sentences.append(
             f"The {count(suspect.height, 'suspect item')} took a median of {duration(taken)} "
             f"where {duration(expected)} was expected."
         )
-        if suspect["score"].count() and rest["score"].count():
-            right, others = ((each["outcome"] == RIGHT).mean() for each in (suspect, rest))
-            sentences.append(f"{percent(right)} were right, against {percent(others)} of the rest.")
     if person["speed"] is not None:
         sentences.append(
             f"Overall the candidate took {percent(exp(-person['speed']))} of the usual time; "

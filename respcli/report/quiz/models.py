@@ -91,8 +91,8 @@ def _in_words(model: Model, name: str, mean: float) -> tuple[str, str]:
         return subject, f"Coefficient {number(mean)}; read it with the model's other terms."
     reference = model.references.get(term.variable)
     if term.kind == "slope":
-        helps = "more" if mean > 0 else "less"
-        return f"Extra time on {term.level} items", f"It helps {helps} than on {reference} items."
+        sign = f"A {'better' if mean > 0 else 'worse'} sign than on {reference} items."
+        return f"A long time on {term.level} items", sign
     if term.variable == LEVEL:
         subject, than = f"{term.level} items", f" than on {reference} items"
     elif term.variable == ROD and reference == "low" and term.level in _JUMPING:

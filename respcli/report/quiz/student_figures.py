@@ -122,7 +122,7 @@ def _crowd(style: Spec, **encoding: Spec) -> Spec:
 def _highlight(colour: str, hover: Sequence[Spec], **place: Spec) -> list[Spec]:
     dots = {"color": colour, "size": 46, "opacity": 1}
     layers = [
-        layer(None, "line", {"color": colour, "strokeWidth": 2.5}, **place) | {"name": "chosen"},
+        layer(None, "line", {"color": colour, "strokeWidth": 2.5}, **place),
         layer(None, "circle", dots, **place, tooltip=[*tooltip(student="Student"), *hover]),
     ]
     return [each | {"transform": _CHOSEN} for each in layers]
@@ -228,6 +228,8 @@ def cumulative_marks(quiz: Quiz, students: pl.DataFrame, chosen: str, mastery: f
     else:
         layers = [_crowd({"color": SKY, "strokeOpacity": _opacity(students.height)}, **place)]
         about = "" if quiz.has("order") else " Items are added in the order shown."
+    if quiz.responses["time"].has_nulls():
+        about += " Unknown times add nothing."
     layers += _highlight(INK, tooltip(item="Item"), **place)
     return Figure(
         "marks-and-time",
