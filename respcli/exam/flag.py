@@ -20,6 +20,7 @@ from respcli.exam.sittings import Sittings
 from respcli.exam.survey import COHORT_PRIOR_PERSONS, Survey, intercept_change, survey
 from respcli.exam.verdicts import Verdicts
 from respcli.exam.window import Window, open_window
+from respcli.tables.ids import encode
 from respcli.tables.responses import present
 from respcli.wording import count, listing
 
@@ -120,10 +121,11 @@ def _usable(calibration: Calibration) -> tuple[pl.DataFrame, dict[str, Any]]:
             raise InputError(
                 f'the calibration lacks "{name}" values. Make one with `respcli calibrate-rt`.'
             )
-    if "baseline" in calibration.info:
-        return items, calibration.info
     if items["item"].is_duplicated().any() or not (items["time_discrimination"] > 0).all():
         raise InputError("the calibration needs one row an item, with time_discrimination above 0.")
+    items = items[np.argsort(encode(items["item"].cast(pl.String))[0])]
+    if "baseline" in calibration.info:
+        return items, calibration.info
     scored = len(present(items, "discrimination", "intercept")) == 2
     numbers = ("time_intensity", "time_discrimination", "discrimination", "intercept")
     items = items.select(
