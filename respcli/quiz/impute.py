@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+from scipy.special import bdtrc
 
 from respcli.durations import parse_duration
 from respcli.errors import InputError
@@ -22,8 +23,8 @@ DEFAULT_CUTOFF = "20m"
 MAX_IMPUTATIONS = 200
 #: Past these shares, long times are what the quiz takes and not interruptions.
 MAX_SHARE, MAX_ITEM_SHARE = 0.10, 0.25
-#: One break among an item's few times says nothing about the item.
-_MIN_ITEM_OUTLIERS = 3
+#: Breaks are expected on at least this share of responses, as in the paper.
+_USUAL_SHARE, _BY_CHANCE = 0.02, 0.01
 
 
 def impute(
@@ -107,10 +108,7 @@ def _outlying(
     """Mark the times above the cut-off; refuse the default where it does not suit the quiz."""
     outlying = seconds > parse_duration(DEFAULT_CUTOFF if cutoff is None else cutoff, "--cutoff")
     recorded = ~np.isnan(seconds)
-    by_item = np.bincount(item, outlying)
-    item_share = by_item / np.maximum(np.bincount(item, recorded), 1)
-    # Among the many thin items of a bank, some pass a quarter by chance alone.
-    judged = np.where(by_item >= _MIN_ITEM_OUTLIERS, item_share, 0)
+    judged = _item_shares(item[recorded], outlying[recorded])
     worst = int(judged.argmax())
     if (share := outlying.sum() / recorded.sum()) > MAX_SHARE:
         problem = f"{share:.0%} of all times"
@@ -127,6 +125,17 @@ def _outlying(
         f"the default cut-off of {DEFAULT_CUTOFF} would replace {problem}. Give the longest "
         f"time that is plausible for one item, for example --cutoff {5 * math.ceil(enough / 300)}m."
     )
+
+
+def _item_shares(item: np.ndarray, outlying: np.ndarray) -> np.ndarray:
+    """Return each item's share of outlying times, or 0 where chance could explain it.
+
+    Among the many thin items of a bank, a few breaks often fall on one.
+    """
+    times, outliers = np.bincount(item), np.bincount(item, outlying).astype(int)
+    elsewhere = (outlying.sum() - outliers) / np.maximum(len(item) - times, 1)
+    chance = bdtrc(outliers - 1, times, np.maximum(elsewhere, _USUAL_SHARE))
+    return np.where(chance * len(times) < _BY_CHANCE, outliers / np.maximum(times, 1), 0)
 
 
 def _unknown(responses: pl.DataFrame, seconds: np.ndarray, item: np.ndarray) -> np.ndarray:

@@ -94,7 +94,7 @@ def _converge(
                 extend(chain)
         kept = gathered(list(history.values()))
         draws = _thinned(kept.draws, rounds * ROUND)
-        r_hat, ess = diagnostics.r_hat(draws), diagnostics.ess_bulk(draws)
+        r_hat, ess = diagnostics.r_hat_and_ess(draws)
         problem = shortfall(names, r_hat, ess * copies, min_ess)
         divergences, acceptance = int(kept.diverging.sum()), kept.accept_prob.mean(axis=1).min()
         log.debug("copy %d at %g, accepting %.2f: %s", copy, extension, acceptance, problem)
