@@ -4,7 +4,7 @@ from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
 from respcli.sampling.convergence import shortfall
-from respcli.sampling.diagnostics import ess_bulk, ess_tail, r_hat
+from respcli.sampling.diagnostics import ess_bulk, ess_tail, r_hat, r_hat_and_ess
 
 
 @pytest.mark.parametrize("persistence", [-0.4, 0.0, 0.7])
@@ -24,3 +24,8 @@ def test_diagnostics_agree_with_arviz(persistence):
 def test_a_chain_that_never_moves_has_not_converged():
     stuck = np.ones((3, 100, 1))
     assert "slope has R-hat" in shortfall(["slope"], r_hat(stuck), ess_bulk(stuck), 10)
+
+
+def test_the_batched_diagnostics_equal_the_single_ones():
+    draws = np.random.default_rng(4).normal(size=(4, 60, 150))
+    assert r_hat_and_ess(draws) == pytest.approx(np.stack([r_hat(draws), ess_bulk(draws)]))

@@ -153,7 +153,7 @@ def converge(chains: Chains, items: pl.Series, responses: int, min_ess: float) -
             )
         if chains.draws >= 1000 * effort:
             chains.thin()
-        more = chains.draws / 3
+        more = chains.draws / 5
 
 
 def term_names(items: pl.Series, chosen: np.ndarray) -> list[str]:
