@@ -94,7 +94,7 @@ def design_of(
     covariates = [*covariates, *(references if formula is None else ())]
     model = choose_model(responses, family, formula, covariates, paper, notes)
     variables = Variables(responses, model, family, references, correct_at)
-    if unused := [name for name in references if name not in variables.frame.columns]:
+    if unused := [name for name in references if name not in variables.columns]:
         notes.append(f"--categorical has no effect on {listing(unused)}: not in the formula.")
     design = Design(model, variables, family, paper, notes)
     values = {variable.label(): value for variable, value in variables.values.items()}

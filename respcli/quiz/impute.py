@@ -13,7 +13,7 @@ from respcli.errors import InputError
 from respcli.quiz.donors import CANDIDATES, Donors, Method, orthonormal
 from respcli.quiz.predictors import Evidence, codes_of, covariates_of, is_usable, numbers
 from respcli.settings import DEFAULT_SEED
-from respcli.tables.ids import encode
+from respcli.tables.ids import encode, unnamed
 from respcli.tables.responses import as_recorded, conform, present, require
 from respcli.wording import count, listing
 
@@ -83,7 +83,7 @@ def impute(
         )
     return pl.concat(
         responses.with_columns(
-            *columns,
+            *(values.alias(name) for name, values in columns.items()),
             responses["time"].gather(source),
             imputation=pl.lit(number, pl.Int32),
             imputed=wanted,
@@ -95,7 +95,11 @@ def impute(
 
 def _check_auxiliary(responses: pl.DataFrame, auxiliary: Sequence[str]) -> None:
     for name in auxiliary:
-        if name == "time" or not present(responses, name) or not is_usable(responses[name]):
+        if (
+            name == "time"
+            or not present(responses, name)
+            or not is_usable(unnamed(responses[name]))
+        ):
             raise InputError(
                 f'--auxiliary "{name}" must name a column of numbers or labels other than the '
                 f"time. The table has {listing(responses.columns, 20)}."
@@ -155,7 +159,7 @@ def _unknown(responses: pl.DataFrame, seconds: np.ndarray, item: np.ndarray) -> 
 
 def _complete_covariates(
     evidence: Evidence, auxiliary: Sequence[str], m: int, method: Method, rng: np.random.Generator
-) -> list[list[pl.Series]]:
+) -> list[dict[str, pl.Series]]:
     """Return, for each copy, the persons' covariates that had gaps, filled.
 
     Within a copy each is filled in turn, given the ones before it, which keeps the
@@ -164,28 +168,28 @@ def _complete_covariates(
     responses = evidence.responses
     lasting = covariates_of(responses, evidence.person)
     per_sitting = [n for n in covariates_of(responses, evidence.sitting) if n not in lasting]
-    copies: list[list[pl.Series]] = [[] for _ in range(m)]
+    column = {name: unnamed(responses[name]) for name in responses.columns}
+    copies: list[dict[str, pl.Series]] = [{} for _ in range(m)]
     for unit, names in ((evidence.person, lasting), (evidence.sitting, per_sitting)):
         first = np.unique(unit, return_index=True)[1]
-        gaps = [name for name in names if _can_fill(responses[name].gather(first))]
+        gaps = [name for name in names if _can_fill(name, column[name].gather(first))]
         helpers = sorted({*lasting, *names, *auxiliary, *present(responses, "rod_std")} - {*gaps})
         for filled in copies if gaps else []:
-            known = [
-                column.gather(first) for column in (*map(responses.get_column, helpers), *filled)
-            ]
+            known = [column[name].gather(first) for name in helpers]
+            known += [values.gather(first) for values in filled.values()]
             for name in gaps:
-                column = responses[name].gather(first)
-                known.append(_fill(column, evidence.for_covariate(unit, known), method, rng))
-                filled.append(known[-1].gather(unit))
-    for column in copies[0]:
-        persons = responses["person"].filter(responses[column.name].is_null()).n_unique()
-        log.info('Imputed "%s" for %s.', column.name, count(persons, "person"))
+                predictors = evidence.for_covariate(unit, known)
+                known.append(_fill(column[name].gather(first), predictors, method, rng))
+                filled[name] = known[-1].gather(unit)
+    for name in copies[0]:
+        persons = responses["person"].filter(column[name].is_null()).n_unique()
+        log.info('Imputed "%s" for %s.', name, count(persons, "person"))
     return copies
 
 
-def _can_fill(column: pl.Series) -> bool:
+def _can_fill(name: str, column: pl.Series) -> bool:
     if column.has_nulls() and column.count() < max(CANDIDATES, column.null_count() + 1):
-        log.info('"%s" is known for too few persons to be imputed.', column.name)
+        log.info('"%s" is known for too few persons to be imputed.', name)
         return False
     return column.has_nulls()
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from respcli.tables.ids import encode
+from respcli.tables.ids import encode, unnamed
 from respcli.tables.responses import DERIVED, ROLES, present
 
 #: A text column with more levels than this predicts through its levels' mean time.
@@ -29,7 +29,7 @@ def covariates_of(responses: pl.DataFrame, unit: np.ndarray) -> list[str]:
     first = np.unique(unit, return_index=True)[1]
     found = []
     for name in carried:
-        column = responses[name]
+        column = unnamed(responses[name])
         if not is_usable(column):
             continue
         values = column.gather(first)
@@ -111,7 +111,7 @@ class Evidence:
             levels = as_predictors(responses["cognitive_level"], self.time_residual)
         columns += [score, *levels, *(level * score for level in levels)]
         for name in [*present(responses, "rod_std", "rod_level"), *covariates]:
-            columns += as_predictors(responses[name], self.time_residual)
+            columns += as_predictors(unnamed(responses[name]), self.time_residual)
         return np.column_stack(columns)
 
     def for_covariate(self, unit: np.ndarray, known: Sequence[pl.Series]) -> np.ndarray:

@@ -12,7 +12,7 @@ from respcli.errors import InputError
 from respcli.quiz.formula import Formula, Variable
 from respcli.quiz.models import LOG_TIME, Family
 from respcli.quiz.rod import ROD_LEVELS
-from respcli.tables.ids import index_of, natural_order
+from respcli.tables.ids import index_of, natural_order, unnamed
 from respcli.tables.responses import BLOOM_LEVELS, correct, require
 from respcli.wording import count, listing
 
@@ -50,15 +50,14 @@ class Variables:
         grouping = [variable for group in model.groups for variable in group.by]
         used = [model.outcome, *model.predictors(), *grouping]
         columns = {variable.column: _column(responses, variable.column) for variable in used}
-        frame = pl.DataFrame(list(columns.values()))
         copy = _copy_numbers(responses)
         complete = np.logical_and.reduce([c.is_not_null().to_numpy() for c in columns.values()])
 
         first = (copy == copy[0]).to_numpy()
-        self.counts = _account(
-            frame.filter(first), responses["person"].filter(first), complete[first]
-        )
-        self.frame, kept = frame.filter(complete), copy.filter(complete).to_numpy()
+        gaps = {name: column.filter(first).null_count() for name, column in columns.items()}
+        self.counts = _account(gaps, responses["person"].filter(first), complete[first])
+        self.columns = {name: column.filter(complete) for name, column in columns.items()}
+        kept = copy.filter(complete).to_numpy()
         self.imputations, starts = np.unique(kept, return_index=True)
         self.copies = [slice(a, b) for a, b in pairwise([*starts.tolist(), len(kept)])]
         #: Who answered what in the first copy, for the predictive checks.
@@ -66,7 +65,7 @@ class Variables:
 
         self.log_time_centre = None
         if LOG_TIME.column in columns:
-            self.log_time_centre = float(self.frame[LOG_TIME.column].to_numpy().mean())
+            self.log_time_centre = float(self.columns[LOG_TIME.column].to_numpy().mean())
         self.outcome = self._outcome(model.outcome, family, correct_at)
         self.values = {variable: self._predictor(variable) for variable in model.predictors()}
 
@@ -75,7 +74,7 @@ class Variables:
         name = variable.column
         if set(variable.functions) - {"factor", "C"}:
             raise InputError(f'{variable.label()} cannot give levels. Use "{name}" by itself.')
-        column = self.frame[name]
+        column = self.columns[name]
         labels = _labels(column.unique().sort())
         levels = _ordered(name, labels, column.dtype == pl.String)
         if (reference := self.references.get(name)) is not None:
@@ -92,7 +91,7 @@ class Variables:
 
     def _predictor(self, variable: Variable) -> np.ndarray | Factor:
         asked = variable.column in self.references or {"factor", "C"} & set(variable.functions)
-        column = self.frame[variable.column]
+        column = self.columns[variable.column]
         if asked or not (
             column.dtype.is_numeric() or column.dtype.is_temporal() or variable.functions
         ):
@@ -101,7 +100,7 @@ class Variables:
         return self._numbers(variable, self.log_time_centre if centred else None)
 
     def _numbers(self, variable: Variable, centre: float | None = None) -> np.ndarray:
-        column = self.frame[variable.column]
+        column = self.columns[variable.column]
         if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
             raise InputError(
                 f'"{variable.column}" holds {column.dtype} values where {variable.label()} needs '
@@ -144,7 +143,7 @@ def _column(responses: pl.DataFrame, name: str) -> pl.Series:
     if name == LOG_TIME.column or (name == "minutes" and name not in responses.columns):
         require(responses, "time")
         minutes = responses["time"] / 60
-        return (minutes if name == "minutes" else minutes.log()).alias(name)
+        return minutes if name == "minutes" else minutes.log()
     if name == "score":
         require(responses, name)
     if name not in responses.columns:
@@ -152,7 +151,7 @@ def _column(responses: pl.DataFrame, name: str) -> pl.Series:
             f'the table has no column "{name}" (it has {listing(responses.columns, 20)}). '
             "Check the spelling, or join it with `respcli ingest --persons` or `--items`."
         )
-    column = responses[name]
+    column = unnamed(responses[name])
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
         raise InputError(f'column "{name}" holds {column.dtype} values. Give numbers or text.')
     if column.dtype in (pl.String, pl.Categorical):
@@ -169,27 +168,27 @@ def _copy_numbers(responses: pl.DataFrame) -> pl.Series:
     return imputation
 
 
-def _account(frame: pl.DataFrame, person: pl.Series, complete: np.ndarray) -> dict[str, int]:
+def _account(gaps: dict[str, int], person: pl.Series, complete: np.ndarray) -> dict[str, int]:
     """Say which rows and persons of one copy are left out, and for want of what."""
     rows, persons = int(complete.sum()), person.filter(complete).n_unique()
     counts = {
         "rows": rows,
-        "rows_left_out": frame.height - rows,
+        "rows_left_out": len(person) - rows,
         "persons": persons,
         "persons_left_out": person.n_unique() - persons,
     }
-    gaps = listing(f"{c.name} in {c.null_count():,}" for c in frame if c.has_nulls())
+    missing = listing(f"{name} in {number:,}" for name, number in gaps.items() if number)
     if rows < 2:
         raise InputError(
-            f"the model has {count(rows, 'complete row')} to fit (missing: {gaps or 'nothing'}). "
+            f"the model has {count(rows, 'complete row')} to fit (missing: {missing or 'none'}). "
             "Give more responses, or leave out the columns with gaps."
         )
-    if gaps:
+    if missing:
         log.warning(
             "left out %s, and with them %s, for missing values: %s.",
             count(counts["rows_left_out"], "row"),
             count(counts["persons_left_out"], "person"),
-            gaps,
+            missing,
         )
     return counts
 
@@ -224,4 +223,4 @@ def _ordered(name: str, labels: pl.Series, is_text: bool) -> pl.Series:
         return labels
     known = [level for level in _KNOWN_ORDER.get(name, ()) if level in labels]
     others = natural_order(labels.filter(~labels.is_in(known)))
-    return pl.Series(name, known, pl.String).append(others)
+    return pl.Series(known, dtype=pl.String).append(others)

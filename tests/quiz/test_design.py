@@ -9,7 +9,9 @@ from hypothesis import strategies as st
 from respcli.errors import InputError
 from respcli.quiz.design import padded
 from respcli.quiz.fit import design_of
+from respcli.quiz.impute import impute
 from respcli.quiz.parameters import names_of
+from respcli.quiz.rod import add_rod
 
 
 def design(table, family="time", covariates=(), categorical=(), formula=None, correct_at=None):
@@ -168,3 +170,15 @@ def test_any_formula_gives_a_full_rank_design_or_one_message(completed, fixed, s
         matrix = plan.rows(0).matrix(plan.size).toarray()
         assert np.isfinite(matrix).all()
         assert np.linalg.matrix_rank(matrix[:, : plan.fixed]) == len(plan.names)
+
+
+@pytest.mark.parametrize("name", ["*", "^p.*$", "a:b[c]\nd", "when"])
+@pytest.mark.parametrize("source", ["strategy", "study_time"])
+def test_a_name_that_polars_would_read_as_a_pattern_stays_text(quiz, name, source):
+    gaps = quiz.select(pl.when(pl.col("person") > "s005").then(source)).to_series()
+    table = pl.DataFrame([*quiz.drop(source), gaps.alias(name)])
+    copies = impute(add_rod(table), m=1, method="pmm", auxiliary=[name])
+    plan, info = design(copies, categorical=[name])
+    assert info["rows_left_out"] == 0
+    assert plan.names[-1].startswith(f"{name}[")
+    assert design(table, covariates=[name])[1]["persons_left_out"] == 5
