@@ -78,7 +78,8 @@ def run_quiz(
     }
     variants = Variants(responses, paper, min_ess) if sensitivity and fits else None
     for family, fit in fits.items():
-        others, notes = variants.fit(fitters[family]) if variants else ({}, [])
+        own_formula = fitters[family].keywords["formula"] is not None
+        others, notes = variants.fit(fitters[family], own_formula) if variants else ({}, [])
         main = {
             "fit": Table(fit.summary, f"{family}_fit", fit.info | {"variant_notes": notes}),
             "draws": Table(fit.draws, "draws", fit.info),

@@ -50,9 +50,7 @@ class Variants:
         other = (
             (ITEM_EFFECTS, "the default") if paper else (PAPER, "no item effects, as in Liu et al.")
         )
-        self.plans = {
-            OTHER_MODEL: (*other, responses, options | {"formula": None, "paper": not paper})
-        }
+        self.plans = {OTHER_MODEL: (*other, responses, options | {"paper": not paper})}
         if easy:
             harder = responses.filter(~with_assessment(responses, "item").is_in(easy))
             self.plans[WITHOUT_CEILING] = (NO_CEILING, listing(easy), harder, options)
@@ -61,10 +59,15 @@ class Variants:
                 f"No item is near the ceiling ({VERY_EASY:.0%} correct) to leave out."
             )
 
-    def fit(self, fitter: Callable[..., Fit]) -> tuple[dict[str, Table], list[str]]:
+    def fit(
+        self, fitter: Callable[..., Fit], own_formula: bool = False
+    ) -> tuple[dict[str, Table], list[str]]:
         """Return the summary of each fit that could be made, and notes for the report."""
         tables, failures = {}, []
         for name, (label, about, responses, options) in self.plans.items():
+            if own_formula and name == OTHER_MODEL:
+                failures.append(f"{label}: left out, because your formula's terms differ from it.")
+                continue
             try:
                 with working(label), muted():
                     result = fitter(responses, **options)

@@ -78,6 +78,11 @@ def test_fits_with_another_reference_level_are_not_compared(fit_table):
     assert changed(model_of(fit_table(MEANS), moved), moved) == {}
 
 
+def test_an_overall_slope_is_not_compared_with_one_levels(fit_table):
+    overall = fit_table({"Intercept": 1.0, "log_time": 0.0}, variant="x")
+    assert changed(model_of(fit_table(MEANS), overall), overall) == {}
+
+
 def test_a_model_of_plain_minutes_is_not_read_as_ratios(fit_table):
     means = {"Intercept": 2.0, "cognitive_level[Apply]": 0.7}
     said = {

@@ -104,3 +104,11 @@ def test_further_fits_take_fewer_copies_of_a_large_class_and_may_fail(folder, mo
     }
     assert "it drifted" in notes[0] and "it drifted" in caplog.text
     assert "1 of the 2 imputed copies" in notes[1]
+
+
+def test_a_formula_of_ones_own_is_not_set_against_the_papers_model(quiz):
+    def fitter(responses, **options):
+        return Fit(responses, None, None, {"model": "score"})
+
+    tables, notes = sensitivity.Variants(quiz, False, 1000).fit(fitter, own_formula=True)
+    assert list(tables) == ["fit_without_ceiling"] and "your formula" in notes[0]

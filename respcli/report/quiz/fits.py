@@ -81,7 +81,7 @@ class Model:
     @property
     def has_slopes(self) -> bool:
         """Whether the effect of time differs by cognitive level."""
-        return any(name.startswith(f"{LOG_TIME}:{LEVEL}[") for name in self.summary["term"])
+        return has_slopes(self.summary)
 
     @property
     def has_ratios(self) -> bool:
@@ -113,6 +113,11 @@ def coefficients(summary: pl.DataFrame) -> pl.DataFrame:
     return summary.filter(~pl.col("term").str.contains(r"^(sd|cor)\(")).with_columns(
         direction=direction
     )
+
+
+def has_slopes(summary: pl.DataFrame) -> bool:
+    """Tell whether a fit has an interaction of time with cognitive level."""
+    return bool(summary["term"].str.starts_with(f"{LOG_TIME}:{LEVEL}[").any())
 
 
 def effect_size(odds_ratio: float) -> str:

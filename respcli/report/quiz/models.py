@@ -14,7 +14,16 @@ from respcli.report.quiz.chance import (
     predicted_chance,
     time_slope,
 )
-from respcli.report.quiz.fits import LEVEL, LOG_TIME, ROD, Model, Term, coefficients, effect_size
+from respcli.report.quiz.fits import (
+    LEVEL,
+    LOG_TIME,
+    ROD,
+    Model,
+    Term,
+    coefficients,
+    effect_size,
+    has_slopes,
+)
 from respcli.tables.table import Table
 from respcli.wording import listing
 
@@ -118,7 +127,8 @@ def _comparable(model: Model, other: Table) -> pl.DataFrame:
     """Return another fit's coefficients, but for those that have another reference there."""
     theirs = other.info.get("references", {})
     moved = {name for name, level in model.references.items() if theirs.get(name) != level}
-    if LEVEL in moved and model.has_slopes:
+    # Beside an interaction, the slope of time is that of the reference level alone.
+    if has_slopes(other.frame) != model.has_slopes or (LEVEL in moved and model.has_slopes):
         moved.add(LOG_TIME)
     rows = coefficients(other.frame).filter(pl.col("term") != "Intercept")
     kept = [model.term(name).variable not in moved for name in rows["term"]]
