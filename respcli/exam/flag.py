@@ -8,21 +8,19 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
-from respcli.errors import InputError
 from respcli.exam import combined, groups, pairs, paper
 from respcli.exam.baseline import describe_baseline
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.decisions import decide_items, decide_persons, describe_persons
 from respcli.exam.estimates import ItemValues, predicted_success
+from respcli.exam.flag_inputs import check_options, known_items, usable_calibration
 from respcli.exam.flag_tables import GROUPS, ITEMS, PAIRS, PERSONS, RESIDUALS, Flags, shaped
 from respcli.exam.honest import Honest
 from respcli.exam.sittings import Sittings
 from respcli.exam.survey import COHORT_PRIOR_PERSONS, Survey, intercept_change, survey
 from respcli.exam.verdicts import Verdicts
 from respcli.exam.window import Window, open_window
-from respcli.tables.ids import encode
-from respcli.tables.responses import present
-from respcli.wording import count, listing
+from respcli.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -47,9 +45,9 @@ def flag(
     are not reported again. ``window`` is how many candidates the error control should
     allow for, if more than have been seen so far. ``by`` names columns to judge groups by.
     """
-    _check(method, threshold, fdr)
+    check_options(method, threshold, fdr)
     info: dict[str, Any] = {"method": method, "fdr": fdr, "threshold": threshold}
-    items, facts = _usable(calibration)
+    items, facts = usable_calibration(calibration)
     if responses.is_empty():
         log.info("No responses, so nothing to flag.")
         return Flags.empty(info | {"window": 0, "expected_false_flags": 0.0, "notes": []})
@@ -61,7 +59,7 @@ def flag(
         items, facts = describe_baseline(rows, items, facts)
     data = Sittings.of(rows, items["item"], facts["correct_at"])
     values = ItemValues.of(items)
-    known = _known(compromised, items["item"])
+    known = known_items(compromised, items["item"])
     seen = survey(data, values, facts["population"])
     fast = seen.residual < -threshold
     counts = paper.FastCounts.load(items, facts["baseline"]["paper"], threshold)
@@ -86,6 +84,7 @@ def flag(
     info |= {
         "window": max(window, persons["p_value"].count()),
         "expected_false_flags": _expected_false(reported),
+        "correct_at": facts["correct_at"],
         "cohort": cohort,
         "paired_t": paper.paired_t(*compared.to_numpy().T),
         "notes": verdicts.notes + _limits(data, opened),
@@ -101,65 +100,6 @@ def flag(
     )
     _summarise(result)
     return result
-
-
-def _check(method: str, threshold: float, fdr: float) -> None:
-    if method not in ("combined", "paper"):
-        raise InputError(f'--method "{method}" is not known. Choose combined or paper.')
-    lowest, highest = paper.THRESHOLDS[0], paper.THRESHOLDS[-1]
-    if not lowest <= threshold <= highest:
-        raise InputError(f"--threshold {threshold:g} must be from {lowest:g} to {highest:g}.")
-    if not 0 < fdr < 1:
-        raise InputError(f"--fdr {fdr:g} must be between 0 and 1, such as 0.05.")
-
-
-def _usable(calibration: Calibration) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """Return a calibration's items and facts, filling in what one from elsewhere may lack."""
-    items = calibration.items
-    for name in ("item", "time_intensity", "time_discrimination"):
-        if name not in items.columns or items[name].null_count() or items.is_empty():
-            raise InputError(
-                f'the calibration lacks "{name}" values. Make one with `respcli calibrate-rt`.'
-            )
-    if items["item"].is_duplicated().any() or not (items["time_discrimination"] > 0).all():
-        raise InputError("the calibration needs one row an item, with time_discrimination above 0.")
-    items = items[np.argsort(encode(items["item"].cast(pl.String))[0])]
-    if "baseline" in calibration.info:
-        return items, calibration.info
-    scored = len(present(items, "discrimination", "intercept")) == 2
-    numbers = ("time_intensity", "time_discrimination", "discrimination", "intercept")
-    items = items.select(
-        pl.col("item").cast(pl.String),
-        *(pl.col(n) if n in items else pl.lit(0.0).alias(n) for n in (*numbers, "intercept_sd")),
-        judged=True,
-    )
-    return items, {"model": "2pl" if scored else "time", "correct_at": None, "population": {}}
-
-
-def _known(compromised: pl.DataFrame | Sequence[str] | None, items: pl.Series) -> np.ndarray | None:
-    """Mark the listed items; where the list has a `compromised` column, only rows it marks."""
-    if compromised is None:
-        return None
-    if not isinstance(compromised, pl.DataFrame):
-        compromised = pl.DataFrame({"item": list(compromised)})
-    columns = {column.name.strip().lower(): column.cast(pl.String) for column in compromised}
-    if "item" not in columns:
-        raise InputError(f'--compromised needs an "item" column; it has {listing(columns)}.')
-    listed = columns["item"]
-    if marks := [name for name in ("compromised", "flagged") if name in columns]:
-        mark = columns[marks[0]].str.to_lowercase()
-        listed = listed.filter(mark.is_in(["1", "1.0", "true", "yes", "y", "t", "x"]))
-        log.info('%s marked in the list\'s "%s" column.', count(len(listed), "item"), marks[0])
-    listed = listed.drop_nulls().unique(maintain_order=True)
-    known = items.is_in(listed.implode()).to_numpy()
-    if not known.any() or known.all():
-        raise InputError(
-            f"--compromised names {'all' if known.any() else 'none'} of the calibration's items "
-            f"({listing(items, 3)}). List some of them, by the same ids."
-        )
-    if len(unknown := listed.filter(~listed.is_in(items.implode()))):
-        log.warning("compromised items not in the calibration are ignored: %s.", listing(unknown))
-    return known
 
 
 def _drift(data: Sittings, seen: Survey, items: ItemValues) -> tuple[np.ndarray, np.ndarray]:

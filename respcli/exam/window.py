@@ -8,7 +8,7 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.exam.sittings import number_sittings, reached
-from respcli.tables.responses import as_recorded, conform, present
+from respcli.tables.responses import as_recorded, conform, present, require_groups
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -37,14 +37,10 @@ def open_window(
     as one earlier in the history, is that sitting again and counts once. The same person
     with other responses is a retake.
     """
+    require_groups(responses, by)
     tables, first = [], 0
     for number, table in enumerate([responses, *history]):
         table = as_recorded(conform(table, ["time"], allow_empty=True))
-        if missing := [name for name in by if name not in table.columns and number == 0]:
-            raise InputError(
-                f'--by "{missing[0]}" is not a column (there are {listing(table.columns, 12)}). '
-                "Join it with `respcli ingest --persons FILE`."
-            )
         if table.height:
             groups = {f"by {name}": table[name].cast(pl.String) for name in by if name in table}
             table = table.select(present(table, *_USED, *_ORDERING)).with_columns(**groups)

@@ -77,16 +77,6 @@ def _recognised(given: Table | pl.DataFrame, number: int) -> Table:
     return replace(table, kind=kind)
 
 
-def require_groups(responses: pl.DataFrame, by: Sequence[str]) -> None:
-    """Refuse a ``--by`` that names no column."""
-    for name in by:
-        if name not in responses.columns:
-            raise InputError(
-                f'--by "{name}" is not a column (the table has {listing(responses.columns, 20)}). '
-                "Join it with `respcli ingest --persons FILE`."
-            )
-
-
 def early_and_late(inputs: Inputs, baseline: Table | None) -> tuple[Table | None, Table | None]:
     """Return an exam's baseline responses, and the responses that were examined.
 

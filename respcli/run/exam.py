@@ -8,9 +8,9 @@ import polars as pl
 
 from respcli.exam.calibration.calibrate import calibrate_rt
 from respcli.exam.flag import flag
-from respcli.report.inputs import require_groups
+from respcli.exam.flag_inputs import check_options
 from respcli.run.results import Results
-from respcli.tables.responses import require
+from respcli.tables.responses import require, require_groups
 from respcli.tables.table import Table
 
 log = logging.getLogger(__name__)
@@ -33,6 +33,7 @@ def run_exam(late: pl.DataFrame, baseline: pl.DataFrame | None = None, **options
     if unknown := sorted({*options} - {*calibrating, *flagging}):
         raise TypeError(f"run_exam() got an unexpected keyword argument {unknown[0]!r}")
     # Calibration can take minutes, so what would stop `flag` is looked for first.
+    check_options(**{n: options[n] for n in ("method", "threshold", "fdr") if n in options})
     if late.height:
         require(late, "person", "item", "time")
         require_groups(late, options.get("by", ()))

@@ -55,6 +55,16 @@ def require(responses: pl.DataFrame, *names: str) -> None:
         raise InputError(f"the table {problem}. Name it with `respcli ingest --col {name}=NAME`.")
 
 
+def require_groups(responses: pl.DataFrame, by: Sequence[str]) -> None:
+    """Refuse a ``--by`` that names no column."""
+    for name in by:
+        if name not in responses.columns:
+            raise InputError(
+                f'--by "{name}" is not a column (the table has {listing(responses.columns, 20)}). '
+                "Join it with `respcli ingest --persons FILE`."
+            )
+
+
 def conform(
     responses: pl.DataFrame, needs: Sequence[str] = (), allow_empty: bool = False
 ) -> pl.DataFrame:

@@ -10,6 +10,7 @@ from respcli.exam.calibration.result import Calibration
 from respcli.exam.classical import lz_star
 from respcli.exam.estimates import ItemValues, estimate_ability, estimate_speed, time_residuals
 from respcli.exam.flag import flag
+from respcli.exam.groups import judge_groups
 from respcli.exam.significance import Null, excess_count_p, harmonic_mean, q_values
 from respcli.exam.time_null import fit_time_null, log_density, residuals
 from respcli.ingest.pipeline import ingest
@@ -167,3 +168,11 @@ def test_classical_statistics_match_aberrance(shared):
     assert both.height == 1624
     for name in ("known_score", "known_time", "known_joint", "lz_star", "time_chi2"):
         assert (both[name] - both[f"{name}_right"]).abs().max() < 0.02
+
+
+def test_random_groups_are_significant_at_most_at_the_stated_rate():
+    rng = np.random.default_rng(8)
+    persons = pl.DataFrame({"p_value": rng.random(40_000)}).with_columns(flagged=False, evidence=0)
+    centres = pl.Series(rng.integers(2000, size=40_000)).cast(pl.String)
+    p_values = judge_groups("centre", centres, persons, 0.05)["p_value"]
+    assert (p_values < 0.05).mean() == pytest.approx(0.05, abs=4 * np.sqrt(0.05 * 0.95 / 2000))

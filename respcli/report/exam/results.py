@@ -63,7 +63,7 @@ def gather(inputs: Inputs, baseline: Table | None) -> Exam:
     frames = {kind: _typed(tables.get(kind), kind) for kind in _SCHEMAS}
     flag_info = next((tables[kind].info for kind in FLAG_KINDS if kind in tables), {})
     calibration_info = tables["calibration"].info if "calibration" in tables else {}
-    correct_at = calibration_info.get("correct_at") or 1.0
+    correct_at = (flag_info | calibration_info).get("correct_at") or 1.0
     early, late = early_and_late(inputs, baseline)
     examined = frames["residuals"] if "residuals" in tables else _recorded(late)
     ranked = {

@@ -17,7 +17,7 @@ from respcli.report.blocks import (
     Tiles,
 )
 from respcli.report.formats import duration, number, percent, whole
-from respcli.report.inputs import Inputs, require_groups
+from respcli.report.inputs import Inputs
 from respcli.report.quiz import findings, item_figures, student_figures
 from respcli.report.quiz.checks import checks_section
 from respcli.report.quiz.findings import ITEM_CHECKS, ItemCheck
@@ -25,6 +25,7 @@ from respcli.report.quiz.fits import fitted_models
 from respcli.report.quiz.groups import groups_section
 from respcli.report.quiz.marks import Quiz, summarise
 from respcli.report.quiz.models import model_finding, model_section
+from respcli.tables.responses import require_groups
 from respcli.wording import count, listing
 
 #: Subjects named in one finding, and listed students who are drawn even in a sampled class.
