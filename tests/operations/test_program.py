@@ -24,7 +24,7 @@ LAYERS = [
     ["cli"],
     ["__main__"],
 ]
-HEAVY = {"jax", "numpyro", "polars", "numpy", "scipy", "pandas", "altair", "rich"}
+HEAVY = {"jax", "numpyro", "polars", "numpy", "scipy", "pandas", "vl_convert", "rich"}
 
 
 @pytest.fixture(scope="module")
