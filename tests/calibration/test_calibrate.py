@@ -134,7 +134,7 @@ def test_a_run_that_does_not_converge_is_extended_and_then_refused(fit, exam, mo
     monkeypatch.setattr(fitting, "R_HAT", 0.9)
     monkeypatch.setattr(fitting, "MOST_SWEEPS", 400)
     monkeypatch.setattr(fitting, "FEWEST_SWEEPS", 400)
-    with pytest.raises(ConvergenceError, match="in 400 sweeps a chain: .* has R-hat"):
+    with pytest.raises(ConvergenceError, match="in 450 sweeps a chain: .* has R-hat"):
         fit(exam.early)
 
 

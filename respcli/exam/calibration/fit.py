@@ -131,8 +131,8 @@ def converge(chains: Chains, items: pl.Series, responses: int, min_ess: float) -
         name for name, free in zip(POPULATION, chains.free_population, strict=True) if free
     ]
     names = term_names(items, chains.free)
-    # A sweep is seldom worth more than 0.4 effective draws to the slowest parameter.
-    more = max(min_ess / (0.4 * CHAINS), 150)
+    # A sweep is typically worth 0.3 effective draws to the slowest parameter.
+    more = max(min_ess / (0.3 * CHAINS), 150)
     while True:
         chains.extend(int(more))
         r_hat, ess = r_hat_and_ess(chains.population[..., chains.free_population])
