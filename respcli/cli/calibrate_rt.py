@@ -1,16 +1,13 @@
 """`respcli calibrate-rt`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from respcli.cli.options import CorrectAt, Output, Seed, Source
 from respcli.cli.stage import Stage
 from respcli.settings import DEFAULT_SEED
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 def calibrate_rt(
@@ -46,7 +43,7 @@ def calibrate_rt(
       respcli ingest 2010.csv | respcli calibrate-rt -o calibration.parquet
     """
     responses = stage.read(source, "responses").frame
-    values = read_bank(stage, bank)
+    values = stage.read_export(bank, "bank")
 
     from respcli.exam.calibration import calibrate
 
@@ -68,15 +65,3 @@ def calibrate_rt(
             draws_out: stage.table("draws", result.draws),
         },
     )
-
-
-def read_bank(stage: Stage, path: Path | None) -> "pl.DataFrame | None":
-    """Read item values from any table that `ingest` can open."""
-    if path is None:
-        return None
-    from respcli.ingest.options import Options
-    from respcli.ingest.sources import open_table
-
-    _, bank = open_table(path, Options())
-    stage.note_input("bank", bank)
-    return bank

@@ -1,18 +1,13 @@
 """`respcli flag`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from respcli.cli.options import Output, Source
 from respcli.cli.stage import Stage
 from respcli.errors import EXIT_FLAGGED, InputError
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from respcli.exam.calibration.result import Calibration
 
 CalibrationFile = Annotated[
     Path, typer.Option("--calibration", metavar="FILE", help="The output of calibrate-rt.")
@@ -76,17 +71,20 @@ def flag(
       respcli ingest 2012.csv | respcli flag --calibration calibration.parquet -o persons.parquet
     """
     from respcli.exam import flag as flagging
+    from respcli.exam.calibration.result import Calibration
 
     if groups_out and not by:
         raise InputError("--groups-out needs --by COLUMN, such as --by centre.")
+    responses = stage.read(source, "responses").frame
+    calibrated = stage.read(calibration, "calibration", "calibration")
     result = flagging.flag(
-        stage.read(source, "responses").frame,
-        read_calibration(stage, calibration),
+        responses,
+        Calibration(calibrated.frame, calibrated.info),
         history=[stage.read(path, "responses", "history").frame for path in history or ()],
         method=method,
         threshold=threshold,
         fdr=fdr,
-        compromised=read_compromised(stage, compromised),
+        compromised=stage.read_export(compromised, "compromised"),
         by=by or (),
         window=window,
     )
@@ -99,23 +97,3 @@ def flag(
     stage.write(output, stage.table("persons", result.persons, result.info), further)
     if fail_on_flag and result.any_flagged:
         raise typer.Exit(EXIT_FLAGGED)
-
-
-def read_calibration(stage: Stage, path: Path) -> "Calibration":
-    """Read a calibration file."""
-    from respcli.exam.calibration.result import Calibration
-
-    table = stage.read(path, "calibration", "calibration")
-    return Calibration(table.frame, table.info)
-
-
-def read_compromised(stage: Stage, path: Path | None) -> "pl.DataFrame | None":
-    """Read the list of items known to have leaked."""
-    if path is None:
-        return None
-    from respcli.ingest.options import Options
-    from respcli.ingest.sources import open_table
-
-    _, listed = open_table(path, Options())
-    stage.note_input("compromised", listed)
-    return listed

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from respcli.cli.calibrate_rt import calibrate_rt, read_bank
-from respcli.cli.flag import flag, read_compromised
+from respcli.cli.calibrate_rt import calibrate_rt
+from respcli.cli.flag import flag
 from respcli.cli.options import Source
 from respcli.cli.report import Figures, Title
 from respcli.cli.running import Folder, with_options_of, write_results
@@ -42,8 +42,8 @@ def run_exam(
     history = options["history"] or ()
     options |= {
         "history": [stage.read(path, "responses", "history").frame for path in history],
-        "bank": read_bank(stage, options["bank"]),
-        "compromised": read_compromised(stage, options["compromised"]),
+        "bank": stage.read_export(options["bank"], "bank"),
+        "compromised": stage.read_export(options["compromised"], "compromised"),
         "by": options["by"] or (),
     }
 

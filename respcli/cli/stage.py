@@ -68,6 +68,17 @@ class Stage:
         self.note_input(role, table.frame, None if role == "input" else table.steps)
         return table
 
+    def read_export(self, path: Path | None, role: str) -> pl.DataFrame | None:
+        """Read an optional side table, from any file that `ingest` can open."""
+        if path is None:
+            return None
+        from respcli.ingest.options import Options
+        from respcli.ingest.sources import open_table
+
+        _, frame = open_table(path, Options())
+        self.note_input(role, frame)
+        return frame
+
     def note_input(
         self, role: str, frame: pl.DataFrame, steps: list[dict[str, Any]] | None = None
     ) -> None:
