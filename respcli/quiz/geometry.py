@@ -31,6 +31,9 @@ class Geometry(NamedTuple):
     many: tuple[Levels, ...]
     fixed_response: np.ndarray
     fixed_root: np.ndarray
+    #: The variance of each column of ``fixed_root``: a constant, then its slope in each
+    #: group's variance. It is 1 at the approximation's variances.
+    fixed_variance: np.ndarray
     tail_response: np.ndarray
     #: For each group, the standard error of one level's effects.
     noise: tuple[np.ndarray, ...]
@@ -55,10 +58,34 @@ def geometry_of(design: Design, curvature: Curvature) -> Geometry:
         (few - curvature.prior[head, head].toarray(), few),
         tuple(reversed(many.values())),
         fixed_response,
-        np.linalg.inv(np.linalg.cholesky(precision[fixed, fixed])).T,
+        *_fixed_axes(design, curvature),
         curvature.response.T.astype(np.float32),
         tuple(noise),
     )
+
+
+def _fixed_axes(design: Design, curvature: Curvature) -> tuple[np.ndarray, np.ndarray]:
+    """Return a root of the fixed coefficients' covariance, and how its columns' variances move.
+
+    A coefficient of a person's covariate is as uncertain as persons are varied. With hundreds
+    of them, coordinates that ignored this would pin the persons' SD in a funnel.
+    """
+    fixed = slice(design.fixed)
+    root = np.linalg.inv(np.linalg.cholesky(curvature.head_precision[fixed, fixed])).T
+    variances = np.array([covariance[0, 0] for covariance in curvature.variances.groups])
+    traded = {
+        number: curvature.response[block.start - design.head :][: block.slots, fixed] @ root
+        for number, block in enumerate(design.blocks)
+        if not block.few
+    }
+    whole = sum((t.T @ t / variances[number] for number, t in traded.items()), 0 * root)
+    axes = np.linalg.eigh(whole)[1]
+    slopes = np.zeros((len(variances), design.fixed))
+    for number, effects in traded.items():
+        slopes[number] = np.sum((effects @ axes) ** 2, axis=0) / variances[number] ** 2
+    # Some variance must remain when every SD is 0.
+    slopes /= np.maximum(variances @ slopes / 0.98, 1)
+    return root @ axes, np.vstack([1 - variances @ slopes, slopes])
 
 
 def _eliminated(design: Design, curvature: Curvature) -> dict[int, Levels]:

@@ -25,6 +25,8 @@ _MOST_STAGES, _GOOD_STAGES = 14, 3
 _REJECTION = 0.1
 #: Trajectories are lengthened while successive draws of a parameter correlate more than this.
 _SLOW = 0.5
+#: Beyond one full turn a longer trajectory costs more, and mixes no better.
+_LONGEST = 2 * np.pi
 #: A coefficient with a larger standard error than this is not held by the data.
 _WIDEST_LOGITS = 100
 #: A residual variance below this share of the outcome's is rounding.
@@ -83,7 +85,7 @@ class Pilot:
                 if good_stages == 1:
                     self._refit(draws)
                     data = self.data(0)
-                elif settled and slowest > _SLOW and 2 * steps * growth <= MOST_STEPS:
+                elif settled and slowest > _SLOW and duration < _LONGEST:
                     duration, growth, settled = 2 * duration, 2 * growth, False
             steps = int(np.clip(round(steps * growth), 2, MOST_STEPS))
             self.tuning = Tuning(scales, steps, duration)

@@ -139,13 +139,16 @@ def _shift(
     """
     fixed, head = len(geometry.prior_precision), len(geometry.tail_response)
     placed = sorted(zip(shape.blocks, range(len(roots)), strict=True))
-    shift, log_density = geometry.fixed_root @ normal[:fixed], jnp.zeros(())
+    constant, *slopes = geometry.fixed_variance
+    variance = sum((s * root[0, 0] ** 2 for s, root in zip(slopes, roots, strict=True)), constant)
+    shift = geometry.fixed_root @ (jnp.sqrt(variance) * normal[:fixed])
+    log_density = jnp.sum(jnp.log(variance)) / 2
     if head > fixed:
         root = block_diag(*(jnp.kron(roots[n], np.eye(b.slots)) for b, n in placed if b.few))
         information, precision = geometry.few
         pull = gain * (precision @ centre[fixed:head])
-        effects, log_density = _joint(root, gain * information, pull, normal[fixed:head])
-        few = effects - centre[fixed:head]
+        effects, density = _joint(root, gain * information, pull, normal[fixed:head])
+        few, log_density = effects - centre[fixed:head], log_density + density
         shift = jnp.concatenate([shift - geometry.fixed_response @ few, few])
 
     expected = centre[head:] - shift.astype(jnp.float32) @ geometry.tail_response

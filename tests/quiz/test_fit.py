@@ -114,6 +114,13 @@ def test_a_covariate_with_500_levels_and_an_awkward_name():
     assert abs(planted["mean"] + 4) < 3.5 * planted["sd"] < 2
 
 
+def test_a_level_for_nearly_every_person_leaves_no_funnel():
+    school = (pl.col("person").rank("dense") % 150).cast(pl.String)
+    table = impute(simulate_quiz(170, 14)[0].with_columns(school=school), m=1)
+    fit = fit_time(table, covariates=["school"], min_ess=400)
+    assert row(fit, "sd(person)")["ess_bulk"] > 0.15 * fit.info["transitions"]
+
+
 def test_a_level_with_no_wrong_answer_is_fitted_by_default_and_refused_by_paper(completed):
     apply = pl.col("cognitive_level") == "Apply"
     table = completed.with_columns(score=pl.when(apply).then(1.0).otherwise("score"))
