@@ -51,8 +51,8 @@ def describe_baseline(
     for pattern in honest.patterns:
         log.warning(
             "about %.0f%% of this sample is somewhat faster and more often right on items %s. "
-            "That may be a leak or an honest group's strength, so it counts as normal; "
-            "to test it, give those items to `flag --compromised`.",
+            "That may be a leak or an honest group's strength, so it counts as normal. "
+            "If other evidence shows that items leaked, give them to `flag --compromised`.",
             100 * pattern.share,
             listing(items["item"].filter(pattern.items > 0.5), 20),
         )

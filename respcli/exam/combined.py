@@ -54,6 +54,11 @@ def judge(
     of_items = harmonic_mean(list(sources.values()), [WEIGHTS[name] for name in sources])
     sources["shared_p"] = honest.shared.guarded_p_value(similar.persons)
     p_value = harmonic_mean(list(sources.values()), [WEIGHTS[name] for name in sources])
+    items = _judge_items(data, times, honest, leaks, drift_z)
+    if not leaks and (exposed := items["p_value"] < 0.05 / data.n_items).any():
+        # One exposed item links nobody to another, so it is no leak and flags nobody.
+        # Those who were fast on it still rank higher.
+        knowing = np.logaddexp(knowing, mixture(data, ratios, LIST_SHARES, exposed[data.item])[0])
     by_answers = sources["shared_p"] < of_items
     pace = honest.pace.z(times.speed, seen.ability, COHORT_PRIOR_PERSONS)
 
@@ -80,7 +85,7 @@ def judge(
             "pattern": patterned,
             **sources,
         },
-        items=_judge_items(data, times, honest, leaks, drift_z),
+        items=items,
         guessing=seen.guessing,
         suspect=suspect & data.spread(~by_answers | (of_items < LEAST_P_FROM_ONE_RESPONSE)),
         by_answers=by_answers,

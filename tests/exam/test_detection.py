@@ -265,3 +265,13 @@ def test_a_centre_with_many_cheaters_is_flagged(calibration):
         changed(exam.late, cheater, centre=pl.lit("c05")), calibration, by=["centre"]
     ).groups
     assert groups.filter("flagged")["group"].to_list() == ["c05"]
+
+
+def test_one_exposed_item_is_flagged_and_only_ranks_those_fast_on_it(exam, calibration):
+    case = plant(exam.late, Scenario(1, 1, 0.1), 0.05, np.random.default_rng(4))
+    result = flag(case.responses, calibration)
+    top = result.persons.top_k(20, by="evidence")["person"]
+
+    assert flagged(result.items) == set(case.items)
+    assert not flagged(result.persons)
+    assert top.is_in(case.persons.implode()).sum() >= 14
