@@ -24,7 +24,7 @@ from respcli.exam.sources.options import TALLY_SCHEMA, tally_wrong_answers
 from respcli.exam.sources.pace import Pace
 from respcli.exam.survey import Survey, survey
 from respcli.exam.time_null import TimeNull, fit_time_null
-from respcli.wording import count, listing
+from respcli.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -48,14 +48,8 @@ def describe_baseline(
             "%s with marked signs of preknowledge left out of the model of honest responses.",
             count(honest.set_aside, "candidate"),
         )
-    for pattern in honest.patterns:
-        log.warning(
-            "about %.0f%% of this sample is somewhat faster and more often right on items %s. "
-            "That may be a leak or an honest group's strength, so it counts as normal. "
-            "If other evidence shows that items leaked, give them to `flag --compromised`.",
-            100 * pattern.share,
-            listing(items["item"].filter(pattern.items > 0.5), 20),
-        )
+    for note in honest.pattern_notes(items["item"]):
+        log.warning("%s", note)
     columns, facts = honest.stored()
     counts, dispersion = paper.describe(data, seen)
     facts["paper"] = dispersion

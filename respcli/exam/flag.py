@@ -69,6 +69,7 @@ def flag(
     else:
         honest = Honest.load(items, facts["baseline"])
         verdicts = combined.judge(data, seen, honest, drift_z, known)
+        verdicts.notes.extend(honest.pattern_notes(items["item"]))
 
     cohort, speed_z = _cohort(data, seen, facts["population"])
     decided = decide_persons(data, seen, verdicts, speed_z, fdr, window)

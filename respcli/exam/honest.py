@@ -11,6 +11,7 @@ from respcli.exam.sources.leak import Pattern
 from respcli.exam.sources.options import TALLY_SCHEMA
 from respcli.exam.sources.pace import Pace
 from respcli.exam.time_null import TimeNull
+from respcli.wording import listing
 
 #: With fewer usable responses a person is not assessable.
 MIN_RESPONSES = 10
@@ -37,6 +38,16 @@ class Honest:
     shared: Null
     pace: Pace
     set_aside: int
+
+    def pattern_notes(self, items: pl.Series) -> list[str]:
+        """Describe each of the baseline's patterns in a sentence or two."""
+        return [
+            f"About {pattern.share:.0%} of the baseline is somewhat faster and more often right "
+            f"on items {listing(items.filter(pattern.items > 0.5), 20)}. That may be a leak or an "
+            "honest group's strength, so it counts as normal. If other evidence shows that "
+            "items leaked, give them to `flag --compromised`."
+            for pattern in self.patterns
+        ]
 
     def stored(self) -> tuple[pl.DataFrame, dict[str, Any]]:
         """Return the columns for the calibration's items, and the facts for its metadata."""

@@ -196,10 +196,12 @@ def test_one_table_serves_as_its_own_baseline():
 def test_a_faint_pattern_that_the_baseline_had_too_is_not_flagged(caplog):
     exam = late_sample(late_persons=2000, leak_persons=140, leak_items=8, time_factor=0.5)
     early, late = exam.late.head(111 * 1200), exam.late.tail(111 * 800)
-    persons = flag(late, calibrated(exam, early)).persons
+    result = flag(late, calibrated(exam, early))
+    persons = result.persons
     members = persons["person"].is_in(planted(exam, "preknowledge"))
 
     assert "may be a leak or an honest group" in caplog.text
+    assert "may be a leak or an honest group" in result.info["notes"][0]
     assert len(flagged(persons)) <= 1
     assert (
         persons.filter(members)["pattern"].mean() > 10 * persons.filter(~members)["pattern"].mean()
