@@ -1,5 +1,6 @@
 """The `respcli` program: find the command, run it, and turn its end into an exit code."""
 
+import gc
 import logging
 import sys
 import traceback
@@ -93,6 +94,9 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def main() -> None:
     """Run the program; every failure becomes one message and an exit code."""
+    # Importing and tracing make many objects that all stay alive; looking for garbage among
+    # them every 700 is wasted time.
+    gc.set_threshold(200_000)
     messages.silence_libraries()
     line = split(sys.argv[1:], COMMANDS)
     messages.configure(line.command, log_format=line.log_format or "text")
@@ -110,6 +114,7 @@ def main() -> None:
         if messages.tracebacks_wanted():
             messages.write_plain(traceback.format_exc())
         code = RespcliError.exit_code
+    gc.freeze()  # Nothing needs collecting on the way out.
     sys.exit(code)
 
 
