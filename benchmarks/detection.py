@@ -107,7 +107,8 @@ def lone() -> pl.DataFrame:
             for method in METHODS:
                 person = flag(case.responses, calibration, method=method).persons.filter(who)
                 rows.append({"method": method, "right": right, "flagged": person["flagged"][0]})
-    return pl.DataFrame(rows).group_by("method", "right").agg(pl.len(), pl.mean("flagged"))
+    counts = pl.DataFrame(rows).group_by("method", "right").agg(pl.len(), pl.mean("flagged"))
+    return counts.sort("method", "right")
 
 
 def clean() -> pl.DataFrame:

@@ -1,6 +1,6 @@
 # The R programs that Liu et al. used, on a responses table written as CSV.
 #
-#   Rscript quiz_peers.R time|score IN.csv OUT.csv ITERATIONS
+#   Rscript quiz_peers.R time|score IN.csv OUT.csv ITERATIONS [CHAINS]
 #   Rscript quiz_peers.R impute IN.csv OUT.csv COPIES
 arguments <- commandArgs(trailingOnly = TRUE)
 task <- arguments[1]
@@ -37,13 +37,19 @@ if (task == "time") {
   residual <- list(V = 1, fix = 1)
   shrink <- 1 / sqrt(1 + (16 * sqrt(3) / (15 * pi))^2)
 }
-fit <- MCMCglmm(
-  fixed, random = ~person, data = quiz, prior = list(G = list(G1 = vague), R = residual),
-  family = if (task == "time") "gaussian" else "categorical",
-  nitt = size, burnin = size %/% 5, thin = max(1, size %/% 10000), verbose = FALSE
-)
-draws <- shrink * cbind(fit$Sol, "sd(person)" = sqrt(fit$VCV[, "person"]))
-if (task == "time") draws <- cbind(draws, "sd(residual)" = sqrt(fit$VCV[, "units"]))
+one_chain <- function(copy) {
+  fit <- MCMCglmm(
+    fixed, random = ~person, data = copy, prior = list(G = list(G1 = vague), R = residual),
+    family = if (task == "time") "gaussian" else "categorical",
+    nitt = size, burnin = size %/% 5, thin = max(1, size %/% 10000), verbose = FALSE
+  )
+  draws <- shrink * cbind(fit$Sol, "sd(person)" = sqrt(fit$VCV[, "person"]))
+  if (task == "time") draws <- cbind(draws, "sd(residual)" = sqrt(fit$VCV[, "units"]))
+  cbind(draws, imputation = copy$imputation[1])
+}
+chains <- if (length(arguments) > 4) as.integer(arguments[5]) else 1
+copies <- if (is.null(quiz$imputation)) list(quiz) else split(quiz, quiz$imputation)
+draws <- do.call(rbind, lapply(rep(copies, each = chains), one_chain))
 terms <- sub("(_level|strategy)(.+)", "\\1[\\2]", colnames(draws))
 colnames(draws) <- sub("(Intercept)", "Intercept", terms, fixed = TRUE)
 write.csv(draws, arguments[3], row.names = FALSE)
