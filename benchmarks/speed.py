@@ -26,6 +26,7 @@ COVARIATES = "--covariate study_time --covariate strategy"
 ITERATIONS = {"time": 1_300, "score": 10_000}
 #: aberrance 0.3.0 took this long for two similarity statistics on a machine of this size.
 ABERRANCE_SECONDS = 123.0
+PEER_SECONDS = 300
 
 
 class Ours:
@@ -104,19 +105,24 @@ def mcmcglmm(model: str, folder: Path) -> tuple[Timing, float]:
     return timing, ess.min()
 
 
-def calibration(label: str, options: str, folder: Path, run_length: str) -> None:
+def calibration(label: str, options: str, folder: Path, warm_up: int, draws: int) -> None:
     ours = Ours(label, f"calibrate-rt early.parquet {options} -o calibration.parquet", folder)
     table = from_parquet((folder / "calibration.parquet").read_bytes(), "the calibration")
     ours.ess = table.info["sampling"]["ess_bulk"]
-    peer = measure(f"python -m benchmarks.plain_nuts early.parquet {options} {run_length}", folder)
-    ours.against("Plain NUTS", peer, float(peer.output.split()[-1]))
+    command = f"python -m benchmarks.plain_nuts early.parquet {options}"
+    command += f" --warm-up {warm_up} --draws {draws}"
+    peer = measure(f"timeout {PEER_SECONDS} {command}", folder, codes=(0, 124))
+    if peer.output:
+        ours.against("Plain NUTS", peer, float(peer.output.split()[-1]))
+    else:  # Crediting it with all its draws, each independent, makes the ratio a lower bound.
+        ours.against("Plain NUTS, stopped unfinished", peer, 2 * draws)
 
 
 def credential(folder: Path) -> None:
     if not real_data.DATA.is_dir():
         return
     real_data.credential().write_parquet(folder / "early.parquet")
-    calibration("`calibrate-rt`, credential", "", folder, "--warm-up 300 --draws 500")
+    calibration("`calibrate-rt`, credential", "", folder, 300, 500)
     command = "flag early.parquet --calibration calibration.parquet -o persons.parquet"
     command += f" --compromised {real_data.DATA / 'credential_form1_compromised.csv'}"
     ours = Ours("`flag`, credential", f"{command} --pairs-out pairs.parquet", folder)
@@ -126,12 +132,12 @@ def credential(folder: Path) -> None:
 def adaptive(folder: Path) -> None:
     measure("respcli simulate cat --seed 2027 -o early.parquet", folder)
     label = "`calibrate-rt --model rasch`, adaptive"
-    calibration(label, "--model rasch", folder, "--warm-up 150 --draws 250")
+    calibration(label, "--model rasch", folder, 150, 250)
 
 
 def start(folder: Path) -> None:
     for label, command, code in (("`--help`", "--help", 0), ("A usage error", "flag --fdr x", 2)):
-        runs = [measure(f"respcli {command}", folder, code) for _ in range(5)]
+        runs = [measure(f"respcli {command}", folder, (code,)) for _ in range(5)]
         run = sorted(runs, key=lambda run: run.seconds)[2]
         print_row(label, "", f"{run.seconds:.2f}", f"{run.megabytes:,.0f}", *[""] * 6)
 

@@ -28,7 +28,7 @@ class Timing:
     output: str = ""
 
 
-def measure(command: str, folder: Path, code: int = 0) -> Timing:
+def measure(command: str, folder: Path, codes: tuple[int, ...] = (0,)) -> Timing:
     """Run one command in a folder, which also holds its compilation cache."""
     environment = os.environ | {
         "XDG_CACHE_HOME": str(folder / "cache"),
@@ -37,7 +37,7 @@ def measure(command: str, folder: Path, code: int = 0) -> Timing:
     }
     launch = [sys.executable, "-S", "-c", _LAUNCHER, *shlex.split(command)]
     done = subprocess.run(launch, cwd=folder, env=environment, capture_output=True, text=True)
-    if done.returncode != code:
+    if done.returncode not in codes:
         raise RuntimeError(f"`{command}` ended with {done.returncode}: {done.stderr}")
     output, _, last = done.stdout.rstrip().rpartition("\n")
     seconds, kilobytes = map(float, last.split())

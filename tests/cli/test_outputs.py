@@ -1,5 +1,4 @@
 import os
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -62,11 +61,11 @@ def test_a_late_failure_takes_back_all_that_the_command_wrote(probe, tmp_path):
 def test_a_file_size_limit_leaves_earlier_results_untouched(probe, tmp_path):
     for name in ("main", "more"):
         (tmp_path / name).write_bytes(b"old")
+    limited = ["bash", "-c", 'ulimit -f 100 && exec "$@"', "bash"]
     done = subprocess.run(
-        [*probe(BOTH), "-o", "main", "--more-out", "more"],
+        [*limited, *probe(BOTH), "-o", "main", "--more-out", "more"],
         cwd=tmp_path,
         capture_output=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)),
     )
     assert (done.returncode, done.stderr) == (1, b"error: cannot write main: File too large.\n")
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old", b"old"]

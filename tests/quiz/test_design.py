@@ -22,7 +22,7 @@ def names(table, *arguments, **options):
     return names_of(design(table, *arguments, **options)[0])
 
 
-def test_default_terms_have_the_contracts_names(completed):
+def test_default_terms_have_the_documented_names(completed):
     assert names(completed, "score") == [
         "Intercept",
         "log_time",
