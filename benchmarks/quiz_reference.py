@@ -88,7 +88,7 @@ def against_mcmcglmm(model: str) -> pl.DataFrame:
         source, target = Path(folder, "quiz.csv"), Path(folder, "draws.csv")
         quiz.write_csv(source)
         subprocess.run([*PEERS, model, source, target, "50000"], check=True)
-        draws = pl.read_csv(target)
+        draws = pl.read_csv(target).drop("imputation")
     fit = {"time": fit_time, "score": fit_score}[model]
     ours = fit(quiz, covariates=COVARIATES, paper=True, min_ess=8000)
     table = compared(ours, draws.mean().row(0, named=True))
