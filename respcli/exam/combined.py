@@ -36,9 +36,7 @@ LEAST_P_FROM_ONE_RESPONSE = 0.01
 PRESUMED_SHARE = 0.01
 
 
-def judge(
-    data: Sittings, seen: Survey, honest: Honest, drift_z: np.ndarray, known: np.ndarray | None
-) -> Verdicts:
+def judge(data: Sittings, seen: Survey, honest: Honest, known: np.ndarray | None) -> Verdicts:
     """Test each person and item; ``known`` marks the items known to be compromised."""
     null = honest.times.for_new_persons(honest.responses)
     times = weigh_times(
@@ -54,7 +52,7 @@ def judge(
     of_items = harmonic_mean(list(sources.values()), [WEIGHTS[name] for name in sources])
     sources["shared_p"] = honest.shared.guarded_p_value(similar.persons)
     p_value = harmonic_mean(list(sources.values()), [WEIGHTS[name] for name in sources])
-    items = _judge_items(data, times, honest, leaks, drift_z)
+    items = _judge_items(data, times, honest, leaks, seen.drift_z)
     if not leaks and (exposed := items["p_value"] < 0.05 / data.n_items).any():
         # One exposed item links nobody to another, so it is no leak and flags nobody.
         # Those who were fast on it still rank higher.

@@ -12,12 +12,12 @@ from respcli.exam import combined, groups, pairs, paper
 from respcli.exam.baseline import describe_baseline
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.decisions import decide_items, decide_persons, describe_persons
-from respcli.exam.estimates import ItemValues, predicted_success
+from respcli.exam.estimates import ItemValues
 from respcli.exam.flag_inputs import check_options, known_items, usable_calibration
 from respcli.exam.flag_tables import GROUPS, ITEMS, PAIRS, PERSONS, RESIDUALS, Flags, shaped
 from respcli.exam.honest import Honest
 from respcli.exam.sittings import Sittings
-from respcli.exam.survey import COHORT_PRIOR_PERSONS, Survey, intercept_change, survey
+from respcli.exam.survey import COHORT_PRIOR_PERSONS, Survey, survey
 from respcli.exam.verdicts import Verdicts
 from respcli.exam.window import Window, open_window
 from respcli.wording import count
@@ -63,12 +63,11 @@ def flag(
     seen = survey(data, values, facts["population"])
     fast = seen.residual < -threshold
     counts = paper.FastCounts.load(items, facts["baseline"]["paper"], threshold)
-    easier, drift_z = _drift(data, seen, values)
     if method == "paper":
         verdicts = paper.judge(data, seen, fast, counts)
     else:
         honest = Honest.load(items, facts["baseline"])
-        verdicts = combined.judge(data, seen, honest, drift_z, known)
+        verdicts = combined.judge(data, seen, honest, known)
         verdicts.notes.extend(honest.pattern_notes(items["item"]))
 
     cohort, speed_z = _cohort(data, seen, facts["population"])
@@ -77,7 +76,9 @@ def flag(
     suspect = verdicts.suspect & data.spread(flagged)
     persons = decided.hstack(describe_persons(data, seen, values, fast, suspect, known))
     persons, linked = _with_partners(persons, opened, verdicts)
-    drift = {"difficulty_drift": -easier, "drift_p": ndtr(-drift_z)} if data.scored.any() else {}
+    drift = {}
+    if data.scored.any():
+        drift = {"difficulty_drift": -seen.easier, "drift_p": ndtr(-seen.drift_z)}
     judged = shaped(decide_items(data, items, verdicts, fast, counts, drift, fdr), ITEMS)
 
     compared = judged.filter("judged").select("fast_rate", "baseline_rate").drop_nulls()
@@ -101,14 +102,6 @@ def flag(
     )
     _summarise(result)
     return result
-
-
-def _drift(data: Sittings, seen: Survey, items: ItemValues) -> tuple[np.ndarray, np.ndarray]:
-    """Return how many logits easier each item has become for equal ability, and its z-score."""
-    use = data.scored & ~seen.aside
-    success = predicted_success(data, items, use, seen.ability, seen.precision)
-    change, information = intercept_change(data, use, success)
-    return change, change * np.sqrt(information / (1 + information * items.intercept_sd**2))
 
 
 def _cohort(

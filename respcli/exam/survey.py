@@ -28,6 +28,7 @@ class Survey:
 
     ``residual`` is the textbook one. ``aside`` marks hurried endings and rapid guesses.
     ``items`` are the calibration's, with intercepts moved toward this cohort's.
+    ``easier`` is how many logits easier each has become for equal ability, with its z-score.
     """
 
     speed: np.ndarray
@@ -41,6 +42,8 @@ class Survey:
     success: np.ndarray
     aside: np.ndarray
     items: ItemValues
+    easier: np.ndarray
+    drift_z: np.ndarray
     prior: tuple[float, float]
 
 
@@ -73,7 +76,7 @@ def survey(data: Sittings, items: ItemValues, population: dict[str, float]) -> S
 
     use = data.scored & ~aside
     ability, precision = estimate_ability(data, items, use, prior, ability)
-    change, information = intercept_change(
+    change, information = _intercept_change(
         data, use, predicted_success(data, items, use, ability, precision)
     )
     items = replace(
@@ -91,11 +94,13 @@ def survey(data: Sittings, items: ItemValues, population: dict[str, float]) -> S
         success=predicted_success(data, items, use, ability, precision),
         aside=aside,
         items=items,
+        easier=change,
+        drift_z=change * np.sqrt(information / (1 + information * items.intercept_sd**2)),
         prior=prior,
     )
 
 
-def intercept_change(
+def _intercept_change(
     data: Sittings, use: np.ndarray, success: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return how many logits easier than predicted each item is, and the information on that."""
