@@ -17,6 +17,7 @@ from respcli.quiz.formula import INTERCEPT, Formula, Group, term_label
 from respcli.quiz.models import Family
 from respcli.quiz.terms import Columns, expand, independent
 from respcli.quiz.variables import Variables
+from respcli.sampling.arrays import power_of_two
 from respcli.wording import listing
 
 MAX_GROUPS, MAX_GROUP_TERMS = 12, 8
@@ -187,7 +188,7 @@ def padded(size: int, smallest: int) -> int:
 
     Sizes double while compiling costs more than sampling, and then go in finer steps.
     """
-    power = max(smallest, 1 << (size - 1).bit_length())
+    power = power_of_two(size, smallest)
     return power if power <= 8 * smallest else rounded_up(size, power // 8)
 
 

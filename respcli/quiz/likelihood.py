@@ -1,6 +1,6 @@
 """The pass over one copy's rows, which is nearly all the work in a large course."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +9,7 @@ import numpy as np
 import respcli.sampling.runtime  # noqa: F401
 from respcli.quiz.design import FEWEST_ROWS, Design, Rows, padded, rounded_up
 from respcli.quiz.models import Family
-
-UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+from respcli.sampling.arrays import UNCHECKED
 
 
 class Data(NamedTuple):

@@ -23,8 +23,9 @@ from jax.scipy.linalg import block_diag, solve_triangular
 import respcli.sampling.runtime  # noqa: F401
 from respcli.quiz.design import Block
 from respcli.quiz.geometry import Geometry
-from respcli.quiz.likelihood import UNCHECKED, Data, loss_of
+from respcli.quiz.likelihood import Data, loss_of
 from respcli.quiz.models import Family
+from respcli.sampling.arrays import UNCHECKED
 
 #: Default prior of an SD: half Student t with scale 1, in SDs of the outcome or in logits.
 SD_FREEDOM = 3

@@ -10,10 +10,11 @@ import respcli.sampling.runtime  # noqa: F401
 from respcli.errors import ConvergenceError
 from respcli.exam.calibration.bank import PARAMETERS
 from respcli.exam.calibration.kernel import SEGMENT, Segment, run_segment
-from respcli.exam.calibration.layout import arrange, padded
+from respcli.exam.calibration.layout import arrange
 from respcli.exam.calibration.model import LOG_DISCRIMINATION, SLOPE, Problem
 from respcli.exam.calibration.start import starting_states
 from respcli.exam.sittings import Sittings
+from respcli.sampling.arrays import power_of_two
 from respcli.sampling.convergence import R_HAT, R_HAT_ITEMS, shortfall
 from respcli.sampling.diagnostics import r_hat_and_ess
 from respcli.settings import in_parallel
@@ -176,10 +177,10 @@ def _pose(data: Sittings, bank: np.ndarray) -> Problem:
     values[LOG_DISCRIMINATION] = np.log(values[LOG_DISCRIMINATION])
 
     def widened(rows: np.ndarray) -> np.ndarray:
-        return np.pad(rows, ((0, 0), (0, padded(data.n_items, FEWEST_ITEMS) - data.n_items)))
+        return np.pad(rows, ((0, 0), (0, power_of_two(data.n_items, FEWEST_ITEMS) - data.n_items)))
 
     arrays = {
-        "is_person": np.arange(padded(data.n_persons, FEWEST_PERSONS)) < data.n_persons,
+        "is_person": np.arange(power_of_two(data.n_persons, FEWEST_PERSONS)) < data.n_persons,
         "bank": widened(np.where(fixed, values, 0)),
         "fixed": widened(fixed),
         "free": widened(np.isnan(bank) & sampled),

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from respcli.exam.sittings import Sittings
+from respcli.sampling.arrays import UNCHECKED, power_of_two
 
 WIDTH = 16
 CHUNKS = 512
@@ -35,14 +36,9 @@ class Layout(NamedTuple):
     time_blocks: jax.Array
 
 
-def padded(size: int, least: int) -> int:
-    """Round a size up to a power of two, and to at least ``least``."""
-    return max(least, 1 << (size - 1).bit_length())
-
-
 def arrange(data: Sittings) -> tuple[Layout, Layout]:
     """Return the responses grouped by person, and grouped by item."""
-    blocks = padded(max(_blocks(data.person), _blocks(data.item)), FEWEST_BLOCKS)
+    blocks = power_of_two(max(_blocks(data.person), _blocks(data.item)), FEWEST_BLOCKS)
     return (
         _grouped(data, data.person, data.item, blocks),
         _grouped(data, data.item, data.person, blocks),
@@ -111,13 +107,10 @@ def totals(
 
     def add_block(block: jax.Array, sums: jax.Array) -> jax.Array:
         owner, chunks = chunk_sums(block)
-        return sums.at[owner].add(chunks.astype(float), **_UNCHECKED)
+        return sums.at[owner].add(chunks.astype(float), **UNCHECKED)
 
     width = jax.eval_shape(chunk_sums, 0)[1].shape[1]
     return jax.lax.fori_loop(0, blocks, add_block, jnp.zeros((len(own[0]), width))).T
-
-
-_UNCHECKED: dict = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
 
 
 def _take(blocks: jax.Array, block: jax.Array | int) -> jax.Array:
@@ -125,7 +118,7 @@ def _take(blocks: jax.Array, block: jax.Array | int) -> jax.Array:
 
 
 def _at(values: jax.Array, index: jax.Array) -> jax.Array:
-    return values.at[index].get(**_UNCHECKED)
+    return values.at[index].get(**UNCHECKED)
 
 
 def fold(rows: jax.Array, combine: Callable[[jax.Array, jax.Array], jax.Array]) -> jax.Array:
