@@ -85,7 +85,7 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     for name in names:
         group, _, leaf = name.rpartition(" ")
         identifier = name.replace("-", "_").replace(" ", "_")
-        function = getattr(import_module(f"respcli.cli.{identifier}"), identifier)
+        function = getattr(import_module(f"respcli.cli.commands.{identifier}"), identifier)
         # Typer would cut a long first line short in the list of commands.
         summary = (function.__doc__ or "").partition("\n")[0]
         groups[group].command(leaf, short_help=summary)(as_command(name, function))

@@ -16,7 +16,7 @@ import logging, os, sys, time, warnings
 from pathlib import Path
 from typing import Annotated
 import typer
-import respcli.cli.show
+import respcli.cli.commands.show
 from respcli import errors
 from respcli.cli.main import main
 from respcli.cli.options import Output
@@ -27,7 +27,7 @@ log = logging.getLogger("respcli.probe")
 def probe(stage, output: Output = None, more_out: Path | None = None):
     {body}
 
-respcli.cli.show.show = probe
+respcli.cli.commands.show.show = probe
 main()
 """
 

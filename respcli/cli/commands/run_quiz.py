@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 import typer
 
-from respcli.cli.fit_options import Formula
-from respcli.cli.fit_score import fit_score
-from respcli.cli.impute import impute
+from respcli.cli.commands.fit_options import Formula
+from respcli.cli.commands.fit_score import fit_score
+from respcli.cli.commands.impute import impute
+from respcli.cli.commands.report import Figures, Mastery, QuizBy, Title
+from respcli.cli.commands.rod import rod
+from respcli.cli.commands.running import Folder, with_options_of, write_results
 from respcli.cli.options import Source
-from respcli.cli.report import Figures, Mastery, QuizBy, Title
-from respcli.cli.rod import rod
-from respcli.cli.running import Folder, with_options_of, write_results
 from respcli.cli.stage import Stage
 from respcli.report.defaults import MASTERY
 

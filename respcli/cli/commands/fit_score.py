@@ -1,6 +1,6 @@
 """`respcli fit-score`."""
 
-from respcli.cli import fit_options as shared
+from respcli.cli.commands import fit_options as shared
 from respcli.cli.options import CorrectAt, Output, Seed, Source
 from respcli.cli.stage import Stage
 from respcli.settings import DEFAULT_SEED

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from respcli.cli.flag import Fdr
+from respcli.cli.commands.flag import Fdr
 from respcli.cli.options import CorrectAt, Output, Seed, Source
 from respcli.cli.stage import Stage
 from respcli.errors import InputError

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from respcli.cli.calibrate_rt import calibrate_rt
-from respcli.cli.flag import flag
+from respcli.cli.commands.calibrate_rt import calibrate_rt
+from respcli.cli.commands.flag import flag
+from respcli.cli.commands.report import Figures, Title
+from respcli.cli.commands.running import Folder, with_options_of, write_results
 from respcli.cli.options import Source
-from respcli.cli.report import Figures, Title
-from respcli.cli.running import Folder, with_options_of, write_results
 from respcli.cli.stage import Stage
 from respcli.errors import EXIT_FLAGGED
 

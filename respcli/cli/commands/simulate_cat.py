@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from respcli.cli.options import Output, Seed
-from respcli.cli.simulate_exam import (
+from respcli.cli.commands.simulate_exam import (
     AbilityShift,
     BankOut,
     Guessers,
@@ -20,7 +19,8 @@ from respcli.cli.simulate_exam import (
     TimeFactor,
     write_exam,
 )
-from respcli.cli.simulated import TruthOut
+from respcli.cli.commands.simulated import TruthOut
+from respcli.cli.options import Output, Seed
 from respcli.cli.stage import Stage
 from respcli.settings import DEFAULT_SEED
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
+from respcli.cli.commands.simulated import TruthOut, write_simulated
 from respcli.cli.options import Output, Seed
-from respcli.cli.simulated import TruthOut, write_simulated
 from respcli.cli.stage import Stage
 from respcli.settings import DEFAULT_SEED
 
