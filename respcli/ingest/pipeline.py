@@ -7,9 +7,12 @@ from dataclasses import replace
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import covariates, events, numbers, plausibility, roles, values
-from respcli.ingest.attempts import one_attempt
-from respcli.ingest.covariates import SideTable
+from respcli.ingest.clean import covariates, events, numbers, plausibility, roles, values
+from respcli.ingest.clean.attempts import one_attempt
+from respcli.ingest.clean.covariates import SideTable
+from respcli.ingest.clean.pseudonyms import checked_key, pseudonymize
+from respcli.ingest.clean.rows import Rows, existing, reject, visible
+from respcli.ingest.clean.where import Where
 from respcli.ingest.options import (
     DEFAULT_ENCODING,
     DEFAULT_MIN_VISIT,
@@ -19,10 +22,7 @@ from respcli.ingest.options import (
     Options,
     TimeUnit,
 )
-from respcli.ingest.pseudonyms import checked_key, pseudonymize
-from respcli.ingest.rows import Rows, existing, reject, visible
 from respcli.ingest.sources import PLATFORMS, Source, open_table, read_rows
-from respcli.ingest.where import Where
 from respcli.tables.responses import ROLES, conform, present
 from respcli.wording import count, listing
 

@@ -9,14 +9,16 @@ from pathlib import Path
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import documents, grid, layout, limits
-from respcli.ingest.files import File, load
+from respcli.ingest import limits
+from respcli.ingest.clean import layout
+from respcli.ingest.clean.roles import ITEM
+from respcli.ingest.clean.rows import Rows, combine
+from respcli.ingest.files import documents, grid
+from respcli.ingest.files.archives import File, load
+from respcli.ingest.files.stored import read_stored
 from respcli.ingest.options import Format, Options
 from respcli.ingest.platforms import canvas, moodle, qti, xapi
 from respcli.ingest.platforms.export import FILE_NAME, Export
-from respcli.ingest.roles import ITEM
-from respcli.ingest.rows import Rows, combine
-from respcli.ingest.stored import read_stored
 
 Source = str | PathLike[str] | pl.DataFrame
 
@@ -77,7 +79,7 @@ def _open_file(file: File, format: Format | None, options: Options) -> tuple[Exp
         text = file.text(options.encoding)
         if not documents.is_json(text):
             # Arrow is slow to import, and only delimited text needs it.
-            from respcli.ingest.delimited import read_delimited
+            from respcli.ingest.files.delimited import read_delimited
 
             table = read_delimited(text, file.name, options)
         elif (format := format or _json_format(text[:_SNIFFED], file.name)) in PLATFORMS:

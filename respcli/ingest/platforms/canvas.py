@@ -8,12 +8,12 @@ from typing import Any
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import events, roles
-from respcli.ingest.documents import as_list, at, text_at
+from respcli.ingest.clean import events, roles
+from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, Rows, as_text, existing, stack, visible
+from respcli.ingest.clean.stamps import in_seconds, to_stamps
+from respcli.ingest.files.documents import as_list, at, text_at
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import Export, parsed
-from respcli.ingest.rows import ATTEMPT, FILE, ROW, Rows, as_text, existing, stack, visible
-from respcli.ingest.stamps import in_seconds, to_stamps
 from respcli.wording import count
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from xml.etree.ElementTree import Element
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.ingest.clean.rows import FILE, Rows, sitting
+from respcli.ingest.clean.stamps import in_seconds
+from respcli.ingest.clean.values import parse_roles
 from respcli.ingest.options import Options
-from respcli.ingest.rows import FILE, Rows, sitting
-from respcli.ingest.stamps import in_seconds
-from respcli.ingest.values import parse_roles
 
 #: As a column name in ``--col``, this stands for the file's name.
 FILE_NAME = "{file}"

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import polars as pl
 
+from respcli.ingest.clean.rows import Rows, combine
 from respcli.ingest.options import Options
 from respcli.ingest.platforms import moodle_report, moodle_steps
 from respcli.ingest.platforms.export import Export
-from respcli.ingest.rows import Rows, combine
 
 
 def recognises(table: pl.DataFrame) -> bool:

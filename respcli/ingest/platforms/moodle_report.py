@@ -6,9 +6,9 @@ import re
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import numbers, roles
+from respcli.ingest.clean import numbers, roles
+from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, Rows, as_text, stack, visible
 from respcli.ingest.options import Options
-from respcli.ingest.rows import ATTEMPT, FILE, ROW, Rows, as_text, stack, visible
 from respcli.wording import count
 
 log = logging.getLogger(__name__)

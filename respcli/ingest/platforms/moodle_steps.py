@@ -4,10 +4,9 @@ import logging
 
 import polars as pl
 
-from respcli.ingest import events, roles
-from respcli.ingest.numbers import to_numbers
-from respcli.ingest.options import Options
-from respcli.ingest.rows import (
+from respcli.ingest.clean import events, roles
+from respcli.ingest.clean.numbers import to_numbers
+from respcli.ingest.clean.rows import (
     ATTEMPT,
     FILE,
     ROW,
@@ -18,6 +17,7 @@ from respcli.ingest.rows import (
     sitting,
     visible,
 )
+from respcli.ingest.options import Options
 from respcli.wording import count
 
 log = logging.getLogger(__name__)

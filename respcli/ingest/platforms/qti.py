@@ -6,9 +6,9 @@ from xml.etree.ElementTree import Element
 
 import polars as pl
 
+from respcli.ingest.clean.rows import ATTEMPT, Rows
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import Export, parsed, with_stamped_order
-from respcli.ingest.rows import ATTEMPT, Rows
 from respcli.wording import count
 
 log = logging.getLogger(__name__)

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from respcli.ingest.documents import as_list, at, text_at
+from respcli.ingest.clean.rows import ROW, Rows
+from respcli.ingest.clean.stamps import in_seconds
+from respcli.ingest.files.documents import as_list, at, text_at
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import Export, parsed, with_stamped_order
-from respcli.ingest.rows import ROW, Rows
-from respcli.ingest.stamps import in_seconds
 from respcli.wording import count
 
 log = logging.getLogger(__name__)

@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.csv
 
 from respcli.errors import InputError
-from respcli.ingest import grid, limits
-from respcli.ingest.files import damaged
+from respcli.ingest import limits
+from respcli.ingest.files import grid
+from respcli.ingest.files.archives import damaged
 from respcli.ingest.options import Options
 from respcli.wording import count
 

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import polars as pl
 
+from respcli.ingest.clean.rows import reject
 from respcli.ingest.options import DecimalMark, TimeUnit
-from respcli.ingest.rows import reject
 
 #: What programs and people write for "no value", in lower case.
 MISSING_WORDS = [

@@ -6,8 +6,8 @@ import re
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.ingest.clean.rows import Rows
 from respcli.ingest.options import Options
-from respcli.ingest.rows import Rows
 
 log = logging.getLogger(__name__)
 

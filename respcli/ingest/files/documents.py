@@ -9,8 +9,9 @@ from xml.etree.ElementTree import Element, ParseError
 
 import polars as pl
 
-from respcli.ingest import grid, limits
-from respcli.ingest.files import File, damaged
+from respcli.ingest import limits
+from respcli.ingest.files import grid
+from respcli.ingest.files.archives import File, damaged
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _SPACE = re.compile(r"\s*")

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import numbers, roles
-from respcli.ingest.layout import ROW_LABELS, with_roles
+from respcli.ingest.clean import numbers, roles
+from respcli.ingest.clean.layout import ROW_LABELS, with_roles
+from respcli.ingest.clean.rows import BadValues, Rows, as_text, place, visible
+from respcli.ingest.clean.values import as_labels
 from respcli.ingest.options import DecimalMark
-from respcli.ingest.rows import BadValues, Rows, as_text, place, visible
-from respcli.ingest.values import as_labels
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)

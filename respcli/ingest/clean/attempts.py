@@ -5,9 +5,9 @@ import logging
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.ingest.clean.roles import USUAL_NAMES
+from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, existing, place, sitting, visible
 from respcli.ingest.options import AttemptRule
-from respcli.ingest.roles import USUAL_NAMES
-from respcli.ingest.rows import ATTEMPT, FILE, ROW, existing, place, sitting, visible
 from respcli.tables.responses import present
 from respcli.wording import count, listing
 

@@ -6,7 +6,7 @@ from itertools import islice, product
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest.rows import Rows, as_text, resolve, visible
+from respcli.ingest.clean.rows import Rows, as_text, resolve, visible
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)

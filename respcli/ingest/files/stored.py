@@ -10,8 +10,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import grid, limits
-from respcli.ingest.files import File, damaged
+from respcli.ingest import limits
+from respcli.ingest.files import grid
+from respcli.ingest.files.archives import File, damaged
 from respcli.ingest.options import Options
 from respcli.tables.table import from_parquet
 from respcli.wording import listing

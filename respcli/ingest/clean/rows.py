@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest.roles import find
+from respcli.ingest.clean.roles import find
 from respcli.wording import count
 
 #: Working columns, which never reach the output.

@@ -7,9 +7,9 @@ import re
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import roles
-from respcli.ingest.numbers import by_distinct
-from respcli.ingest.rows import as_text
+from respcli.ingest.clean import roles
+from respcli.ingest.clean.numbers import by_distinct
+from respcli.ingest.clean.rows import as_text
 from respcli.tables.responses import ROLES
 from respcli.wording import listing
 

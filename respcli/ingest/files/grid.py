@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import limits, roles
+from respcli.ingest import limits
+from respcli.ingest.clean import roles
+from respcli.ingest.clean.rows import FILE, HIDDEN, ROW
 from respcli.ingest.options import Options
-from respcli.ingest.rows import FILE, HIDDEN, ROW
 from respcli.wording import count
 
 log = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ import logging
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest.rows import HIDDEN, sitting, visible
-from respcli.ingest.stamps import in_seconds
+from respcli.ingest.clean.rows import HIDDEN, sitting, visible
+from respcli.ingest.clean.stamps import in_seconds
 from respcli.tables.responses import present
 from respcli.wording import count
 

@@ -7,10 +7,19 @@ from dataclasses import replace
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import numbers, roles
+from respcli.ingest.clean import numbers, roles
+from respcli.ingest.clean.rows import (
+    ATTEMPT,
+    FILE,
+    Rows,
+    as_text,
+    existing,
+    reject,
+    resolve,
+    visible,
+)
+from respcli.ingest.clean.stamps import to_stamps
 from respcli.ingest.options import Options
-from respcli.ingest.rows import ATTEMPT, FILE, Rows, as_text, existing, reject, resolve, visible
-from respcli.ingest.stamps import to_stamps
 from respcli.tables.ids import encode
 from respcli.tables.responses import present
 from respcli.wording import count, listing

@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import limits, roles
-from respcli.ingest.roles import ITEM
-from respcli.ingest.rows import ATTEMPT, FILE, ROW, Rows, alike, as_text, visible
+from respcli.ingest import limits
+from respcli.ingest.clean import roles
+from respcli.ingest.clean.roles import ITEM
+from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, Rows, alike, as_text, visible
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)

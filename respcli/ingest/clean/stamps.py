@@ -6,9 +6,9 @@ from datetime import datetime
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import numbers
+from respcli.ingest.clean import numbers
+from respcli.ingest.clean.rows import reject
 from respcli.ingest.options import Options
-from respcli.ingest.rows import reject
 
 _STAMP = pl.Datetime("us")
 _CLOCKS = (

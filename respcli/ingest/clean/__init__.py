@@ -1,0 +1,1 @@
+"""From tables to responses: roles, values and attempts."""
