@@ -12,9 +12,9 @@ set_threads(DEFAULT_THREADS)
 
 import polars as pl  # noqa: E402
 
-from respcli.quiz.donors import Method  # noqa: E402
-from respcli.quiz.fit import fit_score, fit_time  # noqa: E402
-from respcli.quiz.impute import impute  # noqa: E402
+from respcli.quiz.imputation.donors import Method  # noqa: E402
+from respcli.quiz.imputation.impute import impute  # noqa: E402
+from respcli.quiz.mixed.fit import fit_score, fit_time  # noqa: E402
 from respcli.quiz.rod import add_rod  # noqa: E402
 from respcli.simulate.quiz import simulate_quiz  # noqa: E402
 

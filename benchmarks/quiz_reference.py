@@ -17,8 +17,8 @@ import polars as pl  # noqa: E402
 from benchmarks import real_data  # noqa: E402
 from benchmarks.quiz_coverage import COVARIATES  # noqa: E402
 from respcli.ingest.pipeline import ingest  # noqa: E402
-from respcli.quiz.fit import Fit, fit_score, fit_time  # noqa: E402
-from respcli.quiz.impute import impute  # noqa: E402
+from respcli.quiz.imputation.impute import impute  # noqa: E402
+from respcli.quiz.mixed.fit import Fit, fit_score, fit_time  # noqa: E402
 from respcli.quiz.rod import add_rod  # noqa: E402
 from respcli.simulate.quiz import simulate_quiz  # noqa: E402
 

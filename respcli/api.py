@@ -11,8 +11,8 @@ from respcli.exam.calibration.result import Calibration
 from respcli.exam.flag import flag
 from respcli.exam.flag_tables import Flags
 from respcli.ingest.pipeline import ingest
-from respcli.quiz.fit import Fit, fit_score, fit_time
-from respcli.quiz.impute import impute
+from respcli.quiz.imputation.impute import impute
+from respcli.quiz.mixed.fit import Fit, fit_score, fit_time
 from respcli.quiz.rod import add_rod
 from respcli.report.page import build_report
 from respcli.run.exam import run_exam

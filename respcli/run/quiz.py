@@ -7,9 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from respcli.quiz.donors import CANDIDATES, Method
-from respcli.quiz.fit import DEFAULT_MIN_ESS, fit_score, fit_time
-from respcli.quiz.impute import impute
+from respcli.quiz.imputation.donors import CANDIDATES, Method
+from respcli.quiz.imputation.impute import impute
+from respcli.quiz.mixed.fit import DEFAULT_MIN_ESS, fit_score, fit_time
 from respcli.quiz.rod import Reading, add_rod
 from respcli.run.results import Results
 from respcli.run.sensitivity import OTHER_MODEL, WITHOUT_CEILING, Variants

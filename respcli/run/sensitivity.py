@@ -9,7 +9,7 @@ import polars as pl
 from respcli.errors import ConvergenceError, InputError
 from respcli.muting import muted
 from respcli.progress import working
-from respcli.quiz.fit import Fit
+from respcli.quiz.mixed.fit import Fit
 from respcli.report.labels import with_assessment
 from respcli.report.quiz.findings import VERY_EASY, very_easy
 from respcli.report.quiz.fits import ITEM_EFFECTS, NO_CEILING, PAPER

@@ -6,8 +6,8 @@ import pytest
 from respcli.exam.calibration.calibrate import calibrate_rt
 from respcli.exam.flag import flag
 from respcli.ingest.pipeline import ingest
-from respcli.quiz.fit import fit_score, fit_time
-from respcli.quiz.impute import impute
+from respcli.quiz.imputation.impute import impute
+from respcli.quiz.mixed.fit import fit_score, fit_time
 from respcli.quiz.rod import add_rod
 from tests.ingest import awkward
 from tests.ingest.awkward import HOURS, TWIN

@@ -1,6 +1,6 @@
 import pytest
 
-from respcli.quiz.impute import impute
+from respcli.quiz.imputation.impute import impute
 from respcli.quiz.rod import add_rod
 from respcli.simulate.quiz import simulate_quiz
 

@@ -6,7 +6,7 @@ import os
 import polars as pl
 import pytest
 
-from respcli.quiz.fit import fit_score
+from respcli.quiz.mixed.fit import fit_score
 from respcli.tables.table import from_parquet
 
 COVARIATES = ["--covariate", "study_time", "--covariate", "strategy"]

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from respcli.errors import InputError
-from respcli.quiz.design import padded
-from respcli.quiz.fit import design_of
-from respcli.quiz.impute import impute
-from respcli.quiz.parameters import names_of
+from respcli.quiz.imputation.impute import impute
+from respcli.quiz.mixed.design import padded
+from respcli.quiz.mixed.fit import design_of
+from respcli.quiz.mixed.parameters import names_of
 from respcli.quiz.rod import add_rod
 
 

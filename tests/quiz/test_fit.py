@@ -4,9 +4,9 @@ import pytest
 
 from benchmarks.quiz_coverage import COVARIATES, covered
 from respcli.errors import ConvergenceError, InputError
-from respcli.quiz import chain
-from respcli.quiz.fit import fit_score, fit_time
-from respcli.quiz.impute import impute
+from respcli.quiz.imputation.impute import impute
+from respcli.quiz.mixed.fit import fit_score, fit_time
+from respcli.quiz.mixed.sampler import chain
 from respcli.quiz.rod import add_rod
 from respcli.sampling import diagnostics
 from respcli.simulate.quiz import simulate_quiz

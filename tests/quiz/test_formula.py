@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from respcli.errors import InputError
-from respcli.quiz.formula import Variable, parse_formula
+from respcli.quiz.mixed.formula import Variable, parse_formula
 
 
 def parsed(text):

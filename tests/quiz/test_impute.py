@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from respcli.errors import InputError
-from respcli.quiz.impute import impute
+from respcli.quiz.imputation.impute import impute
 from respcli.simulate.quiz import simulate_quiz
 
 both_methods = pytest.mark.parametrize("method", ["forest", "pmm"])

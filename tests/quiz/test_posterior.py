@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 from numpyro.infer import MCMC, NUTS
 
-from respcli.quiz import posterior
-from respcli.quiz.fit import fit_score, fit_time
+from respcli.quiz.mixed.fit import fit_score, fit_time
+from respcli.quiz.mixed.sampler import posterior
 from respcli.sampling import diagnostics
 
 PERSONS, ITEMS = 40, 6
@@ -73,7 +73,7 @@ def test_scores_with_crossed_groups_and_correlated_slopes():
 
 def test_times_with_nested_groups_and_the_papers_priors(monkeypatch):
     # Both groups then take the route of groups with many levels, at a size that NUTS can do.
-    monkeypatch.setattr("respcli.quiz.design._FEW_EFFECTS", 0)
+    monkeypatch.setattr("respcli.quiz.mixed.design._FEW_EFFECTS", 0)
     rng = np.random.default_rng(2)
     team = PERSON // 4
     log_time = rng.normal(rng.normal(1, 0.6, 10)[team] + rng.normal(0, 0.3, PERSONS)[PERSON], 0.5)

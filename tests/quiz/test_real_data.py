@@ -4,8 +4,8 @@ import pytest
 from benchmarks.quiz_reference import REFERENCES, compared
 from respcli.errors import InputError
 from respcli.ingest.pipeline import ingest
-from respcli.quiz.fit import fit_score, fit_time
-from respcli.quiz.impute import impute
+from respcli.quiz.imputation.impute import impute
+from respcli.quiz.mixed.fit import fit_score, fit_time
 from respcli.quiz.rod import add_rod
 
 

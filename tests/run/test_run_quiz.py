@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from respcli.errors import ConvergenceError
-from respcli.quiz.fit import Fit, fit_time
+from respcli.quiz.mixed.fit import Fit, fit_time
 from respcli.run import sensitivity
 from respcli.run.quiz import run_quiz
 from respcli.simulate.quiz import simulate_quiz

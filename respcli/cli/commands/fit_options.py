@@ -10,7 +10,7 @@ import typer
 from respcli.cli.stage import Stage
 
 if TYPE_CHECKING:
-    from respcli.quiz.fit import Fit
+    from respcli.quiz.mixed.fit import Fit
 
 Covariates = Annotated[
     list[str] | None,

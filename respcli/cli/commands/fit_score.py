@@ -26,7 +26,7 @@ def fit_score(
     Example:
       respcli fit-score quiz.parquet --covariate study_time -o score.parquet
     """
-    from respcli.quiz.fit import fit_score
+    from respcli.quiz.mixed.fit import fit_score
 
     fit = fit_score(
         stage.read(source, "responses").frame,

@@ -25,7 +25,7 @@ def fit_time(
     Example:
       respcli fit-time quiz.parquet --covariate study_time -o time.parquet
     """
-    from respcli.quiz.fit import fit_time
+    from respcli.quiz.mixed.fit import fit_time
 
     fit = fit_time(
         stage.read(source, "responses").frame,

@@ -36,7 +36,7 @@ def impute(
     Example:
       respcli rod quiz.parquet | respcli impute --cutoff 20m -o imputed.parquet
     """
-    from respcli.quiz.impute import impute
+    from respcli.quiz.imputation.impute import impute
 
     responses = stage.read(source, "responses").frame
     copies = impute(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from respcli.quiz.design import Design
+from respcli.quiz.mixed.design import Design
 from respcli.tables.ids import encode
 
 _REPLICATES = 200

@@ -10,8 +10,8 @@ from scipy.special import bdtrc
 
 from respcli.durations import parse_duration
 from respcli.errors import InputError
-from respcli.quiz.donors import CANDIDATES, Donors, Method, orthonormal
-from respcli.quiz.predictors import Evidence, codes_of, covariates_of, is_usable, numbers
+from respcli.quiz.imputation.donors import CANDIDATES, Donors, Method, orthonormal
+from respcli.quiz.imputation.predictors import Evidence, codes_of, covariates_of, is_usable, numbers
 from respcli.settings import DEFAULT_SEED
 from respcli.tables.ids import encode, unnamed
 from respcli.tables.responses import as_recorded, conform, present, require

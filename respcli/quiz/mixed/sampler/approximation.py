@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from respcli.quiz.design import Block, Design
+from respcli.quiz.mixed.design import Block, Design
 
 _MAX_ITERATIONS, _MAX_SOLVER_STEPS = 30, 100
 #: Newton steps on the logit overshoot when they are longer than this.

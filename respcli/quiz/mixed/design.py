@@ -13,10 +13,10 @@ import polars as pl
 from scipy import sparse
 
 from respcli.errors import InputError
-from respcli.quiz.formula import INTERCEPT, Formula, Group, term_label
-from respcli.quiz.models import Family
-from respcli.quiz.terms import Columns, expand, independent
-from respcli.quiz.variables import Variables
+from respcli.quiz.mixed.formula import INTERCEPT, Formula, Group, term_label
+from respcli.quiz.mixed.models import Family
+from respcli.quiz.mixed.terms import Columns, expand, independent
+from respcli.quiz.mixed.variables import Variables
 from respcli.sampling.arrays import power_of_two
 from respcli.wording import listing
 

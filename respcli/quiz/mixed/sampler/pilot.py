@@ -7,13 +7,13 @@ import jax
 import numpy as np
 
 from respcli.errors import ConvergenceError, InputError
-from respcli.quiz.approximation import Approximation, Variances
-from respcli.quiz.chain import CHAINS, MOST_STEPS, Chain, Transitions, gathered
-from respcli.quiz.design import Design
-from respcli.quiz.geometry import geometry_of, parameters_near
-from respcli.quiz.likelihood import Data, data_of
-from respcli.quiz.parameters import reported
-from respcli.quiz.posterior import Draw
+from respcli.quiz.mixed.design import Design
+from respcli.quiz.mixed.parameters import reported
+from respcli.quiz.mixed.sampler.approximation import Approximation, Variances
+from respcli.quiz.mixed.sampler.chain import CHAINS, MOST_STEPS, Chain, Transitions, gathered
+from respcli.quiz.mixed.sampler.geometry import geometry_of, parameters_near
+from respcli.quiz.mixed.sampler.likelihood import Data, data_of
+from respcli.quiz.mixed.sampler.posterior import Draw
 from respcli.sampling.split_hmc import Tuning
 from respcli.settings import in_parallel
 from respcli.wording import listing

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 
 import respcli.sampling.runtime  # noqa: F401
-from respcli.quiz.design import FEWEST_ROWS, Design, Rows, padded, rounded_up
-from respcli.quiz.models import Family
+from respcli.quiz.mixed.design import FEWEST_ROWS, Design, Rows, padded, rounded_up
+from respcli.quiz.mixed.models import Family
 from respcli.sampling.arrays import UNCHECKED
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.quiz.formula import INTERCEPT, Formula, Group, Term, Variable, parse_formula
+from respcli.quiz.mixed.formula import INTERCEPT, Formula, Group, Term, Variable, parse_formula
 from respcli.tables.responses import present
 from respcli.wording import listing
 

@@ -21,10 +21,10 @@ import numpy as np
 from jax.scipy.linalg import block_diag, solve_triangular
 
 import respcli.sampling.runtime  # noqa: F401
-from respcli.quiz.design import Block
-from respcli.quiz.geometry import Geometry
-from respcli.quiz.likelihood import Data, loss_of
-from respcli.quiz.models import Family
+from respcli.quiz.mixed.design import Block
+from respcli.quiz.mixed.models import Family
+from respcli.quiz.mixed.sampler.geometry import Geometry
+from respcli.quiz.mixed.sampler.likelihood import Data, loss_of
 from respcli.sampling.arrays import UNCHECKED
 
 #: Default prior of an SD: half Student t with scale 1, in SDs of the outcome or in logits.

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.quiz.formula import Formula, Variable
-from respcli.quiz.models import LOG_TIME, Family
+from respcli.quiz.mixed.formula import Formula, Variable
+from respcli.quiz.mixed.models import LOG_TIME, Family
 from respcli.quiz.rod import ROD_LEVELS
 from respcli.tables.ids import index_of, natural_order, unnamed
 from respcli.tables.responses import BLOOM_LEVELS, correct, require

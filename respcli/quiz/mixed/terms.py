@@ -8,8 +8,8 @@ from itertools import product
 import numpy as np
 
 from respcli.errors import InputError
-from respcli.quiz.formula import INTERCEPT, Term, Variable, term_label
-from respcli.quiz.variables import Factor
+from respcli.quiz.mixed.formula import INTERCEPT, Term, Variable, term_label
+from respcli.quiz.mixed.variables import Factor
 
 MAX_COLUMNS = 2000
 

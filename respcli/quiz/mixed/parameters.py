@@ -4,8 +4,8 @@ from itertools import combinations
 
 import numpy as np
 
-from respcli.quiz.design import Design
-from respcli.quiz.posterior import Draw
+from respcli.quiz.mixed.design import Design
+from respcli.quiz.mixed.sampler.posterior import Draw
 
 #: The other columns of the table of draws.
 DRAW_KEYS = ("imputation", "chain", "draw")

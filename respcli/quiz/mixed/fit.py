@@ -10,13 +10,13 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.progress import working
-from respcli.quiz.chain import CHAINS
-from respcli.quiz.checks import predictive_checks
-from respcli.quiz.design import Design
-from respcli.quiz.models import Family, choose_model, parse_references
-from respcli.quiz.parameters import DRAW_KEYS, names_of
-from respcli.quiz.runs import Run, sample
-from respcli.quiz.variables import Factor, Variables
+from respcli.quiz.mixed.checks import predictive_checks
+from respcli.quiz.mixed.design import Design
+from respcli.quiz.mixed.models import Family, choose_model, parse_references
+from respcli.quiz.mixed.parameters import DRAW_KEYS, names_of
+from respcli.quiz.mixed.sampler.chain import CHAINS
+from respcli.quiz.mixed.sampler.runs import Run, sample
+from respcli.quiz.mixed.variables import Factor, Variables
 from respcli.sampling import diagnostics
 from respcli.settings import DEFAULT_SEED
 from respcli.tables.responses import conform

@@ -8,10 +8,10 @@ import jax
 import numpy as np
 from numpyro.infer import MCMC
 
-from respcli.quiz.design import Design
-from respcli.quiz.geometry import Geometry
-from respcli.quiz.likelihood import Data
-from respcli.quiz.posterior import Draw, Shape, departure
+from respcli.quiz.mixed.design import Design
+from respcli.quiz.mixed.sampler.geometry import Geometry
+from respcli.quiz.mixed.sampler.likelihood import Data
+from respcli.quiz.mixed.sampler.posterior import Draw, Shape, departure
 from respcli.sampling.split_hmc import Point, SplitHMC, State, Tuning
 
 CHAINS = 3

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from respcli.errors import ConvergenceError
-from respcli.quiz.chain import CHAINS, MOST_STEPS, ROUND, Chain, gathered
-from respcli.quiz.design import Design
-from respcli.quiz.parameters import names_of, reported
-from respcli.quiz.pilot import Pilot, remedy
+from respcli.quiz.mixed.design import Design
+from respcli.quiz.mixed.parameters import names_of, reported
+from respcli.quiz.mixed.sampler.chain import CHAINS, MOST_STEPS, ROUND, Chain, gathered
+from respcli.quiz.mixed.sampler.pilot import Pilot, remedy
 from respcli.sampling import diagnostics
 from respcli.sampling.convergence import MAX_DIVERGENT_SHARE, check_divergences, shortfall
 from respcli.settings import in_parallel

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from respcli.quiz.approximation import Curvature, by_level, level_blocks
-from respcli.quiz.design import FEWEST_ROWS, Design, padded
+from respcli.quiz.mixed.design import FEWEST_ROWS, Design, padded
+from respcli.quiz.mixed.sampler.approximation import Curvature, by_level, level_blocks
 
 
 class Levels(NamedTuple):

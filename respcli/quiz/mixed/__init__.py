@@ -1,0 +1,1 @@
+"""The mixed models of time and score, and their formulas."""
