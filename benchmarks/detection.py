@@ -15,7 +15,7 @@ import polars as pl  # noqa: E402
 
 from benchmarks import real_data  # noqa: E402
 from respcli.exam.calibration.calibrate import calibrate_rt  # noqa: E402
-from respcli.exam.flag import flag  # noqa: E402
+from respcli.exam.screening.flag import flag  # noqa: E402
 from respcli.muting import muted  # noqa: E402
 from respcli.simulate.cat import simulate_cat  # noqa: E402
 from respcli.simulate.exam import simulate_exam  # noqa: E402

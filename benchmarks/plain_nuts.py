@@ -15,9 +15,9 @@ import numpyro.distributions as dist
 import polars as pl
 from numpyro.infer import MCMC, NUTS, init_to_median
 
-from respcli.exam.calibration import priors
 from respcli.exam.calibration.bank import PARAMETERS, as_array, given_values
 from respcli.exam.calibration.usable import indexed, usable
+from respcli.exam.models import priors
 from respcli.exam.sittings import Sittings
 from respcli.sampling.diagnostics import r_hat_and_ess
 

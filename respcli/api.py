@@ -8,8 +8,8 @@ from pathlib import Path
 from respcli.errors import ConvergenceError, InputError, RespcliError
 from respcli.exam.calibration.calibrate import calibrate_rt
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.flag import flag
-from respcli.exam.flag_tables import Flags
+from respcli.exam.screening.flag import flag
+from respcli.exam.screening.flags import Flags
 from respcli.ingest.pipeline import ingest
 from respcli.quiz.imputation.impute import impute
 from respcli.quiz.mixed.fit import Fit, fit_score, fit_time

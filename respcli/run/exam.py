@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from respcli.exam.calibration.calibrate import calibrate_rt
-from respcli.exam.flag import flag
-from respcli.exam.flag_inputs import check_options
+from respcli.exam.screening.flag import flag
+from respcli.exam.screening.inputs import check_options
 from respcli.run.results import Results
 from respcli.tables.responses import require, require_groups
 from respcli.tables.table import Table

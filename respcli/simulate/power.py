@@ -11,9 +11,9 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.exam.calibration.calibrate import calibrate_rt
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.flag import flag
-from respcli.exam.flag_tables import Flags
-from respcli.exam.honest import MIN_RESPONSES
+from respcli.exam.screening.flag import flag
+from respcli.exam.screening.flags import Flags
+from respcli.exam.screening.honest.model import MIN_RESPONSES
 from respcli.muting import muted
 from respcli.progress import working
 from respcli.settings import DEFAULT_SEED

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 from respcli.errors import ConvergenceError, InputError
-from respcli.exam.calibration import fit as fitting
 from respcli.exam.calibration.bank import PARAMETERS
 from respcli.exam.calibration.calibrate import calibrate_rt
-from respcli.exam.calibration.kernel import run_segment
+from respcli.exam.calibration.sampler import chains as fitting
+from respcli.exam.calibration.sampler.kernel import run_segment
 from respcli.exam.calibration.usable import indexed, usable
 from respcli.tables.table import from_parquet
 

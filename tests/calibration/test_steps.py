@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import respcli.sampling.runtime  # noqa: F401
-from respcli.exam.calibration.layout import arrange, totals
-from respcli.exam.calibration.steps import Local, Noise, lattice_step, newton_step
+from respcli.exam.calibration.sampler.layout import arrange, totals
+from respcli.exam.calibration.sampler.steps import Local, Noise, lattice_step, newton_step
 from respcli.exam.sittings import Sittings
 
 DRAWS = 20_000

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from respcli.exam.flag import flag
+from respcli.exam.screening.flag import flag
 from respcli.simulate.cat import simulate_cat
 from respcli.simulate.exam import simulate_exam
 from respcli.simulate.planting import Scenario, plant
@@ -234,7 +234,7 @@ def test_pair_counts_match_a_direct_count(calibration):
 
 
 def test_beyond_the_limit_partners_are_the_nearest_in_ability(calibration, monkeypatch):
-    from respcli.exam.sources import similarity
+    from respcli.exam.screening.sources import answer_similarity as similarity
 
     for name, value in {"ALL_PAIRS_UP_TO": 100, "PARTNERS_BEYOND": 160, "_BLOCK": 40}.items():
         monkeypatch.setattr(similarity, name, value)

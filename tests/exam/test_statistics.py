@@ -5,14 +5,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
-from respcli.exam import paper
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.classical import lz_star
-from respcli.exam.estimates import ItemValues, estimate_ability, estimate_speed, time_residuals
-from respcli.exam.flag import flag
-from respcli.exam.groups import judge_groups
-from respcli.exam.significance import Null, excess_count_p, harmonic_mean, q_values
-from respcli.exam.time_null import fit_time_null, log_density, residuals
+from respcli.exam.models.person_estimates import (
+    ItemValues,
+    estimate_ability,
+    estimate_speed,
+    time_residuals,
+)
+from respcli.exam.screening import paper_method as paper
+from respcli.exam.screening.flag import flag
+from respcli.exam.screening.groups import judge_groups
+from respcli.exam.screening.honest.response_times import fit_time_null, log_density, residuals
+from respcli.exam.screening.person_fit import lz_star
+from respcli.exam.screening.significance import Null, excess_count_p, harmonic_mean, q_values
 from respcli.ingest.pipeline import ingest
 from tests.exam.exams import sittings
 

@@ -70,8 +70,8 @@ def flag(
     Example:
       respcli ingest 2012.csv | respcli flag --calibration calibration.parquet -o persons.parquet
     """
-    from respcli.exam import flag as flagging
     from respcli.exam.calibration.result import Calibration
+    from respcli.exam.screening import flag as flagging
 
     if groups_out and not by:
         raise InputError("--groups-out needs --by COLUMN, such as --by centre.")

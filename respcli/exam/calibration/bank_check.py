@@ -12,8 +12,8 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.exam.calibration.bank import PARAMETERS
-from respcli.exam.calibration.fit import Chains, responses_behind
-from respcli.exam.calibration.model import INTENSITY, INTERCEPT, LOG_DISCRIMINATION, SLOPE
+from respcli.exam.calibration.sampler.chains import Chains, responses_behind
+from respcli.exam.calibration.sampler.state import INTENSITY, INTERCEPT, LOG_DISCRIMINATION, SLOPE
 from respcli.exam.sittings import Sittings
 from respcli.wording import count, listing
 

@@ -8,15 +8,21 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.exam.baseline import describe_baseline
 from respcli.exam.calibration.bank import PARAMETERS, as_array, given_values
 from respcli.exam.calibration.bank_check import check_bank
 from respcli.exam.calibration.checks import check_times, item_fit_p
-from respcli.exam.calibration.fit import POPULATION, Chains, Diagnostics, converge, term_names
-from respcli.exam.calibration.model import SCORE_ROWS
 from respcli.exam.calibration.result import Calibration
+from respcli.exam.calibration.sampler.chains import (
+    POPULATION,
+    Chains,
+    Diagnostics,
+    converge,
+    term_names,
+)
+from respcli.exam.calibration.sampler.state import SCORE_ROWS
 from respcli.exam.calibration.usable import indexed, usable
-from respcli.exam.significance import q_values
+from respcli.exam.screening.honest.baseline import describe_baseline
+from respcli.exam.screening.significance import q_values
 from respcli.exam.sittings import Sittings
 from respcli.progress import working
 from respcli.settings import DEFAULT_SEED

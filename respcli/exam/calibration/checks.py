@@ -5,7 +5,7 @@ import polars as pl
 from numpy.polynomial.polynomial import polyval
 from scipy.special import chdtrc, ndtr
 
-from respcli.exam.estimates import logistic
+from respcli.exam.models.person_estimates import logistic
 from respcli.exam.sittings import Sittings
 
 FEWEST_RESPONSES = 5

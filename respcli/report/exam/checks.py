@@ -4,7 +4,7 @@ from math import exp
 
 import polars as pl
 
-from respcli.exam.significance import q_values
+from respcli.exam.screening.significance import q_values
 from respcli.report.blocks import Block, Bullets, Grid, Heading, Notice, Section, Text
 from respcli.report.exam.figures import lognormal_fit
 from respcli.report.exam.results import Exam

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.exam.flag_tables import GROUPS, ITEMS, PAIRS, PERSONS, RESIDUALS, shaped
+from respcli.exam.screening.flags import GROUPS, ITEMS, PAIRS, PERSONS, RESIDUALS, shaped
 from respcli.report.inputs import FLAG_KINDS, Inputs, early_and_late
 from respcli.report.labels import with_assessment
 from respcli.tables.responses import as_recorded, conform, correct

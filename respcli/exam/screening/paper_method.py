@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from scipy.special import betaln, gammaln, ndtri, stdtr
 
-from respcli.exam.significance import SMALLEST_P, excess_count_p, excess_over_bulk
+from respcli.exam.screening.cohort import Survey
+from respcli.exam.screening.honest.rapid_guessing import KNOWING_ODDS, guessing_ratios
+from respcli.exam.screening.significance import SMALLEST_P, excess_count_p, excess_over_bulk
+from respcli.exam.screening.test_results import Verdicts
 from respcli.exam.sittings import Sittings
-from respcli.exam.sources.rushing import KNOWING_ODDS, guessing_ratios
-from respcli.exam.survey import Survey
-from respcli.exam.verdicts import Verdicts
 
 #: The baseline's counts are stored at these thresholds, and interpolated between them.
 THRESHOLDS = (1.0, 1.28, 1.645, 1.96, 2.33, 2.58, 3.0, 3.4, 4.0, 5.0, 6.0)

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from respcli.exam.calibration.layout import Layout, totals
-from respcli.exam.calibration.model import INTENSITY, LOG_DISCRIMINATION, State
-from respcli.exam.calibration.steps import Local
+from respcli.exam.calibration.sampler.layout import Layout, totals
+from respcli.exam.calibration.sampler.state import INTENSITY, LOG_DISCRIMINATION, State
+from respcli.exam.calibration.sampler.steps import Local
 
 
 class TimeSums(NamedTuple):

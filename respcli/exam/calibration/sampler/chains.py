@@ -9,10 +9,10 @@ import polars as pl
 import respcli.sampling.runtime  # noqa: F401
 from respcli.errors import ConvergenceError
 from respcli.exam.calibration.bank import PARAMETERS
-from respcli.exam.calibration.kernel import SEGMENT, Segment, run_segment
-from respcli.exam.calibration.layout import arrange
-from respcli.exam.calibration.model import LOG_DISCRIMINATION, SLOPE, Problem
-from respcli.exam.calibration.start import starting_states
+from respcli.exam.calibration.sampler.kernel import SEGMENT, Segment, run_segment
+from respcli.exam.calibration.sampler.layout import arrange
+from respcli.exam.calibration.sampler.start import starting_states
+from respcli.exam.calibration.sampler.state import LOG_DISCRIMINATION, SLOPE, Problem
 from respcli.exam.sittings import Sittings
 from respcli.sampling.arrays import power_of_two
 from respcli.sampling.convergence import R_HAT, R_HAT_ITEMS, shortfall

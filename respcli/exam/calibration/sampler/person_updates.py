@@ -3,10 +3,16 @@
 import jax.numpy as jnp
 from jax import Array
 
-from respcli.exam.calibration import priors
-from respcli.exam.calibration.likelihood import scores_by_person, times_by_person
-from respcli.exam.calibration.model import SCORE_ROWS, Problem, State, log_normal
-from respcli.exam.calibration.steps import Local, Noise, lattice_step, newton_step, normal_step
+from respcli.exam.calibration.sampler.likelihood import scores_by_person, times_by_person
+from respcli.exam.calibration.sampler.state import SCORE_ROWS, Problem, State, log_normal
+from respcli.exam.calibration.sampler.steps import (
+    Local,
+    Noise,
+    lattice_step,
+    newton_step,
+    normal_step,
+)
+from respcli.exam.models import priors
 
 
 def update_persons(noise: Noise, state: State, problem: Problem) -> State:

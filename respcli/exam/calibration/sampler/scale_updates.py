@@ -7,8 +7,7 @@ Each move is a Gibbs draw over a group of transformations (Liu and Sabatti, 2000
 import jax.numpy as jnp
 from jax import Array
 
-from respcli.exam.calibration import priors
-from respcli.exam.calibration.model import (
+from respcli.exam.calibration.sampler.state import (
     INTENSITY,
     INTERCEPT,
     SLOPE,
@@ -17,7 +16,8 @@ from respcli.exam.calibration.model import (
     log_intercept_prior,
     log_normal,
 )
-from respcli.exam.calibration.steps import Noise, lattice_step
+from respcli.exam.calibration.sampler.steps import Noise, lattice_step
+from respcli.exam.models import priors
 
 
 def update_scales(noise: Noise, state: State, problem: Problem) -> State:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from respcli.exam.screening.sources.preknowledge import score_ratio
 from respcli.exam.sittings import Sittings
-from respcli.exam.sources.knowledge import score_ratio
 
 #: The two-sample t that the best cut must reach; about 1 in 2,000 steady persons do.
 MIN_T = 4.5

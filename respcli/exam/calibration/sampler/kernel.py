@@ -12,11 +12,11 @@ import jax.numpy as jnp
 from numpyro.infer import MCMC
 from numpyro.infer.mcmc import MCMCKernel
 
-from respcli.exam.calibration.item_updates import update_items
-from respcli.exam.calibration.model import Problem, State, on_reported_scale
-from respcli.exam.calibration.person_updates import update_persons
-from respcli.exam.calibration.scale_updates import update_scales
-from respcli.exam.calibration.steps import Noise
+from respcli.exam.calibration.sampler.item_updates import update_items
+from respcli.exam.calibration.sampler.person_updates import update_persons
+from respcli.exam.calibration.sampler.scale_updates import update_scales
+from respcli.exam.calibration.sampler.state import Problem, State, on_reported_scale
+from respcli.exam.calibration.sampler.steps import Noise
 
 SEGMENT = 50
 

@@ -6,24 +6,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from respcli.exam import paper
-from respcli.exam.estimates import ItemValues
-from respcli.exam.evidence import (
+from respcli.exam.models.person_estimates import ItemValues
+from respcli.exam.screening import paper_method as paper
+from respcli.exam.screening.cohort import Survey, survey
+from respcli.exam.screening.honest.answer_options import TALLY_SCHEMA, tally_wrong_answers
+from respcli.exam.screening.honest.model import MIN_RESPONSES, Honest
+from respcli.exam.screening.honest.response_ratios import (
     compare_answers,
     knowledge_ratios,
     quickness,
     usable_times,
     weigh_times,
 )
-from respcli.exam.honest import MIN_RESPONSES, Honest
-from respcli.exam.significance import Null, beyond_doubt
+from respcli.exam.screening.honest.response_times import TimeNull, fit_time_null
+from respcli.exam.screening.significance import Null, beyond_doubt
+from respcli.exam.screening.sources.leak import Pattern, allow_for, find_leaks
+from respcli.exam.screening.sources.pace import Pace
+from respcli.exam.screening.sources.preknowledge import BURST_SHARES, mixture, stray_rates
 from respcli.exam.sittings import Sittings, number_sittings, reached
-from respcli.exam.sources.knowledge import BURST_SHARES, mixture, stray_rates
-from respcli.exam.sources.leak import Pattern, allow_for, find_leaks
-from respcli.exam.sources.options import TALLY_SCHEMA, tally_wrong_answers
-from respcli.exam.sources.pace import Pace
-from respcli.exam.survey import Survey, survey
-from respcli.exam.time_null import TimeNull, fit_time_null
 from respcli.wording import count
 
 log = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from respcli.exam.significance import mean_ratio
+from respcli.exam.screening.honest.answer_options import Choices
+from respcli.exam.screening.significance import mean_ratio
 from respcli.exam.sittings import Sittings
-from respcli.exam.sources.options import Choices
 from respcli.settings import in_parallel
 
 NEAREST = 4

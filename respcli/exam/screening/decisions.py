@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from respcli.exam.classical import known_item_statistics, lz_star
-from respcli.exam.estimates import ItemValues, estimate_ability
-from respcli.exam.honest import MIN_RESPONSES
-from respcli.exam.paper import FastCounts
-from respcli.exam.significance import q_values
+from respcli.exam.models.person_estimates import ItemValues, estimate_ability
+from respcli.exam.screening.cohort import Survey
+from respcli.exam.screening.honest.model import MIN_RESPONSES
+from respcli.exam.screening.paper_method import FastCounts
+from respcli.exam.screening.person_fit import known_item_statistics, lz_star
+from respcli.exam.screening.significance import q_values
+from respcli.exam.screening.test_results import Verdicts
 from respcli.exam.sittings import Sittings
-from respcli.exam.survey import Survey
-from respcli.exam.verdicts import Verdicts
 
 #: "Fast overall" is the fastest 1 in 200, by speed or by speed given ability.
 FAST_OVERALL_Z = 2.58

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from respcli.exam.calibration import priors
-from respcli.exam.calibration.layout import Layout
+from respcli.exam.calibration.sampler.layout import Layout
+from respcli.exam.models import priors
 
 #: The rows of `State.items` and of `Problem.bank`.
 SLOPE, INTERCEPT, INTENSITY, LOG_DISCRIMINATION = range(4)

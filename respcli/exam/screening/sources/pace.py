@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import gammaln
 
-from respcli.exam.significance import mean_ratio, robust_spread
+from respcli.exam.screening.significance import mean_ratio, robust_spread
 
 #: How many SDs faster someone who knows much of the form might be.
 SHIFTS = (2.0, 3.0, 4.0, 6.0)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from respcli.exam.estimates import logistic
+from respcli.exam.models.person_estimates import logistic
 from respcli.exam.sittings import Sittings
 
 #: One person can raise an item's odds by this factor at most: a leak takes several.

@@ -8,18 +8,21 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
-from respcli.exam import combined, groups, pairs, paper
-from respcli.exam.baseline import describe_baseline
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.decisions import decide_items, decide_persons, describe_persons
-from respcli.exam.estimates import ItemValues
-from respcli.exam.flag_inputs import check_options, known_items, usable_calibration
-from respcli.exam.flag_tables import GROUPS, ITEMS, PAIRS, PERSONS, RESIDUALS, Flags, shaped
-from respcli.exam.honest import Honest
+from respcli.exam.models.person_estimates import ItemValues
+from respcli.exam.screening import combined_method as combined
+from respcli.exam.screening import groups
+from respcli.exam.screening import paper_method as paper
+from respcli.exam.screening import rings as pairs
+from respcli.exam.screening.cohort import COHORT_PRIOR_PERSONS, Survey, survey
+from respcli.exam.screening.decisions import decide_items, decide_persons, describe_persons
+from respcli.exam.screening.flags import GROUPS, ITEMS, PAIRS, PERSONS, RESIDUALS, Flags, shaped
+from respcli.exam.screening.honest.baseline import describe_baseline
+from respcli.exam.screening.honest.model import Honest
+from respcli.exam.screening.inputs import check_options, known_items, usable_calibration
+from respcli.exam.screening.test_results import Verdicts
+from respcli.exam.screening.window import Window, open_window
 from respcli.exam.sittings import Sittings
-from respcli.exam.survey import COHORT_PRIOR_PERSONS, Survey, survey
-from respcli.exam.verdicts import Verdicts
-from respcli.exam.window import Window, open_window
 from respcli.wording import count
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from respcli.exam.significance import mean_ratio
+from respcli.exam.screening.significance import mean_ratio
 from respcli.exam.sittings import Sittings
 
 #: How often knowing an item turns a wrong answer into a right one.

@@ -3,8 +3,8 @@
 import jax
 import numpy as np
 
-from respcli.exam.calibration import priors
-from respcli.exam.calibration.model import INTENSITY, INTERCEPT, SLOPE, Problem, State
+from respcli.exam.calibration.sampler.state import INTENSITY, INTERCEPT, SLOPE, Problem, State
+from respcli.exam.models import priors
 from respcli.exam.sittings import Sittings
 
 TYPICAL_LOG_DISCRIMINATION = 0.5

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtrc, gammaincc
 
-from respcli.exam.flag_tables import GROUPS
-from respcli.exam.significance import q_values
+from respcli.exam.screening.flags import GROUPS
+from respcli.exam.screening.significance import q_values
 from respcli.tables.ids import encode
 
 MISSING = "(missing)"

@@ -4,27 +4,32 @@ import numpy as np
 import polars as pl
 from scipy.special import logsumexp, ndtri
 
-from respcli.exam.evidence import (
+from respcli.exam.screening.cohort import COHORT_PRIOR_PERSONS, Survey
+from respcli.exam.screening.honest.model import Honest
+from respcli.exam.screening.honest.response_ratios import (
     Times,
     compare_answers,
     knowledge_ratios,
     quickness,
     weigh_times,
 )
-from respcli.exam.honest import Honest
-from respcli.exam.significance import (
+from respcli.exam.screening.significance import (
     excess_count_p,
     excess_over_bulk,
     harmonic_mean,
     mean_ratio,
     ratio_p_value,
 )
+from respcli.exam.screening.sources.leak import Leak, allow_for, find_leaks
+from respcli.exam.screening.sources.pace import pace_ratio
+from respcli.exam.screening.sources.preknowledge import (
+    BURST_SHARES,
+    LIST_SHARES,
+    mixture,
+    score_ratio,
+)
+from respcli.exam.screening.test_results import Verdicts
 from respcli.exam.sittings import Sittings
-from respcli.exam.sources.knowledge import BURST_SHARES, LIST_SHARES, mixture, score_ratio
-from respcli.exam.sources.leak import Leak, allow_for, find_leaks
-from respcli.exam.sources.pace import pace_ratio
-from respcli.exam.survey import COHORT_PRIOR_PERSONS, Survey
-from respcli.exam.verdicts import Verdicts
 from respcli.wording import count
 
 #: Each source's share of the error rate. A source that does not apply gives up its share.

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from respcli.exam.estimates import success_chance
-from respcli.exam.significance import shrink
+from respcli.exam.models.person_estimates import success_chance
+from respcli.exam.screening.cohort import Survey
+from respcli.exam.screening.honest.answer_options import model_choices
+from respcli.exam.screening.honest.response_times import TimeNull, log_density, residuals
+from respcli.exam.screening.significance import shrink
+from respcli.exam.screening.sources.answer_similarity import Similarity, find_similar
+from respcli.exam.screening.sources.preknowledge import stray_rates, time_ratios, weigh_responses
 from respcli.exam.sittings import Sittings
-from respcli.exam.sources.knowledge import stray_rates, time_ratios, weigh_responses
-from respcli.exam.sources.options import model_choices
-from respcli.exam.sources.similarity import Similarity, find_similar
-from respcli.exam.survey import Survey
-from respcli.exam.time_null import TimeNull, log_density, residuals
 
 #: How far, in residual SDs, an item's times may move between cohorts without comment.
 USUAL_DRIFT = 0.05

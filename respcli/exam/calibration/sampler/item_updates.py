@@ -6,9 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from respcli.exam.calibration import priors
-from respcli.exam.calibration.likelihood import TimeSums, scores_by_item, times_by_item
-from respcli.exam.calibration.model import (
+from respcli.exam.calibration.sampler.likelihood import TimeSums, scores_by_item, times_by_item
+from respcli.exam.calibration.sampler.state import (
     INTENSITY,
     INTERCEPT,
     LOG_DISCRIMINATION,
@@ -21,7 +20,14 @@ from respcli.exam.calibration.model import (
     log_intercept_prior,
     log_normal,
 )
-from respcli.exam.calibration.steps import Local, Noise, lattice_step, newton_step, normal_step
+from respcli.exam.calibration.sampler.steps import (
+    Local,
+    Noise,
+    lattice_step,
+    newton_step,
+    normal_step,
+)
+from respcli.exam.models import priors
 
 #: Added to an intercept's curvature in proposals, since its prior has none at the centre.
 INTERCEPT_CURVATURE = 0.07

@@ -6,7 +6,12 @@ comparison with other programs; no decision rests on them.
 
 import numpy as np
 
-from respcli.exam.estimates import ItemValues, estimate_ability, estimate_speed, success_chance
+from respcli.exam.models.person_estimates import (
+    ItemValues,
+    estimate_ability,
+    estimate_speed,
+    success_chance,
+)
 from respcli.exam.sittings import Sittings
 
 #: A response shows no effort under this share of the item's median time, and under this many

@@ -4,17 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from respcli.exam.classical import effortless
-from respcli.exam.estimates import (
+from respcli.exam.models.person_estimates import (
     ItemValues,
     estimate_ability,
     logistic,
     predicted_success,
     time_residuals,
 )
-from respcli.exam.significance import shrink
+from respcli.exam.screening.honest.rapid_guessing import find_rushing, guessing_ratios
+from respcli.exam.screening.person_fit import effortless
+from respcli.exam.screening.significance import shrink
 from respcli.exam.sittings import Sittings
-from respcli.exam.sources.rushing import find_rushing, guessing_ratios
 
 #: A cohort's own mean weighs as much as the baseline's at this many persons.
 COHORT_PRIOR_PERSONS = 20

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.exam import paper
 from respcli.exam.calibration.result import Calibration
+from respcli.exam.screening import paper_method as paper
 from respcli.tables.ids import encode
 from respcli.tables.responses import present
 from respcli.wording import count, listing

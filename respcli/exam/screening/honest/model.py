@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from respcli.exam.significance import Null
-from respcli.exam.sources.leak import Pattern
-from respcli.exam.sources.options import TALLY_SCHEMA
-from respcli.exam.sources.pace import Pace
-from respcli.exam.time_null import TimeNull
+from respcli.exam.screening.honest.answer_options import TALLY_SCHEMA
+from respcli.exam.screening.honest.response_times import TimeNull
+from respcli.exam.screening.significance import Null
+from respcli.exam.screening.sources.leak import Pattern
+from respcli.exam.screening.sources.pace import Pace
 from respcli.wording import listing
 
 #: With fewer usable responses a person is not assessable.

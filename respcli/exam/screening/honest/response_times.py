@@ -18,7 +18,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from respcli.exam.estimates import ItemValues
+from respcli.exam.models.person_estimates import ItemValues
 from respcli.exam.sittings import Sittings
 from respcli.settings import DEFAULT_SEED
 

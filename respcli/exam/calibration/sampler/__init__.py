@@ -1,0 +1,1 @@
+"""The fast sampler of the joint model."""

@@ -1,0 +1,1 @@
+"""Models of scores and times, and what they say of each person."""

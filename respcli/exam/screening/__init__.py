@@ -1,0 +1,1 @@
+"""Screening a later sample for preknowledge, shared answers and compromised items."""

@@ -1,0 +1,1 @@
+"""What honest candidates' records look like: the null of every test."""

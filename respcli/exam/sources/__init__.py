@@ -1,1 +1,0 @@
-"""The kinds of evidence that `flag --method combined` weighs."""
