@@ -13,30 +13,12 @@ import typer
 from respcli import __version__
 from respcli.cli import messages
 from respcli.cli.command import as_command
+from respcli.cli.commands import COMMANDS
 from respcli.cli.words import CommandLine, split
 from respcli.errors import InputError, RespcliError
 
 log = logging.getLogger(__name__)
 
-#: Each is the function of that name in the module of that name: `fit_time`, `run_quiz`.
-COMMANDS = (
-    "ingest",
-    "rod",
-    "impute",
-    "fit-time",
-    "fit-score",
-    "calibrate-rt",
-    "flag",
-    "report",
-    "run quiz",
-    "run exam",
-    "simulate quiz",
-    "simulate exam",
-    "simulate cat",
-    "power",
-    "show",
-    "verify",
-)
 #: Each group's summary and example.
 GROUPS = {
     "run": (
