@@ -8,7 +8,7 @@ from respcli.quiz.imputation.impute import impute
 from respcli.quiz.mixed.fit import fit_score, fit_time
 from respcli.quiz.mixed.sampler import chain
 from respcli.quiz.rod import add_rod
-from respcli.sampling import diagnostics
+from respcli.sampling import convergence, diagnostics
 from respcli.simulate.quiz import simulate_quiz
 
 both_fits = pytest.mark.parametrize("fit", [fit_time, fit_score])
@@ -77,8 +77,8 @@ def test_a_class_of_a_new_size_reuses_compiled_code(pooled):
 
 
 def test_a_run_that_cannot_converge_is_extended_and_then_refused(completed, monkeypatch):
-    monkeypatch.setattr(diagnostics, "r_hat_and_ess", lambda x: np.full((2, x.shape[2]), 1.02))
-    with pytest.raises(ConvergenceError, match="4,800 draws a chain: Intercept has R-hat 1.020"):
+    monkeypatch.setattr(convergence, "r_hat_and_ess", lambda x: np.full((2, x.shape[2]), 1.02))
+    with pytest.raises(ConvergenceError, match="4,800 transitions.*Intercept has R-hat 1.020"):
         fit_time(completed, covariates=COVARIATES, min_ess=100)
 
 

@@ -1,29 +1,20 @@
 """Runs every copy's chains, extending those that have not converged."""
 
-import logging
 import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from respcli.errors import ConvergenceError
 from respcli.quiz.mixed.design import Design
 from respcli.quiz.mixed.parameters import names_of, reported
 from respcli.quiz.mixed.sampler.chain import CHAINS, MOST_STEPS, ROUND, Chain, gathered
 from respcli.quiz.mixed.sampler.pilot import Pilot, remedy
-from respcli.sampling import diagnostics
-from respcli.sampling.convergence import MAX_DIVERGENT_SHARE, check_divergences, shortfall
+from respcli.sampling.convergence import Health, Watched, converge
 from respcli.settings import in_parallel
-
-log = logging.getLogger(__name__)
 
 #: With fewer draws a chain, even independent ones often miss an R-hat of 1.01.
 _FEWEST_DRAWS = 300
-#: The multiples of its planned length that a copy's run reaches, one after the other.
-_EXTENSIONS = (1, 1.25, 1.5, 2, 3, 4, 6, 8, 12, 16)
-#: A chain that accepts less than this is stuck where the steps are too long.
-_LOWEST_ACCEPTANCE = 0.6
 #: About this many draws of all the effects are kept, over all copies.
 _EFFECT_DRAWS = 2000
 
@@ -65,56 +56,63 @@ def sample(design: Design, min_ess: float, seed: int) -> list[Run]:
 def _converge(
     pilot: Pilot, copy: int, rounds: int, min_ess: float, rng: np.random.Generator
 ) -> Run:
-    """Run one copy's chains for ``rounds``, and longer while they break the rule.
-
-    A longer run is thinned to the planned length, so that all copies count equally; the
-    rule is applied to the draws that are kept.
-    """
-    design, data, tuning = pilot.design, pilot.data(copy), pilot.tuning
-    copies, names = len(design.variables.copies), names_of(design)
-    stride = int(np.clip(copies * CHAINS * rounds * ROUND // _EFFECT_DRAWS, 1, ROUND))
-    history: dict[Chain, list[_Kept]] = {chain: [] for chain in pilot.chains(rng)}
-
-    def extend(chain: Chain) -> None:
-        if not history[chain]:
-            chain.warm_up(pilot.geometry, data, tuning)
-        while len(history[chain]) < extension * rounds:
-            draws, *health = chain.advance(pilot.geometry, data, tuning)
-            coefficients = np.array(draws.coefficients[::stride], np.float32)
-            residual_sd = np.sqrt(draws.residual_variance[::stride])
-            history[chain].append(
-                _Kept(reported(design, draws), coefficients, residual_sd, *health)
-            )
-
-    for extension in _EXTENSIONS:
-        if copies == 1:
-            in_parallel(extend, history)
-        else:  # The copies keep the threads busy already.
-            for chain in history:
-                extend(chain)
-        kept = gathered(list(history.values()))
-        draws = _thinned(kept.draws, rounds * ROUND)
-        r_hat, ess = diagnostics.r_hat_and_ess(draws)
-        problem = shortfall(names, r_hat, ess * copies, min_ess)
-        divergences, acceptance = int(kept.diverging.sum()), kept.accept_prob.mean(axis=1).min()
-        log.debug("copy %d at %g, accepting %.2f: %s", copy, extension, acceptance, problem)
-        rough = divergences > MAX_DIVERGENT_SHARE * kept.diverging.size
-        if not problem and not rough:
-            number = rounds * math.ceil(ROUND / stride)
-            coefficients = _thinned(kept.coefficients, number).reshape(-1, design.size)
-            residual_sd = _thinned(kept.residual_sd, number).ravel()
-            return Run(
-                draws, coefficients, residual_sd, r_hat, ess, kept.diverging.size, divergences
-            )
-        if (rough or acceptance < _LOWEST_ACCEPTANCE) and tuning.steps < MOST_STEPS:
-            tuning = tuning._replace(steps=2 * tuning.steps)
-            history = {chain: [] for chain in history}
-
-    check_divergences(divergences, kept.diverging.size, remedy(design))
-    raise ConvergenceError(
-        f"the sampler did not converge in {kept.diverging.shape[1]:,} draws a chain: "
-        f"{problem}. {remedy(design)}"
+    design, chains = pilot.design, _Chains(pilot, copy, rounds, rng)
+    first, copies = rounds * ROUND, len(design.variables.copies)
+    (diagnosis,) = converge(
+        chains, min_ess=min_ess, first=first, most=16 * first, remedy=remedy(design), copies=copies
     )
+    kept, number = chains.kept, rounds * math.ceil(ROUND / chains.stride)
+    return Run(
+        _thinned(kept.draws, first),
+        _thinned(kept.coefficients, number).reshape(-1, design.size),
+        _thinned(kept.residual_sd, number).ravel(),
+        *diagnosis,
+        *chains.health()[:2],
+    )
+
+
+class _Chains:
+    """One copy's chains. A longer run is thinned to the planned length, so that all copies
+    count equally; the rule is applied to the draws that are kept."""
+
+    def __init__(self, pilot: Pilot, copy: int, rounds: int, rng: np.random.Generator) -> None:
+        self._pilot, self._data, self._tuning = pilot, pilot.data(copy), pilot.tuning
+        self._planned, self._copies = rounds * ROUND, len(pilot.design.variables.copies)
+        self.stride = int(np.clip(self._copies * CHAINS * self._planned // _EFFECT_DRAWS, 1, ROUND))
+        self._history: dict[Chain, list[_Kept]] = {chain: [] for chain in pilot.chains(rng)}
+
+    def run_to(self, length: int) -> None:
+        def extend(chain: Chain) -> None:
+            history, given = self._history[chain], (self._pilot.geometry, self._data, self._tuning)
+            if not history:
+                chain.warm_up(*given)
+            while len(history) * ROUND < length:
+                draws, *health = chain.advance(*given)
+                coefficients = np.array(draws.coefficients[:: self.stride], np.float32)
+                residual_sd = np.sqrt(draws.residual_variance[:: self.stride])
+                values = reported(self._pilot.design, draws)
+                history.append(_Kept(values, coefficients, residual_sd, *health))
+
+        if self._copies == 1:
+            in_parallel(extend, self._history)
+        else:  # The copies keep the threads busy already.
+            for chain in self._history:
+                extend(chain)
+        self.kept = gathered(list(self._history.values()))
+
+    def watched(self) -> list[Watched]:
+        return [Watched(names_of(self._pilot.design), _thinned(self.kept.draws, self._planned))]
+
+    def health(self) -> Health:
+        *_, accepted, diverging = self.kept
+        return Health(diverging.size, int(diverging.sum()), accepted.mean(axis=1).min())
+
+    def shorten_steps(self) -> bool:
+        if self._tuning.steps >= MOST_STEPS:
+            return False
+        self._tuning = self._tuning._replace(steps=2 * self._tuning.steps)
+        self._history = {chain: [] for chain in self._history}
+        return True
 
 
 def _thinned(draws: np.ndarray, number: int) -> np.ndarray:
