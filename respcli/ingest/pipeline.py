@@ -7,7 +7,8 @@ from dataclasses import replace
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest.clean import covariates, events, numbers, plausibility, roles, values
+from respcli.ingest import choices
+from respcli.ingest.clean import covariates, events, numbers, plausibility, roles, scores, values
 from respcli.ingest.clean.attempts import one_attempt
 from respcli.ingest.clean.covariates import SideTable
 from respcli.ingest.clean.pseudonyms import checked_key, pseudonymize
@@ -23,7 +24,7 @@ from respcli.ingest.options import (
     TimeUnit,
 )
 from respcli.ingest.sources import PLATFORMS, Source, open_table, read_rows
-from respcli.tables.responses import ROLES, conform, present
+from respcli.tables.responses import ROLES, conform, null_impossible_times, present
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -103,6 +104,8 @@ def ingest(
         side.check_covers(rows.frame, allow_unmatched)
     frame = one_attempt(rows.frame, attempt, rows.sittings)
     frame = values.with_order(plausibility.drop_sitting_totals(frame), format == "table")
+    if "time" in frame.columns:
+        frame = null_impossible_times(frame, choices.note)
     carried = set(_others(frame)) - {roles.find(name, frame.columns) for name in drop}
     frame = frame.select(*existing(frame, *ROLES, "key"), *sorted(carried))
     responses = conform(frame if key is None else pseudonymize(frame, key), allow_empty=True)
@@ -146,13 +149,13 @@ def _interpret(
     frame = values.parse_roles(rows, options)
     if min_visit is not None:
         _require_ids(replace(rows, frame=frame), existing(frame, "timestamp", "order")[:1])
-        frame = events.to_responses(frame, min_visit)
+        frame = events.to_responses(frame, min_visit, history=True)
     elif rows.wide:
         frame = _drop_unpresented(frame)
     rows = replace(rows, frame=values.with_status(frame))
     if condition:
         rows = replace(rows, frame=condition.apply(rows))
-    rows = replace(rows, frame=values.with_shares(rows, options))
+    rows = replace(rows, frame=scores.with_shares(rows, options))
     plausibility.check_times(rows, options)
     return rows
 

@@ -1,7 +1,7 @@
 """The responses table: one row for each person and item presented."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -27,11 +27,38 @@ ROLES: dict[str, type[pl.DataType] | None] = {
     "timestamp": None,
     "assessment": pl.String,
     "cognitive_level": pl.String,
+    "max_score": pl.Float64,
+    "points_available": pl.Float64,
+    "extra_points": pl.Float64,
+    "scored": pl.Boolean,
+    "visits": pl.Int32,
+    "first_score": pl.Float64,
 }
 #: Columns that `rod` and `impute` add.
 DERIVED = ("rod", "rod_std", "rod_level", "imputation", "imputed", "time_recorded")
 BLOOM_LEVELS = ("Recall", "Understand", "Apply", "Analyze", "Evaluate", "Create")
+#: Other labels for each step of the ladder. The 1956 taxonomy has Synthesis below Evaluation.
+_ALSO_CALLED = (
+    ("Remember", "Remembering", "Knowledge"),
+    ("Understanding", "Comprehension"),
+    ("Applying", "Application"),
+    ("Analyse", "Analyzing", "Analysing", "Analysis"),
+    ("Evaluating", "Synthesis"),
+    ("Creating", "Evaluation"),
+)
+#: The step, from 0, of every label of a Bloom level; lowest first.
+BLOOM_RANKS = {
+    label: rank for rank, level in enumerate(BLOOM_LEVELS) for label in (level, *_ALSO_CALLED[rank])
+}
 MAX_PARTIAL_SHARE = 0.10
+
+_AS_SHARES = "Give scores as shares of the item's credit; `respcli ingest` converts them."
+_RANGES = {
+    "score": (0, 1, _AS_SHARES),
+    "first_score": (0, 1, _AS_SHARES),
+    "max_score": (0, np.inf, "Give the points that the item was worth."),
+    "visits": (0, np.inf, "Give the number of visits to the item."),
+}
 
 
 def present(responses: pl.DataFrame, *names: str) -> list[str]:
@@ -86,15 +113,25 @@ def conform(
     for name in ("person", "item"):
         if missing := responses[name].null_count():
             raise InputError(f'column "{name}" is empty in {count(missing, "row")}. Fill them in.')
-    if "score" in responses.columns:
-        _refuse(
-            responses.filter(~responses["score"].is_between(0, 1)),
-            'a "score" outside 0 to 1',
-            "Give scores as shares of the item's credit; `respcli ingest` converts them.",
-        )
+    if "points_available" in responses.columns and "max_score" not in responses.columns:
+        responses = responses.with_columns(max_score="points_available")
+    for name, (least, most, remedy) in _RANGES.items():
+        if name in responses.columns:
+            outside = ~responses[name].is_between(least, most) | responses[name].is_infinite()
+            bounds = f"outside {least:g} to {most:g}" if most < np.inf else "negative or infinite"
+            _refuse(responses.filter(outside), f'a "{name}" {bounds}', remedy)
     if "time" in responses.columns:
-        responses = _null_impossible_times(responses)
+        responses = null_impossible_times(responses, log.warning)
     return _in_standard_order(responses)
+
+
+def null_impossible_times(responses: pl.DataFrame, say: Callable[[str], None]) -> pl.DataFrame:
+    """Return the table without times that cannot be, and say how many there were."""
+    impossible = (pl.col("time") <= 0) | pl.col("time").is_infinite()
+    if found := responses.select(impossible.sum()).item():
+        say(f"{count(found, 'zero, negative or infinite time')} set to missing.")
+        return responses.with_columns(time=pl.when(~impossible).then("time"))
+    return responses
 
 
 def as_recorded(responses: pl.DataFrame) -> pl.DataFrame:
@@ -127,6 +164,12 @@ def correct(scores: pl.Series, correct_at: float | None) -> pl.Series:
 def _typed(column: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
     if column.dtype == dtype:
         return column
+    if dtype == pl.Boolean:
+        if column.count() and not (column.dtype.is_numeric() and _is_binary(column)):
+            raise InputError(
+                f'column "{column.name}" must be true or false. `respcli ingest` reads yes and no.'
+            )
+        return column.cast(pl.Float64).fill_nan(None).cast(dtype)
     if column.dtype.is_float() and dtype != pl.Float64:
         column = column.fill_nan(None)
         whole = ((column == column.round()) & (column.abs() < 2**63)).all()
@@ -150,12 +193,8 @@ def _typed(column: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
         ) from error
 
 
-def _null_impossible_times(responses: pl.DataFrame) -> pl.DataFrame:
-    impossible = (pl.col("time") <= 0) | pl.col("time").is_infinite()
-    if found := responses.select(impossible.sum()).item():
-        log.warning("%s set to missing.", count(found, "zero, negative or infinite time"))
-        return responses.with_columns(time=pl.when(~impossible).then("time"))
-    return responses
+def _is_binary(column: pl.Series) -> bool:
+    return column.cast(pl.Float64).fill_nan(None).is_in([0.0, 1.0]).all()
 
 
 def _in_standard_order(responses: pl.DataFrame) -> pl.DataFrame:

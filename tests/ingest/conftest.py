@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from respcli.ingest import choices
 from respcli.ingest.pipeline import ingest
 
 
@@ -33,3 +34,11 @@ def said(caplog, monkeypatch):
     monkeypatch.setattr(logging.getLogger("respcli"), "propagate", True)
     caplog.set_level(logging.INFO, "respcli")
     return lambda: caplog.text
+
+
+@pytest.fixture
+def chosen():
+    """The choices that would be stored with the table."""
+    made = []
+    with choices.passed_to(made.append):
+        yield made

@@ -78,7 +78,7 @@ def test_options_reach_the_reader(respcli):
         *("--col", "timestamp=at", "--time-unit", "ms", "--na", "score=9", "--min-visit", "2s"),
         stdin=b"3000\t11\tq2\t9\n63000\t11\tq1\t1\n",
     )
-    assert done.frame.drop("timestamp").rows() == [("11", "q1", 1, 60, 2), ("11", "q2", None, 3, 1)]
+    assert done.frame[:, :5].rows() == [("11", "q1", 1, 60, 2), ("11", "q2", None, 3, 1)]
     assert "ROLE=NAME" in respcli("ingest", "--col", "person", code=2).stderr
 
 
@@ -102,3 +102,15 @@ def test_text_that_is_unique_to_each_person_goes_with_the_ids():
 def test_a_short_key_is_refused(samples):
     with pytest.raises(InputError, match="could be guessed"):
         ingest(samples / "long.csv", pseudonymize_key=b"secret\n")
+
+
+def test_choices_are_stored_and_name_nobody(respcli, tmp_path):
+    respcli(
+        *("ingest", "--attempt", "last", "--clip-scores", "--where", "id <> 'c0999'"),
+        *("--na", "id=c0888", "-o", tmp_path / "out.parquet"),
+        stdin=b"id,item,attempt,score\nc0417,1,1,0\nc0417,1,2,-1\nc0999,1,1,1\n",
+    )
+    stored = "".join(pl.read_parquet_metadata(tmp_path / "out.parquet").values())
+    for phrase in ("Kept the last attempt", "1 score outside 0 to 1 clipped", "left out 1 of 3"):
+        assert phrase in stored
+    assert not any(each in stored for each in ("c0417", "c0888", "c0999"))

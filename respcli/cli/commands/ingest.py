@@ -19,6 +19,8 @@ from respcli.ingest.options import (
 )
 from respcli.tables.files import read_bytes
 
+_IMPERSONAL = ("score=", "time=", "answer=", "order=", "position=", "timestamp=")
+
 
 def ingest(
     stage: Stage,
@@ -32,8 +34,9 @@ def ingest(
         typer.Option(
             metavar="ROLE=NAME",
             help="The column for a role: person, item, score, time, answer, status, n_options, "
-            "position, order, timestamp, assessment, cognitive_level, max_score, key, attempt "
-            "or start. A name with {item} reads a wide file.",
+            "position, order, timestamp, assessment, cognitive_level, max_score, "
+            "points_available, scored, visits, first_score, key, attempt or start. "
+            "A name with {item} reads a wide file.",
         ),
     ] = None,
     format: Annotated[
@@ -108,37 +111,41 @@ def ingest(
       respcli ingest exam.csv --col person=EID --col 'score=iraw.{item}' \\
         --col 'time=idur.{item}' -o exam.parquet
     """
-    from respcli.ingest import pipeline
+    from respcli.ingest import choices, pipeline
 
     if pseudonymize_key:
         stage.options["pseudonymized"] = True
-        # A condition can name persons.
-        if where:
-            stage.options["where"] = "withheld"
-    responses = pipeline.ingest(
-        files or [Path("-")],
-        col={role: given[-1] for role, given in _pairs(col, "--col ROLE=NAME").items()},
-        format=format,
-        names=[name.strip() for name in names.split(",")] if names else (),
-        time_unit=time_unit,
-        na=_pairs(na, "--na ROLE=VALUE"),
-        persons=persons,
-        items=items,
-        times=times,
-        allow_unmatched=allow_unmatched,
-        drop=drop or (),
-        where=where,
-        attempt=attempt,
-        min_visit=parse_duration(min_visit, "--min-visit"),
-        max_score=max_score,
-        clip_scores=clip_scores,
-        decimal=decimal,
-        date_format=date_format,
-        encoding=encoding,
-        pseudonymize_key=read_bytes(pseudonymize_key) if pseudonymize_key else None,
-        on_read=stage.note_input,
-    )
-    stage.write(output, stage.table("responses", responses))
+    # A condition can name persons, and so can a code for missing in a column of ids.
+    if where:
+        stage.options["where"] = "withheld"
+    if na:
+        stage.options["na"] = [c if c.startswith(_IMPERSONAL) else "withheld" for c in na]
+    made: list[str] = []
+    with choices.passed_to(made.append):
+        responses = pipeline.ingest(
+            files or [Path("-")],
+            col={role: given[-1] for role, given in _pairs(col, "--col ROLE=NAME").items()},
+            format=format,
+            names=[name.strip() for name in names.split(",")] if names else (),
+            time_unit=time_unit,
+            na=_pairs(na, "--na ROLE=VALUE"),
+            persons=persons,
+            items=items,
+            times=times,
+            allow_unmatched=allow_unmatched,
+            drop=drop or (),
+            where=where,
+            attempt=attempt,
+            min_visit=parse_duration(min_visit, "--min-visit"),
+            max_score=max_score,
+            clip_scores=clip_scores,
+            decimal=decimal,
+            date_format=date_format,
+            encoding=encoding,
+            pseudonymize_key=read_bytes(pseudonymize_key) if pseudonymize_key else None,
+            on_read=stage.note_input,
+        )
+    stage.write(output, stage.table("responses", responses, {"choices": list(dict.fromkeys(made))}))
 
 
 def _pairs(given: list[str] | None, usage: str) -> dict[str, list[str]]:

@@ -5,13 +5,12 @@ import logging
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.ingest import choices
 from respcli.ingest.clean.roles import USUAL_NAMES
 from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, existing, place, sitting, visible
 from respcli.ingest.options import AttemptRule
 from respcli.tables.responses import present
 from respcli.wording import count, listing
-
-log = logging.getLogger(__name__)
 
 
 def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -> pl.DataFrame:
@@ -34,8 +33,10 @@ def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -
             raise InputError("--attempt best needs scores. Use --attempt first or last.")
         # Whole numbers add up to the same total in any order.
         earned = frame["score"] * (
-            frame["points_available"] if "points_available" in frame.columns else 1
+            frame["max_score"].fill_null(1) if "max_score" in frame.columns else 1
         )
+        if "extra_points" in frame.columns:
+            earned = earned.fill_null(0) + frame["extra_points"].fill_null(0)
         points = (earned * 1e6).round().cast(pl.Int64, strict=False).fill_null(0)
         rows = rows.with_columns(points=points)
         rows = rows.with_columns(pl.col("points").sum().over(*unit, "when"))
@@ -45,9 +46,11 @@ def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -
         kept = kept.filter(kept.select(visible(kept)).to_struct().is_first_distinct())
         _refuse_repeats(kept, [*taker, "item"], rule)
     if dropped := frame.height - kept.height:
-        log.info(
-            "Kept the %s attempt of each %s and left out %s; see --attempt.",
-            *(rule, "person" if whole else "person and item", count(dropped, "response")),
+        choices.note(
+            f"Kept the {rule} attempt of each {'person' if whole else 'person and item'} and "
+            f"left out {count(dropped, 'response')} of other attempts.",
+            "See --attempt.",
+            logging.INFO,
         )
     return kept
 
@@ -89,9 +92,10 @@ def _warn_of_merged_attempts(frame: pl.DataFrame, taker: list[str]) -> None:
     if ATTEMPT in frame.columns:
         attempts = frame.select(sitting(frame)).unique()
         if several := attempts.filter(pl.len().over(taker) > 1)["person"].n_unique():
-            log.warning(
-                "%s with several attempts on different items, kept together; see --attempt.",
-                count(several, "person"),
+            choices.note(
+                f"{count(several, 'person')} with several attempts on different items, kept "
+                "together.",
+                "See --attempt.",
             )
 
 

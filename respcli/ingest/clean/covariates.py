@@ -22,7 +22,10 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|code|zip))$|[a-z](ID|Id|Code)$")
 _CODE = r"^0\d|^\+|^\d{16,}$"
 _BRINGS = {
     "person": ("assessment",),
-    "item": ("assessment", "position", "n_options", "cognitive_level", "max_score", "key"),
+    "item": (
+        *("assessment", "position", "n_options", "cognitive_level"),
+        *("max_score", "points_available", "scored", "key"),
+    ),
 }
 
 

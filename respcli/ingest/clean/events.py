@@ -5,7 +5,7 @@ import logging
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest.clean.rows import HIDDEN, sitting, visible
+from respcli.ingest.clean.rows import FIRST_ANSWER, HIDDEN, sitting, visible
 from respcli.ingest.clean.stamps import in_seconds
 from respcli.tables.responses import present
 from respcli.wording import count
@@ -17,19 +17,21 @@ log = logging.getLogger(__name__)
 _FIRST_VISIT_SECONDS = 3600
 
 
-def to_responses(visits: pl.DataFrame, min_visit: float) -> pl.DataFrame:
+def to_responses(visits: pl.DataFrame, min_visit: float, history: bool = False) -> pl.DataFrame:
     """Return one row for each sitting and item, from one row a visit stamped on leaving.
 
     A visit lasts its ``time`` if that is given, and otherwise from the stamp before it. A row
     without an item only marks a moment, such as the start. An item's time is the sum of its
     visits, and is unknown if one of them has an unknown length or shares its stamp with
     another item. Every other column takes its last value. ``order`` ranks the first visits
-    that last ``min_visit`` seconds.
+    that last ``min_visit`` seconds. ``history`` adds the number of ``visits``, and the score
+    and answer first recorded.
     """
     steps = _with_lengths(_in_sequence(visits), visits, min_visit).drop_nulls("item")
     carried = visits.drop("time", "order", "start", strict=False)
     gappy = [column for column in carried if column.has_nulls()]
     real = pl.col("length").is_null() | (pl.col("length") >= min_visit)
+    firsts = _first_recorded(visits) if history else {}
     totals = (
         steps.select(
             "row",
@@ -37,6 +39,10 @@ def to_responses(visits: pl.DataFrame, min_visit: float) -> pl.DataFrame:
                 pl.when(c.is_not_null().gather(steps["row"])).then("row").alias(f"row {c.name}")
                 for c in gappy
             ),
+            **{
+                name: pl.when(on.gather(steps["row"])).then("row")
+                for name, (_, on) in firsts.items()
+            },
             response=pl.col("sitting") * 2**31 + pl.col("item"),
             # Whole microseconds add up to the same total in any order.
             microseconds=(pl.col("own") * 1e6).round().cast(pl.Int64, strict=False),
@@ -48,6 +54,8 @@ def to_responses(visits: pl.DataFrame, min_visit: float) -> pl.DataFrame:
             pl.selectors.starts_with("row").last(ignore_nulls=True),
             pl.col("microseconds", "unknown").sum(),
             pl.col("order").min(),
+            *(pl.col(name).first(ignore_nulls=True) for name in firsts),
+            visits=pl.len().cast(pl.Int32),
         )
         .sort("row")
     )
@@ -56,9 +64,23 @@ def to_responses(visits: pl.DataFrame, min_visit: float) -> pl.DataFrame:
     seconds = pl.when(totals["unknown"] == 0).then(totals["microseconds"] / 1e6)
     return carried[totals["row"]].with_columns(
         *(column.gather(totals[f"row {column.name}"]) for column in gappy),
+        *(column.gather(totals[name]).alias(name) for name, (column, _) in firsts.items()),
+        *([totals["visits"]] if history else []),
         order=totals["order"],
         time=seconds,
     )
+
+
+def _first_recorded(visits: pl.DataFrame) -> dict[str, tuple[pl.Series, pl.Series]]:
+    """Return the column whose first value is wanted, with the rows that count, by its new name."""
+    answers = [visits[name].is_not_null() for name in present(visits, "answer")]
+    if "score" not in visits.columns:
+        return {FIRST_ANSWER: (visits["answer"], answers[0])} if answers else {}
+    recorded = visits["score"].is_not_null()
+    if answers:
+        # A 0 for a visit without an answer is not a wrong answer.
+        recorded &= answers[0] | (visits["score"] > 0)
+    return {"first_score": (visits["score"], recorded)}
 
 
 def varies_within_responses(visits: pl.DataFrame, name: str) -> bool:

@@ -14,6 +14,8 @@ MISSING_WORDS = [
 ]
 _RIGHT = ("y", "yes", "t", "true", "correct", "right")
 _WRONG = ("n", "no", "f", "false", "incorrect", "wrong")
+_YES = ("1", "y", "yes", "t", "true", "ja", "oui", "si", "sí", "wahr", "scored", "operational")
+_NO = ("0", "n", "no", "f", "false", "nein", "non", "falsch", "unscored", "pilot", "pretest")
 _SECONDS_IN = {"s": 1.0, "ms": 0.001, "min": 60.0}
 
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -100,6 +102,27 @@ def to_scores(column: pl.Series, decimal: DecimalMark | None) -> pl.Series:
         return numbers.fill_null(named).fill_null(percent)
 
     return _parse(column, decimal, "score", "a score", interpret)
+
+
+def are_shares(column: pl.Series) -> pl.Series:
+    """Whether each score is written as right, wrong or a percentage, and so is not points."""
+    if column.dtype != pl.String:
+        return pl.repeat(column.dtype == pl.Boolean, len(column), eager=True)
+    return column.str.contains(rf"(?i)%$|^({'|'.join((*_RIGHT, *_WRONG))})$")
+
+
+def to_booleans(column: pl.Series, role: str) -> pl.Series:
+    """Return true and false from the usual spellings of yes and no."""
+    meanings = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+
+    def parse(values: pl.Series) -> pl.Series:
+        text = values.cast(pl.String).str.to_lowercase().str.replace(r"^([01])[.,]0+$", "${1}")
+        meant = text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
+        remedy = f"Write yes or no, or give --col {role}= if the column is something else."
+        reject(values.filter(meant.is_null() & ~is_missing(text)), "is not yes or no", remedy)
+        return meant
+
+    return column if column.dtype == pl.Boolean else by_distinct(column, parse)
 
 
 def to_seconds(

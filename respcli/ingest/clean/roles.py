@@ -10,7 +10,7 @@ from respcli.wording import listing
 USUAL_NAMES = {
     "person": "person personid student studentid candidate candidateid examinee examineeid "
     "participant participantid respondent respondentid learner learnerid userid subjectid "
-    "id eid user username",
+    "id eid user username subject",
     "item": "item itemid question questionid",
     "score": "score resp correct iscorrect points mark y",
     "time": "time rt responsetime seconds timeseconds timesec times duration durationseconds "
@@ -24,6 +24,11 @@ USUAL_NAMES = {
     "assessment": "assessment quiz quizid wave",
     "cognitive_level": "cognitivelevel bloom bloomlevel",
     "max_score": "maxscore maxpoints maxmark pointspossible",
+    "points_available": "pointsavailable",
+    "extra_points": "extrapoints",
+    "scored": "scored isscored",
+    "visits": "visits",
+    "first_score": "firstscore",
     "key": "key answerkey correctanswer",
     "attempt": "attempt attemptnumber",
     "start": "",

@@ -15,6 +15,9 @@ HIDDEN = "__respcli_"
 FILE = f"{HIDDEN}file"
 ROW = f"{HIDDEN}row"
 ATTEMPT = f"{HIDDEN}attempt"
+#: True where a score is a share, whatever the item's maximum.
+IS_SHARE = f"{HIDDEN}is share"
+FIRST_ANSWER = f"{HIDDEN}first answer"
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.ingest import choices
 from respcli.ingest.clean import numbers, roles
 from respcli.ingest.clean.rows import (
     ATTEMPT,
     FILE,
+    IS_SHARE,
     Rows,
     as_text,
     existing,
@@ -43,7 +44,8 @@ def mark_missing(rows: Rows, options: Options) -> pl.DataFrame:
             )
         coded = _is_code(frame[name], codes)
         if coded.any():
-            log.info("%s of %s set to missing by --na.", count(int(coded.sum()), "value"), name)
+            sentence = f"{count(int(coded.sum()), 'value')} of {name} set to missing by --na."
+            choices.note(sentence, level=logging.INFO)
             frame = frame.with_columns(pl.when(~coded).then(frame[name]).alias(name))
     return frame
 
@@ -51,18 +53,23 @@ def mark_missing(rows: Rows, options: Options) -> pl.DataFrame:
 def parse_roles(rows: Rows, options: Options) -> pl.DataFrame:
     """Return the frame with numbers, seconds and stamps in place of their spellings."""
     parsed = []
+    maxima = options.max_score or "max_score" in rows.frame.columns
     for name in existing(rows.frame, *roles.USUAL_NAMES, ATTEMPT):
         with rows.reading(name) as column:
-            if name == "score":
+            if name == "score" and maxima and (shares := numbers.are_shares(column)).any():
+                parsed.append(shares.alias(IS_SHARE))
+            if name in ("score", "first_score"):
                 column = numbers.to_scores(column, options.decimal)
             elif name == "time":
                 column = numbers.to_seconds(column, options.decimal, options.time_unit)
             elif name in ("timestamp", "start"):
                 column = to_stamps(column, options, name)
-            elif name == "max_score":
+            elif name in ("max_score", "points_available", "extra_points"):
                 column = numbers.to_numbers(column, options.decimal, name)
-            elif name in ("position", "order", "n_options"):
+            elif name in ("position", "order", "n_options", "visits"):
                 column = _whole_numbers(column, options)
+            elif name == "scored":
+                column = numbers.to_booleans(column, name)
             elif name == ATTEMPT:
                 column = _attempt_numbers(column, options)
             parsed.append(column.alias(name))
@@ -90,34 +97,6 @@ def with_status(frame: pl.DataFrame) -> pl.DataFrame:
         .when(answered.any().over(existing(frame, FILE, "item")))
         .then(pl.when(unseen).then(pl.lit("not reached")).otherwise(pl.lit("omitted")))
     )
-
-
-def with_shares(rows: Rows, options: Options) -> pl.DataFrame:
-    """Return the frame with scores as shares of the item's credit: from a key, or from points."""
-    frame = rows.frame
-    if "score" not in frame.columns:
-        return _scored_by_key(frame) if existing(frame, "answer", "key")[1:] else frame
-    most = pl.lit(options.max_score or 1.0)
-    if "max_score" in frame.columns:
-        most = pl.col("max_score").fill_null(options.max_score or pl.lit(None))
-        if lost := frame.filter(pl.col("score").is_not_null(), ~(most > 0).fill_null(False)).height:
-            log.warning("%s without a maximum above 0 set to missing.", count(lost, "score"))
-    shares = frame.select(pl.when(most > 0).then(pl.col("score") / most)).to_series()
-    outside = ~shares.is_between(-1e-9, 1 + 1e-9)
-    if outside.any() and options.clip_scores:
-        log.warning("%s outside 0 to 1 clipped.", count(int(outside.sum()), "score"))
-    elif outside.any():
-        with replace(rows, frame=frame.filter(outside)).reading("score") as scores:
-            reject(
-                scores,
-                "is outside 0 to 1" if options.max_score is None else "is outside the maximum",
-                f"If it means missing, give --na score={scores[0]:g}. For points, give --max-score "
-                "N or --col max_score=NAME; for penalties or bonuses, --clip-scores.",
-            )
-    if "max_score" in frame.columns and (frame["max_score"] != 1).any():
-        # Under its role's name, the maximum would divide the scores again in a second ingest.
-        frame = frame.with_columns(points_available="max_score")
-    return frame.with_columns(score=shares.clip(0, 1))
 
 
 def with_order(frame: pl.DataFrame, from_stamps: bool) -> pl.DataFrame:
@@ -176,16 +155,3 @@ def _attempt_numbers(column: pl.Series, options: Options) -> pl.Series:
     if (counted := numbers.plain_numbers(column, None)) is not None:
         return counted
     return pl.Series(encode(column.fill_null(""))[0])
-
-
-def _scored_by_key(frame: pl.DataFrame) -> pl.DataFrame:
-    """Score answers against the key, in any letter case; an omitted answer is wrong."""
-    answer, key = pl.col("answer"), pl.col("key")
-    if keyless := frame.filter(key.is_null())["item"].unique().sort().to_list():
-        log.warning(
-            "No key, so no scores, for %s: %s.", count(len(keyless), "item"), listing(keyless)
-        )
-    as_number = answer.cast(pl.Float64, strict=False) == key.cast(pl.Float64, strict=False)
-    right = (answer.str.to_lowercase() == key.str.to_lowercase()) | as_number
-    seen = key.is_not_null() & pl.col("status").ne_missing("not reached")
-    return frame.with_columns(score=pl.when(seen).then(right.fill_null(False).cast(pl.Float64)))

@@ -6,10 +6,9 @@ from itertools import islice, product
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.ingest import choices
 from respcli.ingest.clean.rows import Rows, as_text, resolve, visible
 from respcli.wording import count, listing
-
-log = logging.getLogger(__name__)
 
 
 class Where:
@@ -38,7 +37,8 @@ class Where:
             readings.append([each.alias(name) for each in _readings(rows.frame[column])])
         kept = rows.frame.filter(self._evaluate(readings, rows.frame.height))
         left_out = rows.frame.height - kept.height
-        log.info("--where left out %s of %s.", f"{left_out:,}", count(rows.frame.height, "row"))
+        sentence = f"--where left out {left_out:,} of {count(rows.frame.height, 'row')}."
+        choices.note(sentence, level=logging.INFO)
         return kept
 
     def _evaluate(self, readings: list[list[pl.Series]], height: int) -> pl.Series:

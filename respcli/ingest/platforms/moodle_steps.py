@@ -36,6 +36,7 @@ _NUMBERS = {
     "slot": "slot",
     "step": "sequencenumber",
     "score": "fraction",
+    "points_available": "maxmark",
     "timestamp": "timecreated",
     "start": "timestart",
     "preview": "preview",
@@ -73,7 +74,7 @@ def read(table: pl.DataFrame, options: Options) -> Rows:
     saves = steps.filter(pl.col("step") > 0, ~_MARKING, ~closing)
     timed = events.to_responses(saves.select(*attempt, "item", "timestamp", "start"), min_visit=0)
     last = steps.unique(slot, keep="last", maintain_order=True).select(
-        *existing(steps, FILE, *slot, "item", "layout", "answer"),
+        *existing(steps, FILE, *slot, "item", "layout", "answer", "points_available"),
         attempt=pl.col(ATTEMPT).cast(pl.Int64, strict=False),
         score=pl.when(_SKIPPED).then(0.0).otherwise("score"),
         status=pl.when(_SKIPPED).then(pl.lit("omitted")).when(~_OPEN).then(pl.lit("answered")),

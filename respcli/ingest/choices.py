@@ -1,0 +1,29 @@
+"""The choices of `ingest` that change results, kept so that reports can show them."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+log = logging.getLogger(__name__)
+
+_listener: ContextVar[Callable[[str], None]] = ContextVar("listener", default=lambda _: None)
+
+
+def note(sentence: str, advice: str = "", level: int = logging.WARNING) -> None:
+    """Log a choice, and pass it on without the advice.
+
+    The sentence is stored with the table, so it must name no person and no file.
+    """
+    log.log(level, "%s", f"{sentence} {advice}".rstrip())
+    _listener.get()(sentence)
+
+
+@contextmanager
+def passed_to(listener: Callable[[str], None]) -> Iterator[None]:
+    """Show the listener each choice that is noted meanwhile."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)

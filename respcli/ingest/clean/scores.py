@@ -1,0 +1,135 @@
+"""Scores as shares of each item's credit: from points, or from answers and a key."""
+
+import logging
+from dataclasses import replace
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.ingest import choices
+from respcli.ingest.clean.rows import FIRST_ANSWER, IS_SHARE, Rows, existing, reject
+from respcli.ingest.options import Options
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+#: Shares are quotients, so 1 can arrive as 1.0000000000000002.
+_SLACK = 1e-9
+#: So many scores on items of two points or more, none above 1, are unlikely to be points.
+_ENOUGH_TO_DOUBT_POINTS = 10
+
+
+def with_shares(rows: Rows, options: Options) -> pl.DataFrame:
+    """Return the frame with ``score`` as a share, and ``max_score`` where it is stated."""
+    frame = rows.frame
+    keyed = len(existing(frame, "answer", "key")) == 2
+    if "score" not in frame.columns:
+        frame = _with_maxima(_scored_by_key(frame) if keyed else frame, options)
+    else:
+        _refuse_shares_as_points(rows, options)
+        frame = _from_points(replace(rows, frame=_with_maxima(frame, options)), options)
+        if keyed:
+            _check_key(frame)
+    frame = frame.drop("points_available", strict=False)
+    if "max_score" in frame.columns and (frame["max_score"] != 1).any():
+        # This column tells a second ingest that the scores have been divided already.
+        frame = frame.with_columns(points_available="max_score")
+    return frame
+
+
+def _with_maxima(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
+    """Gather ``max_score`` from all that may state it, and mark scores that are shares already."""
+    share = pl.col(IS_SHARE).fill_null(False) if IS_SHARE in frame.columns else pl.lit(False)
+    if "points_available" in frame.columns and not options.col.get("max_score"):
+        share |= pl.col("points_available").is_not_null()
+    stated = [pl.col(name) for name in existing(frame, "max_score", "points_available")]
+    if options.max_score:
+        stated.append(pl.lit(options.max_score, pl.Float64))
+    frame = frame.with_columns(share.alias(IS_SHARE))
+    return frame.with_columns(max_score=pl.coalesce(stated)) if stated else frame
+
+
+def _from_points(rows: Rows, options: Options) -> pl.DataFrame:
+    frame, score = rows.frame, pl.col("score")
+    most = pl.col("max_score") if "max_score" in frame.columns else pl.lit(1.0)
+    divisor = pl.when(IS_SHARE).then(1.0).when(most > 0).then(most)
+    if lost := frame.filter(score.is_not_null(), divisor.is_null()).height:
+        choices.note(f"{count(lost, 'score')} without a maximum above 0 set to missing.")
+    share = score / divisor
+    outside = frame.select(~share.is_between(-_SLACK, 1 + _SLACK)).to_series()
+    if outside.any() and not options.clip_scores:
+        with replace(rows, frame=frame.filter(outside)).reading("score") as scores:
+            reject(
+                scores,
+                "is outside the maximum" if "max_score" in frame.columns else "is outside 0 to 1",
+                f"If it means missing, give --na score={scores[0]:g}. For points, give --max-score "
+                "N or --col max_score=NAME; for penalties or bonuses, --clip-scores.",
+            )
+    if outside.any():
+        choices.note(
+            f"{count(int(outside.sum()), 'score')} outside 0 to 1 clipped; marks still count the "
+            "penalty or bonus."
+        )
+    extra = frame.select(
+        pl.when(outside)
+        .then(((share - share.clip(0, 1)) * most).round(9))
+        .when(most == 0, ~pl.col(IS_SHARE), score != 0)
+        .then(score)
+    ).to_series()
+    if extra.count():
+        earlier = frame.get_column("extra_points", default=extra.clear(len(extra)))
+        frame = frame.with_columns(extra_points=extra.fill_null(earlier).fill_null(0.0))
+    return frame.with_columns(
+        (pl.col(existing(frame, "score", "first_score")) / divisor).clip(0, 1)
+    )
+
+
+def _refuse_shares_as_points(rows: Rows, options: Options) -> None:
+    """Refuse to divide right-or-wrong scores by the weights that a column happens to hold."""
+    frame = rows.frame
+    settled = "max_score" in options.col or existing(frame, "points_available", IS_SHARE)
+    if settled or "max_score" not in rows.labels or "max_score" not in frame.columns:
+        return
+    weighty = frame["score"].filter(frame["max_score"] >= 2)
+    if weighty.count() >= _ENOUGH_TO_DOUBT_POINTS and frame["score"].max() == weighty.max() == 1:
+        name = rows.labels["max_score"]
+        raise InputError(
+            f'no score is above 1, though column "{name}" gives items more points. If 1 is full '
+            f"credit, give --col 'points_available={name}'; if it is one point, "
+            f"--col 'max_score={name}'."
+        )
+
+
+def _matches_key(answer: str) -> pl.Expr:
+    """Whether an answer is the key, in any letter case or as the same number."""
+    given, key = pl.col(answer), pl.col("key")
+    as_number = given.cast(pl.Float64, strict=False) == key.cast(pl.Float64, strict=False)
+    return ((given.str.to_lowercase() == key.str.to_lowercase()) | as_number).fill_null(False)
+
+
+def _scored_by_key(frame: pl.DataFrame) -> pl.DataFrame:
+    """Score answers against the key; an omitted answer is wrong."""
+    keyed = pl.col("key").is_not_null()
+    if keyless := frame.filter(~keyed)["item"].unique().sort().to_list():
+        choices.note(
+            f"No key, so no scores, for {count(len(keyless), 'item')}: {listing(keyless)}."
+        )
+    choices.note("Answers were scored by the key; an omitted answer is wrong.", level=logging.INFO)
+    if FIRST_ANSWER in frame.columns:
+        first = pl.when(keyed, pl.col(FIRST_ANSWER).is_not_null()).then(_matches_key(FIRST_ANSWER))
+        frame = frame.with_columns(first_score=first.cast(pl.Float64))
+    seen = keyed & pl.col("status").ne_missing("not reached")
+    return frame.with_columns(score=pl.when(seen).then(_matches_key("answer").cast(pl.Float64)))
+
+
+def _check_key(frame: pl.DataFrame) -> None:
+    """Report the items on which full credit and the key part ways."""
+    judged = frame.select("item", "answer", "key", "score").drop_nulls()
+    odd = judged.filter(_matches_key("answer") != (pl.col("score") > 1 - _SLACK))
+    if odd.height:
+        items = odd["item"].unique().sort()
+        choices.note(
+            f"The key contradicts {count(odd.height, 'score')} on {count(len(items), 'item')} "
+            f"({listing(items, 10)}); the scores were kept.",
+            "Check the key; `respcli marks --key` regrades.",
+        )
