@@ -6,35 +6,13 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.tables import kinds
 from respcli.tables.digest import digest
+from respcli.tables.kinds.flags import FLAG_KINDS
 from respcli.tables.table import Table
 from respcli.wording import listing
 
-#: The columns that a report needs of each kind. A table from elsewhere is of the first
-#: kind whose columns it has.
-NEEDED = {
-    "residuals": ("person", "item", "time", "expected_time", "residual", "fast"),
-    "pairs": ("person", "partner", "p_value", "flagged"),
-    "persons": ("person", "evidence", "finding", "flagged"),
-    "groups": ("by", "group", "n", "n_flagged", "flagged"),
-    "items": ("item", "n", "n_fast", "evidence", "flagged"),
-    "calibration": ("item", "time_intensity", "time_discrimination"),
-    "score_fit": ("term", "mean", "lower", "upper", "odds_ratio"),
-    "time_fit": ("term", "mean", "lower", "upper"),
-    "power": (
-        "method",
-        "leaked",
-        "known",
-        "time_factor",
-        "seconds",
-        "found",
-        "flagged",
-        "falsely_flagged",
-    ),
-    "responses": ("person", "item"),
-}
-FLAG_KINDS = ("persons", "items", "residuals", "pairs", "groups")
-EXAM_KINDS = ("calibration", *FLAG_KINDS, "power")
+EXAM_KINDS = tuple(name for name, kind in kinds.declared().items() if kind.subject == "exam")
 
 
 @dataclass(frozen=True)
@@ -48,9 +26,9 @@ class Inputs:
         """Find the kind of each table, and refuse one that lacks what its kind promises."""
         return cls([_recognised(each, number) for number, each in enumerate(given, 1)])
 
-    def every(self, *kinds: str) -> list[Table]:
+    def every(self, *names: str) -> list[Table]:
         """Return the tables of these kinds."""
-        return [table for table in self.tables if table.kind in kinds]
+        return [table for table in self.tables if table.kind in names]
 
     def single(self, kind: str) -> Table | None:
         """Return the table of a kind that a report can hold only once."""
@@ -65,16 +43,16 @@ class Inputs:
 
 def _recognised(given: Table | pl.DataFrame, number: int) -> Table:
     table = given if isinstance(given, Table) else Table(given)
-    columns = set(table.frame.columns)
-    kind = table.kind or next((name for name in NEEDED if columns >= set(NEEDED[name])), None)
+    columns = table.frame.columns
+    kind = kinds.declared().get(table.kind) if table.kind else kinds.recognised(columns)
     if kind is None:
         raise InputError(
             f"table {number} has the columns {listing(table.frame.columns, 8)}, which no stage "
             "writes. Read it with `respcli ingest` first."
         )
-    if missing := [name for name in NEEDED.get(kind, ()) if name not in columns]:
-        raise InputError(f"the {kind} table has no column {listing(missing)}. Make it again.")
-    return replace(table, kind=kind)
+    if missing := kind.lacking(columns):
+        raise InputError(f"the {kind.name} table has no column {listing(missing)}. Make it again.")
+    return replace(table, kind=kind.name)
 
 
 def early_and_late(inputs: Inputs, baseline: Table | None) -> tuple[Table | None, Table | None]:

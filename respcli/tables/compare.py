@@ -1,31 +1,25 @@
 """Do two results agree, and if not, what changed in how they were made?"""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.tables import tolerance
+from respcli.tables import kinds
 from respcli.tables.digest import digest
 from respcli.tables.files import read_bytes
 from respcli.tables.ids import unnamed
+from respcli.tables.kinds.kind import Kind
+from respcli.tables.kinds.tolerance import Matched, Rule, equal
 from respcli.tables.provenance import facts
 from respcli.tables.table import Table, from_parquet
 from respcli.wording import count, listing
 
-#: The columns that name a row, for each kind of table; those present are used.
-_KEYS: dict[str | None, tuple[str, ...]] = {
-    "time_fit": ("term",),
-    "score_fit": ("term",),
-    "draws": ("imputation", "chain", "draw", "term"),
-    "effects": ("group", "level", "term"),
-    "groups": ("by", "group"),
-    "pairs": ("person", "partner"),
-    "power": ("method", "leaked", "known", "time_factor", "seconds"),
-}
-_USUAL_KEYS = ("imputation", "person", "assessment", "item")
+_UNKNOWN = Kind("unknown", {}, keys=("imputation", "person", "assessment", "item"), needed=())
 
 
 @dataclass(frozen=True)
@@ -77,8 +71,8 @@ def compare(a: Table, b: Table, *, monte_carlo: bool = False) -> Comparison:
     if a.kind and b.kind:
         differences += _info_differences(a, b, monte_carlo)
     if digest(a.frame) != digest(b.frame):
-        if monte_carlo:
-            a, b = tolerance.comparable(a), tolerance.comparable(b)
+        if monte_carlo and (summarise := _kind(a, b).summarise):
+            a, b = summarise(a), summarise(b)
         differences += _row_differences(a, b, monte_carlo)
     return Comparison(differences, changes)
 
@@ -121,19 +115,49 @@ def _column_differences(a: pl.DataFrame, b: pl.DataFrame) -> list[str]:
     ]
 
 
+def _kind(a: Table, b: Table) -> Kind:
+    stated = kinds.declared().get(a.kind or b.kind or "")
+    return stated or kinds.recognised(a.frame.columns) or _UNKNOWN
+
+
 def _info_differences(a: Table, b: Table, monte_carlo: bool) -> list[str]:
+    names = [name for name in a.info | b.info if a.info.get(name) != b.info.get(name)]
     if monte_carlo:
-        names = tolerance.info_beyond_error(a.info, b.info)
+        kind = _kind(a, b)
+        leaves = (
+            leaf for name in names for leaf in _leaves(name, a.info.get(name), b.info.get(name))
+        )
+        names = [
+            path
+            for path, values in leaves
+            if values is None or kind.fact_rule(path)(Matched(*values, (a, b), ({}, {}))).any()
+        ]
+    return [f"the stored summary's {listing(dict.fromkeys(names), 10)}"] if names else []
+
+
+def _leaves(path: str, a: Any, b: Any) -> Iterator[tuple[str, tuple[pl.Series, pl.Series] | None]]:
+    """Yield each fact that differs with both its values, or with None if they are unlike."""
+    if a == b:
+        return
+    if isinstance(a, dict) and isinstance(b, dict):
+        for name in a | b:
+            yield from _leaves(f"{path}.{name}", a.get(name), b.get(name))
+    elif isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
+        for ours, theirs in zip(a, b, strict=True):
+            yield from _leaves(path, ours, theirs)
+    elif {type(a), type(b)} <= {int, float}:
+        yield path, (pl.Series([float(a)]), pl.Series([float(b)]))
+    elif isinstance(a, str) and isinstance(b, str):
+        yield path, (pl.Series([a]), pl.Series([b]))
     else:
-        names = [name for name in a.info | b.info if a.info.get(name) != b.info.get(name)]
-    return [f"the stored summary's {listing(names, 10)}"] if names else []
+        yield path, None
 
 
 def _row_differences(a: Table, b: Table, monte_carlo: bool) -> list[str]:
-    kind = a.kind or b.kind
+    kind = _kind(a, b)
     types = b.frame.schema
     common = [name for name, dtype in a.frame.schema.items() if types.get(name) == dtype]
-    keys = [name for name in _KEYS.get(kind, _USUAL_KEYS) if name in common]
+    keys = [name for name in kind.keys if name in common]
     pairs = _numbered(a.frame, keys, "A").join(
         _numbered(b.frame, keys, "B"), [*keys, "nth"], "full", nulls_equal=True, coalesce=True
     )
@@ -145,8 +169,8 @@ def _row_differences(a: Table, b: Table, monte_carlo: bool) -> list[str]:
     differences = []
     for side, other, table in (("A", "B", a), ("B", "A", b)):
         lone = pairs.filter(pl.col(other).is_null())
-        if monte_carlo:
-            lone = lone.filter(tolerance.must_recur(table)[lone[side].to_numpy()])
+        if monte_carlo and kind.must_recur and lone.height:
+            lone = lone.filter(kind.must_recur(table)[lone[side].to_numpy()])
         if lone.height:
             first = label(lone.row(0, named=True))
             differences.append(f"{count(lone.height, 'row')} only in {side} (first: {first})")
@@ -154,11 +178,12 @@ def _row_differences(a: Table, b: Table, monte_carlo: bool) -> list[str]:
     pairs = pairs.drop_nulls(["A", "B"])
     rows_a = {name: unnamed(a.frame[name]).gather(pairs["A"]) for name in common}
     rows_b = {name: unnamed(b.frame[name]).gather(pairs["B"]) for name in common}
-    if monte_carlo:
-        apart = tolerance.beyond_error(a, b, rows_a, rows_b)
-    else:
-        apart = {name: rows_a[name].ne_missing(rows_b[name]).to_numpy() for name in common}
-    for name, rows in apart.items():
+    for name in common:
+        rows = rows_a[name].ne_missing(rows_b[name]).to_numpy()
+        if monte_carlo and rows.any():
+            column = kind.column(name)
+            matched = Matched(rows_a[name], rows_b[name], (a, b), (rows_a, rows_b))
+            rows = _apart(column.rule if column else equal, matched)
         if rows.any():
             row = int(rows.argmax())
             first = label(pairs.row(row, named=True))
@@ -167,6 +192,21 @@ def _row_differences(a: Table, b: Table, monte_carlo: bool) -> list[str]:
                 f"(first: {first}: {_both(rows_a[name][row], rows_b[name][row])})"
             )
     return differences
+
+
+def _apart(rule: Rule, values: Matched) -> np.ndarray:
+    """Apply a rule to a column. Lists must be equally long, and are judged value by value."""
+    if values.a.dtype != pl.List:
+        return rule(values)
+    lengths = values.mapped(lambda lists: lists.list.len())
+    apart = equal(lengths).copy()
+    sizes = np.where(apart, 0, lengths.a.fill_null(0).to_numpy())
+    a, b = (lists.filter(sizes > 0).explode() for lists in (values.a, values.b))
+    if len(a):
+        apart[np.repeat(np.arange(len(sizes)), sizes)[_apart(rule, replace(values, a=a, b=b))]] = (
+            True
+        )
+    return apart
 
 
 def _numbered(frame: pl.DataFrame, keys: list[str], side: str) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""Turning person and item ids into array indices."""
+"""Person and item ids: as text, in order, and as array indices."""
 
 import numpy as np
 import polars as pl
@@ -26,3 +26,18 @@ def encode(ids: pl.Series) -> tuple[np.ndarray, pl.Series]:
     """Return each id's index, and the distinct ids in natural order."""
     labels = natural_order(ids)
     return index_of(ids, labels), labels
+
+
+def as_ids(values: pl.Series) -> pl.Series:
+    """Return ids or labels as text. R, SPSS and pandas keep the id 7 as the float 7.0.
+
+    Text stays as written, since "7.0" and "7" can be two question numbers.
+    """
+    name, values = values.name, unnamed(values)
+    if not values.dtype.is_float():
+        return values.cast(pl.String).alias(name)
+    values = values.fill_nan(None)
+    # Through integers, because a float's own text turns to 1e+16 and keeps the sign of zero.
+    whole = values.cast(pl.Int128, strict=False)
+    is_whole = (whole.is_not_null() & (values == values.floor())).fill_null(False)
+    return whole.cast(pl.String).zip_with(is_whole, values.cast(pl.String)).alias(name)

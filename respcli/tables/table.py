@@ -8,9 +8,10 @@ from typing import Any
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.tables import kinds
 from respcli.tables.provenance import facts
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "respcli"
 #: Twice the ten imputed copies of a national programme's quarter. A few kilobytes of
 #: Parquet can declare far more than any memory holds.
@@ -58,18 +59,27 @@ def from_parquet(data: bytes, source: str) -> Table:
         raise InputError(f"{source} is not a Parquet table. Read it with `respcli ingest` first.")
     try:
         stored = pl.read_parquet_metadata(io.BytesIO(data)).get(METADATA_KEY)
-        header = () if stored is None else _parse_header(stored, source)
+        version, *header = (FORMAT_VERSION,) if stored is None else _parse_header(stored, source)
         scan = pl.scan_parquet(io.BytesIO(data))
         if scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > MAX_CELLS:
             raise InputError(f"{source} is past the limit of {MAX_CELLS:,} cells. Split it.")
-        return Table(pl.read_parquet(io.BytesIO(data)), *header)
+        return _migrated(Table(pl.read_parquet(io.BytesIO(data)), *header), version)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"{source} is damaged or cut short ({reason}). Make it again.") from error
 
 
+def _migrated(table: Table, version: int) -> Table:
+    """Bring a table up to today's format, by the migrations that its kind declares."""
+    if version < FORMAT_VERSION and (kind := kinds.declared().get(table.kind or "")):
+        for step in sorted(kind.migrations):
+            if step >= version:
+                table = kind.migrations[step](table)
+    return table
+
+
 def _parse_header(stored: str, source: str) -> tuple[Any, ...]:
-    """Return the kind, info and steps."""
+    """Return the format version, kind, info and steps."""
     try:
         header = json.loads(stored)
         version = int(header["format_version"])
@@ -78,7 +88,7 @@ def _parse_header(stored: str, source: str) -> tuple[Any, ...]:
             list(facts(header["steps"]))
             json.dumps(header, allow_nan=False)
             kind = None if header["kind"] is None else str(header["kind"])
-            return kind, dict(header["info"]), list(header["steps"])
+            return version, kind, dict(header["info"]), list(header["steps"])
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise InputError(f"{source} has damaged respcli metadata. Make it again.") from None
     raise InputError(

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from respcli import api
+from respcli.tables import kinds
 
 FOLDER = Path(__file__).with_name("v1")
 QUIZ_KINDS = ["time_fit", "score_fit", "draws", "effects"]
@@ -26,10 +27,12 @@ def test_each_kind_opens_whole(kind):
     table = stored(kind)
 
     assert header["format_version"] == 1
-    assert (table.kind, table.info, table.steps) == (kind, header["info"], header["steps"])
+    assert (table.kind, table.steps) == (kind, header["steps"])
     assert table.frame.height
-    assert table.frame.equals(pl.from_arrow(plain.read()))
-    assert api.compare(table, table, monte_carlo=True).agree
+    # A migration may add columns and reshape facts, and loses no column.
+    assert table.frame.select(plain.schema_arrow.names).equals(pl.from_arrow(plain.read()))
+    assert table.info.keys() >= header["info"].keys()
+    assert kinds.declared()[kind].migrations or table.info == header["info"]
 
 
 def test_a_stored_calibration_still_finds_the_planted_cases():
@@ -39,6 +42,6 @@ def test_a_stored_calibration_still_finds_the_planted_cases():
     assert set(persons.filter("flagged")["person"]) == set(planted["id"])
 
 
-@pytest.mark.parametrize(("kinds", "shown"), [(QUIZ_KINDS, "study_time"), (EXAM_KINDS, "c01")])
-def test_stored_tables_still_make_a_report(kinds, shown):
-    assert shown in api.build_report(map(stored, kinds)).html()
+@pytest.mark.parametrize(("names", "shown"), [(QUIZ_KINDS, "study_time"), (EXAM_KINDS, "c01")])
+def test_stored_tables_still_make_a_report(names, shown):
+    assert shown in api.build_report(map(stored, names)).html()

@@ -104,7 +104,7 @@ def test_an_estimate_moved_by_ten_standard_errors_is_found():
 
 
 def test_imputation_error_is_allowed_only_when_the_imputations_were_redrawn():
-    a = Table(fit(1), "time_fit", {"imputations": 10}, [step("impute")])
+    a = Table(fit(1), "score_fit", {"imputations": 10}, [step("impute")])
     b = replace(a, frame=fit(1, shift=0.4))
     assert not compare(a, b, monte_carlo=True).agree
     assert compare(a, replace(b, steps=[step("impute", seed=2)]), monte_carlo=True).agree
@@ -152,7 +152,8 @@ def test_only_a_borderline_flag_may_flip(q, flagged, evidence, expected):
         )
 
     found = differences(persons(0.045, True, 4), persons(q, flagged, evidence), "persons")
-    assert found.partition(" ")[0] == expected
+    named = {line.partition(" ")[0] for line in found.splitlines()} - {"q_value"}
+    assert named == set(expected.split())
 
 
 def test_only_a_weak_pair_may_drop_off_the_list():
@@ -164,7 +165,7 @@ def test_only_a_weak_pair_may_drop_off_the_list():
 def test_folders_are_compared_file_by_file(tmp_path, respcli):
     for name, seed in (("a", 1), ("b", 2)):
         (tmp_path / name).mkdir()
-        table = Table(fit(seed), "time_fit", steps=[step(seed=seed)])
+        table = Table(fit(seed), "score_fit", steps=[step(seed=seed)])
         (tmp_path / name / "time.parquet").write_bytes(to_parquet(table))
         (tmp_path / name / "report.html").write_text(name)
     a, b = tmp_path / "a", tmp_path / "b"

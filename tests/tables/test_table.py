@@ -1,11 +1,13 @@
 import io
 import json
+from dataclasses import replace
 
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
 from respcli.errors import InputError
+from respcli.tables import kinds
 from respcli.tables.table import FORMAT_VERSION, Table, from_parquet, to_parquet
 
 FRAME = pl.DataFrame({"person": ["007", "7"], "time": [1.5, None]})
@@ -22,7 +24,7 @@ def test_another_reader_finds_the_rows_and_the_header():
     file = pq.ParquetFile(io.BytesIO(to_parquet(TABLE)))
     header = json.loads(file.metadata.metadata[b"respcli"])
     assert file.read().to_pydict() == FRAME.to_dict(as_series=False)
-    assert (header["kind"], header["format_version"]) == ("responses", 1)
+    assert (header["kind"], header["format_version"]) == ("responses", 2)
     assert from_parquet(to_parquet(TABLE), "t").header == header
 
 
@@ -34,8 +36,18 @@ def test_chunks_leave_no_trace_in_the_bytes():
 
 def test_a_newer_format_is_refused_by_name():
     newer = json.dumps({"format_version": FORMAT_VERSION + 1, "all else": "changed"})
-    with pytest.raises(InputError, match="new.parquet has format version 2.*Upgrade"):
+    with pytest.raises(InputError, match="new.parquet has format version 3.*Upgrade"):
         from_parquet(with_metadata(newer), "new.parquet")
+
+
+@pytest.mark.parametrize(("version", "info"), [(1, {"count": 2}), (2, {"n": 2})])
+def test_only_a_table_of_an_earlier_format_is_migrated(version, info, monkeypatch):
+    migrations = {1: lambda table: replace(table, info={"count": table.info["n"]})}
+    kind = replace(kinds.declared()["responses"], migrations=migrations)
+    monkeypatch.setitem(kinds.declared(), "responses", kind)
+    stored = with_metadata(json.dumps(TABLE.header | {"format_version": version}))
+    table = from_parquet(stored, "t")
+    assert table.info == from_parquet(to_parquet(table), "t").info == info
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,153 @@
+"""A calibration's items and persons."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from respcli.tables.kinds.kind import NUMBER, TEXT, WHOLE, YES_NO, Column, Kind, columns
+from respcli.tables.kinds.tolerance import (
+    R_HAT,
+    RUN_LENGTH,
+    SD_ERROR,
+    Matched,
+    as_z,
+    equal,
+    estimate,
+    further,
+    mostly,
+    within,
+)
+
+
+@dataclass(frozen=True)
+class Population:
+    """Ability and speed among the candidates; a model of times alone knows no ability."""
+
+    ability_mean: float | None
+    ability_sd: float | None
+    speed_mean: float
+    speed_sd: float
+    correlation: float | None
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How the sampler ran, with the worst diagnostics of all values and of the population's."""
+
+    chains: int
+    draws: int
+    thinning: int
+    r_hat: float
+    ess_bulk: float
+    population_r_hat: float
+    population_ess_bulk: float
+
+
+@dataclass(frozen=True)
+class BankCheck:
+    """For each parameter that could be checked, the data's scale over the bank's."""
+
+    data_over_bank: dict[str, float]
+
+
+@dataclass(frozen=True)
+class CalibrationFacts:
+    """The model and its fit. ``baseline`` is what screening learnt, for it alone to read."""
+
+    model: str
+    correct_at: float | None
+    min_responses: int
+    n_persons: int
+    population: Population
+    sampling: Sampling
+    bank: BankCheck | None
+    baseline: dict[str, Any] | None = None
+
+
+def _estimates(names: str) -> dict[str, Column]:
+    """Declare posterior means, each followed by its SD."""
+    declared: dict[str, Column] = {}
+    for name in names.split():
+        declared |= columns(name, NUMBER, estimate(f"{name}_sd"))
+        declared |= columns(f"{name}_sd", NUMBER, estimate(f"{name}_sd", SD_ERROR))
+    return declared
+
+
+def _population(values: Matched) -> np.ndarray:
+    """Allow 1 / sqrt(persons), about the largest posterior SD among these values."""
+    return further(values, max(values.tables[0].info.get("n_persons", 1), 1) ** -0.5)
+
+
+def _difficulty(values: Matched) -> np.ndarray:
+    """Judge a difficulty by the intercept that it implies: a ratio to a slope near 0 is wild."""
+    if not values.has("discrimination"):
+        return equal(values)
+    slopes = values.column("discrimination")
+    implied = Matched(values.a * slopes.a, values.b * slopes.b, values.tables, values.rows)
+    return estimate("intercept_sd")(implied)
+
+
+#: What screening learns of the baseline. It inherits the error of the item values.
+_BASELINE_COLUMNS = (
+    columns("baseline_timed honest_n", NUMBER, within(3, share=0.05))
+    | columns("baseline_fast baseline_fast_correct", pl.List(NUMBER), within(3, share=0.1))
+    | columns("honest_quickness", NUMBER, within(3, share=0.1))
+    | columns("honest_offset_*", NUMBER, within(0.03))
+    | columns("honest_sd_*", NUMBER, within(share=0.1))
+    | columns("honest_skew_*", NUMBER, within(0.2))
+    | columns("honest_stray_*", NUMBER, within(0.002, share=0.5))
+    | columns("loading_*", NUMBER, within(0.05))
+    | columns("pattern_*", NUMBER, within(0.25))
+    | columns("wrong_answers", pl.List(TEXT), mostly(0.01))
+    | columns("wrong_counts", pl.List(WHOLE), mostly(0.01, within(2, share=0.05)))
+    | columns("wrong_abilities", pl.List(NUMBER), mostly(0.01, within(0.5, share=0.1)))
+)
+_BASELINE_FACTS = {
+    "baseline.set_aside": within(2, share=0.2),
+    "baseline.scale_weight": within(share=1.0),
+    "baseline.pace.*": within(0.01),
+    "baseline.*.quantiles": within(0.3, share=0.1),
+    "baseline.*.exceedances": within(2),
+    "baseline.*.mean_excess": within(share=0.2),
+    "baseline.paper": within(0.005, share=0.5),
+    "baseline.patterns.*": within(0.05),
+}
+
+CALIBRATION = Kind(
+    "calibration",
+    columns("item", TEXT)
+    | columns("n", WHOLE)
+    | _estimates("time_intensity time_discrimination discrimination intercept")
+    | columns("difficulty", NUMBER, _difficulty)
+    | columns("r_hat", NUMBER, R_HAT)
+    | columns("ess_bulk", NUMBER, RUN_LENGTH)
+    | columns("lognormal_p fit_p", NUMBER, as_z(0.5))
+    | columns("time_cap share_at_cap", NUMBER)
+    | columns("judged", YES_NO)
+    | columns("n_times", WHOLE)
+    | _BASELINE_COLUMNS,
+    keys=("item",),
+    needed=("item", "time_intensity", "time_discrimination"),
+    subject="exam",
+    facts=CalibrationFacts,
+    fact_rules={
+        "population.*": _population,
+        "sampling.*r_hat": R_HAT,
+        "sampling.*ess_bulk": RUN_LENGTH,
+        "sampling.draws": RUN_LENGTH,
+        "sampling.thinning": RUN_LENGTH,
+        "bank.*": within(share=0.1),
+    }
+    | _BASELINE_FACTS,
+)
+CALIBRATION_PERSONS = Kind(
+    "calibration_persons",
+    columns("person", TEXT)
+    | columns("assessment", TEXT, optional=True)
+    | columns("n_items", WHOLE)
+    | _estimates("ability speed"),
+    keys=("person", "assessment"),
+    needed=("person", "ability", "ability_sd", "speed", "speed_sd"),
+)

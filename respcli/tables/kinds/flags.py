@@ -1,0 +1,197 @@
+"""The tables of `flag`. Both methods give the same columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from respcli.tables.kinds.kind import NUMBER, TEXT, WHOLE, YES_NO, Kind, columns
+from respcli.tables.kinds.tolerance import (
+    Matched,
+    as_z,
+    equal,
+    mostly,
+    same_words,
+    unless_changed,
+    within,
+)
+
+if TYPE_CHECKING:
+    from respcli.tables.table import Table
+
+#: A decision may flip while q stays within this factor of the false discovery rate.
+_BORDERLINE = 3
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """How far these candidates stand from the baseline's."""
+
+    ability_shift: float | None
+    speed_shift: float | None
+
+
+@dataclass(frozen=True)
+class PairedT:
+    """The paper's test of items' fast responses against the baseline's."""
+
+    t: float
+    df: int
+    p: float
+
+
+@dataclass(frozen=True)
+class FlagFacts:
+    """How the whole window was judged."""
+
+    method: Literal["combined", "paper"]
+    fdr: float
+    threshold: float
+    window: int
+    expected_false_flags: float
+    notes: list[str]
+    correct_at: float | None = None
+    cohort: Cohort | None = None
+    paired_t: PairedT | None = None
+
+
+def _fdr(table: Table) -> float:
+    return table.info.get("fdr", 0.05)
+
+
+def _decision(flagged: Matched) -> np.ndarray:
+    """Let a flag flip only where the q-value crossed the line, and stayed near it."""
+    if not flagged.has("q_value"):
+        return equal(flagged)
+    fdr, q = _fdr(flagged.tables[0]), flagged.column("q_value").numbers()
+    crossed = (q.min(axis=0) <= fdr) & (q.max(axis=0) > fdr)
+    close = (q.min(axis=0) > fdr / _BORDERLINE) & (q.max(axis=0) < fdr * _BORDERLINE)
+    return equal(flagged) & ~(crossed & close)
+
+
+def _strong_pairs(table: Table) -> np.ndarray:
+    """A weak pair can drop off the list."""
+    return table.frame["p_value"].to_numpy() < (
+        _fdr(table) / _BORDERLINE / max(table.info.get("window", 1), 1)
+    )
+
+
+# A count test jumps when one response crosses the line between fast and ordinary.
+_EVIDENCE = unless_changed("n_fast", within(0.5))
+_P_VALUE = unless_changed("n_fast", as_z(0.5))
+_Q_VALUE = mostly(0.05, _P_VALUE)
+_Z = within(0.5, share=0.05)
+_COUNT = within(3, share=0.1)
+_SHARE = within(0.1)
+_LOGITS = within(0.2)
+_WITH_FLAG = unless_changed("flagged")
+_AT_A_THRESHOLD = mostly(0.25)
+
+_flag_kind = partial(
+    Kind,
+    subject="exam",
+    facts=FlagFacts,
+    fact_rules={
+        "expected_false_flags": within(0.2, share=0.5),
+        "cohort.ability_shift": within(0.05),
+        "cohort.speed_shift": within(0.01),
+        "paired_t.t": within(1.0),
+        "paired_t.p": as_z(1.0),
+        "notes": same_words,
+    },
+)
+
+PERSONS = _flag_kind(
+    "persons",
+    columns("person", TEXT)
+    | columns("assessment", TEXT, optional=True)
+    | columns("finding", TEXT, mostly(0.01, _WITH_FLAG))
+    | columns("flagged", YES_NO, _decision)
+    | columns("evidence", NUMBER, _EVIDENCE)
+    | columns("p_value", NUMBER, _P_VALUE)
+    | columns("q_value", NUMBER, _Q_VALUE)
+    | columns("n_items", WHOLE)
+    | columns("n_fast n_fast_correct", WHOLE, _COUNT)
+    | columns("speed", NUMBER, within(0.02))
+    | columns("ability", NUMBER, _LOGITS)
+    | columns("ability_se", NUMBER, within(share=0.1))
+    | columns("ability_without", NUMBER, unless_changed("suspect_items", _LOGITS))
+    | columns("suspect_items partners", TEXT, mostly(0.25, _WITH_FLAG))
+    | columns("ring", WHOLE, mostly(0.25, _WITH_FLAG))
+    | columns("burst_p leak_p known_p shared_p", NUMBER, mostly(0.01, as_z(0.5)))
+    | columns("pace_z", NUMBER, _Z)
+    | columns("pattern", NUMBER, within(0.25))
+    | columns("change_point", WHOLE, mostly(0.25, within(3)))
+    | columns("retake", YES_NO)
+    | columns("effort", NUMBER, _SHARE)
+    | columns("lz_star time_chi2", NUMBER, _Z)
+    | columns("known_score known_time known_joint", NUMBER, _Z, optional=True),
+    keys=("person", "assessment"),
+    needed=("person", "evidence", "finding", "flagged"),
+)
+ITEMS = _flag_kind(
+    "items",
+    columns("item", TEXT)
+    | columns("flagged", YES_NO, _decision)
+    | columns("evidence", NUMBER, _EVIDENCE)
+    | columns("p_value", NUMBER, _P_VALUE)
+    | columns("q_value", NUMBER, _Q_VALUE)
+    | columns("finding", TEXT, mostly(0.01, _WITH_FLAG))
+    | columns("n", WHOLE)
+    | columns("n_fast n_fast_correct", WHOLE, _COUNT)
+    | columns("fast_rate", NUMBER, unless_changed("n_fast"))
+    | columns("baseline_rate", NUMBER, within(0.02))
+    | columns("fast_accuracy", NUMBER, unless_changed("n_fast", _SHARE))
+    | columns("baseline_fast_accuracy", NUMBER, mostly(0.25, _SHARE))
+    | columns("chance", NUMBER)
+    | columns("difficulty_drift", NUMBER, _LOGITS)
+    | columns("drift_p quick_p leak_p", NUMBER, mostly(0.01, as_z(0.5)))
+    | columns("judged", YES_NO),
+    keys=("item",),
+    needed=("item", "n", "n_fast", "evidence", "flagged"),
+)
+RESIDUALS = _flag_kind(
+    "residuals",
+    columns("person", TEXT)
+    | columns("assessment", TEXT, optional=True)
+    | columns("item", TEXT)
+    | columns("position", WHOLE)
+    | columns("score time", NUMBER)
+    | columns("expected_time", NUMBER, within(share=0.1))
+    | columns("residual", NUMBER, within(0.2))
+    | columns("fast suspect rapid", YES_NO, _AT_A_THRESHOLD),
+    keys=("person", "assessment", "item"),
+    needed=("person", "item", "time", "expected_time", "residual", "fast"),
+)
+PAIRS = _flag_kind(
+    "pairs",
+    columns("person partner", TEXT)
+    | columns("n_common n_same", WHOLE)
+    | columns("expected_same", NUMBER, within(0.5, share=0.02))
+    | columns("n_same_wrong", WHOLE)
+    | columns("answers_z times_z", NUMBER, _Z)
+    | columns("p_value", NUMBER, as_z(0.5))
+    | columns("flagged", YES_NO, mostly(0.05))
+    | columns("ring", WHOLE, mostly(0.05, _WITH_FLAG)),
+    keys=("person", "partner"),
+    needed=("person", "partner", "p_value", "flagged"),
+    must_recur=_strong_pairs,
+)
+GROUPS = _flag_kind(
+    "groups",
+    columns("by group", TEXT)
+    | columns("n", WHOLE)
+    | columns("n_flagged", WHOLE, within(1, share=0.2))
+    | columns("flag_rate", NUMBER, unless_changed("n_flagged"))
+    | columns("mean_evidence", NUMBER, within(0.1))
+    | columns("p_value", NUMBER, as_z(0.5))
+    | columns("q_value", NUMBER, _Q_VALUE)
+    | columns("flagged", YES_NO, _decision),
+    keys=("by", "group"),
+    needed=("by", "group", "n", "n_flagged", "flagged"),
+)
+
+FLAG_KINDS = tuple(kind.name for kind in (PERSONS, ITEMS, RESIDUALS, PAIRS, GROUPS))
