@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from respcli.exam.scoring import categorise, one_cut, top_category
+from respcli.exam.time_limits import find_limits
 from respcli.tables.ids import index_of
-from respcli.tables.responses import correct, present
+from respcli.tables.responses import present
 
 #: The chance of a lucky guess when a table does not show how many options an item has.
 DEFAULT_CHANCE = 0.25
@@ -19,8 +21,9 @@ _CELLS_AT_ONCE = 4_000_000
 class Sittings:
     """One entry a response; a person's responses are adjacent and in the order given.
 
-    A "person" here is one sitting of the exam. Unknown times and scores hold 0, and
-    ``timed`` and ``scored`` say which are known. ``rows`` is the table behind the arrays.
+    A "person" here is one sitting of the exam. Unknown times and scores hold 0, and ``timed``
+    and ``scored`` say which are known. ``category`` is the score as 0, 1, 2 and so on, and
+    ``top`` each item's highest one. ``rows`` is the table behind the arrays.
     """
 
     rows: pl.DataFrame
@@ -28,27 +31,52 @@ class Sittings:
     item: np.ndarray
     log_time: np.ndarray
     timed: np.ndarray
-    correct: np.ndarray
+    category: np.ndarray
     scored: np.ndarray
+    top: np.ndarray
     n_items: int
 
     @classmethod
-    def of(cls, rows: pl.DataFrame, items: pl.Series, correct_at: float | None) -> "Sittings":
-        """Index rows that are sorted by their ``sitting`` column and hold only these items."""
+    def of(
+        cls, rows: pl.DataFrame, items: pl.Series, cuts: np.ndarray | float | None = None
+    ) -> "Sittings":
+        """Index rows that are sorted by their ``sitting`` column and hold only these items.
+
+        ``cuts`` are as in `scoring`, or the one score from which any item is right; else 1.
+        """
         if present(rows, "order"):
             rows = rows.sort("sitting", "order", nulls_last=True, maintain_order=True)
+        if not isinstance(cuts, np.ndarray):
+            cuts = one_cut(len(items), cuts)
         unknown = pl.repeat(None, rows.height, dtype=pl.Float64, eager=True)
-        outcome = correct(rows["score"], correct_at) if present(rows, "score") else unknown
+        time, score = (rows.get_column(name, default=unknown) for name in ("time", "score"))
+        item = index_of(rows["item"], items).astype(np.intp)
         return cls(
             rows=rows,
             person=rows["sitting"].rle_id().to_numpy().astype(np.intp),
-            item=index_of(rows["item"], items).astype(np.intp),
-            log_time=rows["time"].log().fill_null(0).to_numpy(),
-            timed=rows["time"].is_not_null().to_numpy(),
-            correct=outcome.fill_null(0).to_numpy() > 0,
-            scored=outcome.is_not_null().to_numpy(),
+            item=item,
+            log_time=time.log().fill_null(0).to_numpy(),
+            timed=time.is_not_null().to_numpy(),
+            category=categorise(score.to_numpy(), item, cuts),
+            scored=score.is_not_null().to_numpy(),
+            top=top_category(cuts).astype(np.int8),
             n_items=len(items),
         )
+
+    @cached_property
+    def correct(self) -> np.ndarray:
+        """Whether each response is in its item's top category."""
+        return self.category == self.top[self.item]
+
+    @cached_property
+    def caps(self) -> np.ndarray:
+        """Each item's time limit in log seconds, as these times show it; infinity if none."""
+        return find_limits(self.item[self.timed], self.log_time[self.timed], self.n_items)
+
+    @cached_property
+    def censored(self) -> np.ndarray:
+        """Whether each time is at or over a limit, and so says only "at least that long"."""
+        return self.timed & (self.log_time >= self.caps[self.item])
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -127,6 +155,11 @@ class Sittings:
             cells = (self.person[part] - first) * self.n_items + self.item[part]
             result[part] = products.ravel()[cells]
         return result
+
+
+def time_caps(data: Sittings) -> np.ndarray:
+    """Return each item's time limit in log seconds, or infinity where the sample shows none."""
+    return data.caps
 
 
 def number_sittings(responses: pl.DataFrame, first: int = 0) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """`respcli calibrate-rt`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -9,12 +9,20 @@ from respcli.cli.options import CorrectAt, Output, Seed, Source
 from respcli.cli.stage import Stage
 from respcli.settings import DEFAULT_SEED
 
+Model = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="The model of scores: rasch, 2pl, 3pl or gpcm; else 2pl, or gpcm for partial credit.",
+    ),
+]
+
 
 def calibrate_rt(
     stage: Stage,
     source: Source = None,
     output: Output = None,
-    model: Annotated[Literal["2pl", "rasch"], typer.Option(help="The model of scores.")] = "2pl",
+    model: Model = None,
     bank: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of item values to hold fixed.")
     ] = None,

@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -42,7 +42,7 @@ _SHOWN = ("time_intensity", "time_discrimination", "discrimination", "intercept"
 def calibrate_rt(
     responses: pl.DataFrame,
     *,
-    model: Literal["2pl", "rasch"] = "2pl",
+    model: str | None = None,
     bank: pl.DataFrame | None = None,
     min_responses: int = 100,
     min_ess: int = 400,
@@ -58,7 +58,7 @@ def calibrate_rt(
     rows = usable(responses)
     fitted = fit_joint_model(
         rows,
-        model=model,
+        model=model or "2pl",
         bank=bank,
         min_responses=min_responses,
         min_ess=min_ess,
@@ -107,6 +107,7 @@ def fit_joint_model(
     info = {
         "model": model,
         "correct_at": None if model == "time" else correct_at or 1.0,
+        "partial_share": None if correct_at else 0.0,
         "min_responses": min_responses,
         "n_persons": data.n_persons,
         "population": population,

@@ -1,9 +1,29 @@
-"""What a calibration holds. Importing this module does not import JAX."""
+"""What a calibration holds, and what follows from it. Importing this does not import JAX."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
+
+from respcli.errors import InputError
+from respcli.exam.calibration.facts import TIME_ONLY, Facts
+from respcli.exam.calibration.item_values import SCORE_COLUMNS, TIME_COLUMNS, ItemValues
+from respcli.exam.models.item_model import Curves, ItemModel, item_model
+from respcli.exam.scoring import (
+    count_as_wrong,
+    even_cuts,
+    is_partial,
+    one_cut,
+    stacked,
+    top_category,
+)
+from respcli.exam.sittings import Sittings, number_sittings
+from respcli.tables.ids import encode, index_of
+from respcli.tables.table import Table
+
+_SOURCE = "the calibration"
 
 
 @dataclass(frozen=True)
@@ -18,3 +38,166 @@ class Calibration:
     info: dict[str, Any]
     persons: pl.DataFrame | None = None
     draws: pl.DataFrame | None = None
+
+    @classmethod
+    def of(cls, source: "Calibration | Table | pl.DataFrame") -> "Calibration":
+        """Check a calibration, or item values from elsewhere, and order the items naturally."""
+        if isinstance(source, pl.DataFrame):
+            source = Table(source)
+        if isinstance(source, Table):
+            if source.kind not in (None, "calibration", "truth"):
+                raise InputError(
+                    f"{_SOURCE} is a table of {source.kind}. Make one with `respcli calibrate-rt`."
+                )
+            source = cls(source.frame, _info_of(source))
+        if not isinstance(source, Calibration):
+            raise InputError(
+                f"{_SOURCE} must be a Calibration, a Table or a Polars frame of item values, "
+                f"not a {type(source).__name__}."
+            )
+        values = ItemValues.read(source.items, _SOURCE)
+        if "model" in source.info and "judged" in source.items.columns:
+            items = source.items[np.argsort(encode(source.items["item"].cast(pl.String))[0])]
+            calibration = replace(source, items=items.with_columns(values.frame))
+        else:
+            calibration = _from_elsewhere(values, source.info)
+        calibration._check()
+        return calibration
+
+    @cached_property
+    def facts(self) -> Facts:
+        return Facts.of(self.info)
+
+    @cached_property
+    def has_scores(self) -> np.ndarray:
+        """Mark the items that have score values."""
+        return ~np.isnan(self._values.column("intercept")) & self.facts.scored
+
+    @cached_property
+    def has_times(self) -> np.ndarray:
+        """Mark the items whose time values were given, or learnt from at least one time."""
+        known = ~np.isnan(self._values.column("time_intensity"))
+        if {"n_times", "time_intensity_sd"} <= set(self.items.columns):
+            guessed = (self.items["n_times"] == 0) & (self.items["time_intensity_sd"] > 0)
+            known &= ~guessed.fill_null(False).to_numpy()
+        return known
+
+    @cached_property
+    def cuts(self) -> np.ndarray:
+        """Each item's lowest score for each category above 0, as in `scoring`."""
+        if not self._model.partial_credit or self.facts.correct_at is not None:
+            return one_cut(self.items.height, self.facts.correct_at)
+        given, top = self._values.cuts(), self._curves.top
+        self._values.refuse(
+            (top_category(given) > 0) & (top_category(given) != top) & self.has_scores,
+            "more or fewer cuts than steps",
+            "Give a cut for each step, or none.",
+        )
+        return stacked(
+            [
+                own[:steps] if np.isfinite(own[0]) else even_cuts(steps)
+                for own, steps in zip(given, top, strict=True)
+            ]
+        )
+
+    def log_probabilities(self, ability: np.ndarray) -> np.ndarray:
+        """Return log P(category) as an array of items by categories by abilities.
+
+        An item without score values is as likely right as wrong at every ability.
+        """
+        slope, intercept, shape, top = self._curves
+        logit = np.outer(slope, ability) + intercept[:, None]
+        # A shape value that an item lacks is 0.
+        shape = [np.nan_to_num(each)[:, None] for each in shape]
+        known = self.has_scores[:, None]
+        table = self._model.log_probabilities(np, np.where(known, logit, 0), shape, top[:, None])
+        table[:2] = [np.where(known, each, np.log(0.5)) for each in table[:2]]
+        return np.stack(table, axis=1)
+
+    def sittings(self, rows: pl.DataFrame, ids: pl.Series | None = None) -> Sittings:
+        """Index conformed rows, and score them as the calibration did.
+
+        ``ids`` holds every item of the rows: the calibration's, and then any others. Those
+        are right from the calibration's ``correct_at``, or else at full credit.
+        """
+        ids = self.items["item"] if ids is None else ids
+        further = len(ids) - self.items.height
+        cuts = np.pad(self.cuts, ((0, further), (0, 0)), constant_values=np.inf)
+        cuts[self.items.height :, :1] = one_cut(further, self.facts.correct_at)
+        if "sitting" not in rows.columns:
+            rows = number_sittings(rows)
+        usual = self.facts.partial_share
+        if "score" in rows.columns and usual is not None:
+            score, item = rows["score"].to_numpy(), index_of(rows["item"], ids)
+            all_or_nothing = np.pad(self.has_scores & (self.cuts[:, 0] == 1), (0, further))
+            count_as_wrong(
+                int((is_partial(score) & all_or_nothing[item]).sum()),
+                rows["score"].count(),
+                "The calibration takes those items as right or wrong. Calibrate on a sample "
+                "scored in the same way, or give `calibrate-rt` --correct-at.",
+                usual,
+            )
+        return Sittings.of(rows, ids, cuts)
+
+    @cached_property
+    def _values(self) -> ItemValues:
+        return ItemValues.read(self.items, _SOURCE).of_items(self.items["item"].cast(pl.String))
+
+    @cached_property
+    def _model(self) -> ItemModel:
+        return item_model(self.facts.model if self.facts.scored else "2pl")
+
+    @cached_property
+    def _curves(self) -> Curves:
+        return self._values.curves(self._model)
+
+    def _check(self) -> None:
+        """Refuse an item that has some of the values of a model, but not all."""
+        values, remedy = self._values, "Give both, or make one with `respcli calibrate-rt`."
+        intensity, discrimination = np.isnan(values.times())
+        values.refuse(intensity != discrimination, f"one of {' and '.join(TIME_COLUMNS)}", remedy)
+        if self.facts.scored:
+            curves, model = self._curves, self._model
+            values.refuse(
+                ~np.isnan(curves.slope) & ~self.has_scores & (not model.equal_slopes),
+                "a discrimination but no difficulty or intercept",
+                remedy,
+            )
+            lacking = model.has_shape(top_category(self.cuts)) & np.isnan(
+                np.reshape(curves.shape, (-1, self.items.height))
+            )
+            values.refuse(
+                lacking.any(axis=0) & self.has_scores,
+                f"no value of {', '.join(values.own_columns(model))}",
+                "Give it for every item; it may be 0.",
+            )
+
+
+def _info_of(table: Table) -> dict[str, Any]:
+    """Return a table's facts; where they are silent, its steps show if --correct-at was given."""
+    info, options = table.info, table.steps[-1].get("options", {}) if table.steps else {}
+    if "partial_share" in info or info.get("correct_at") != 1 or "correct_at" in options:
+        return info
+    return info | {"partial_share": 0.0}
+
+
+def _from_elsewhere(values: ItemValues, info: dict[str, Any]) -> Calibration:
+    """Give bare item values the columns and facts of a calibration, and take them as exact."""
+    model = values.own_model()
+    if model is None and not values.gives(*TIME_COLUMNS):
+        raise InputError(f"{_SOURCE} holds no item values. Make one with `respcli calibrate-rt`.")
+    columns = {name: values.column(name) for name in TIME_COLUMNS + SCORE_COLUMNS}
+    if model is not None:
+        slope, intercept, *_ = values.curves(model)
+        difficulty = -intercept / np.where(slope == 0, np.nan, slope)
+        columns |= zip(SCORE_COLUMNS, (slope, intercept, difficulty), strict=True)
+    columns["intercept_sd"] = np.abs(columns["intercept"]) * 0
+    items = values.frame.with_columns(**columns, n=pl.lit(None, pl.Int64), judged=True)
+    correct_at = info.get("correct_at")
+    facts = {
+        "model": model.name if model else TIME_ONLY,
+        "correct_at": correct_at,
+        "partial_share": None if correct_at else 0.0,
+        "population": info.get("population") or {},
+    }
+    return Calibration(items.fill_nan(None), facts)

@@ -7,7 +7,7 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.exam.sittings import Sittings, number_sittings, reached
 from respcli.tables.ids import natural_order
-from respcli.tables.responses import as_recorded, conform, present
+from respcli.tables.responses import as_recorded, conform, correct, present
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -37,6 +37,8 @@ def indexed(rows: pl.DataFrame, correct_at: float | None = None) -> tuple[Sittin
     """Return usable rows as arrays, and the item ids in the order of their indices."""
     rows = rows.select(present(rows, "person", "assessment", "item", "score", "time"))
     items = natural_order(rows["item"])
+    if present(rows, "score"):
+        correct(rows["score"], correct_at)
     data = Sittings.of(number_sittings(rows), items, correct_at)
     if not data.scored.any():
         log.info("The table has no scores, so only the time model is fitted.")
