@@ -133,6 +133,19 @@ class Stage:
         for name, result in results.items():
             self._outputs.add(folder / name, None if result is None else _encoded(result))
 
+    def write_set(self, folder: Path, name: str, files: Mapping[str, bytes]) -> None:
+        """Write files whose names change from run to run, and remove the last run's.
+
+        ``name`` says what they are, such as "figures". A hidden list in the folder remembers
+        them, so that nobody else's files are removed.
+        """
+        record = folder / f".respcli-{name}"
+        present = os.listdir(folder) if folder.is_dir() else []
+        listed = read_bytes(record).split(b"\0") if record.name in present else []
+        earlier = [each for each in present if os.fsencode(each) in listed]
+        listing = b"\0".join(map(os.fsencode, sorted(files)))
+        self.write_folder(folder, {record.name: listing, **dict.fromkeys(earlier), **files})
+
     def print_table(self, frame: pl.DataFrame, rows: int | None = None) -> None:
         """Print a frame in aligned columns; a terminal gets a screenful that fits its width."""
         from respcli.cli.layout import for_terminal, plain

@@ -1,14 +1,22 @@
-"""JAX set-up. Import this module before any JAX computation."""
+"""JAX set-up, in force only while respcli computes."""
 
 import os
 import stat
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import jax
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
 from respcli.settings import threads
 
 CACHE_BYTES = 256 * 2**20
+
+_lock = threading.Lock()
+_undo = ExitStack()
+_users = 0
 
 
 def cache_directory() -> Path | None:
@@ -30,16 +38,49 @@ def cache_directory() -> Path | None:
     return directory if private and os.access(directory, os.W_OK) else None
 
 
-def _configure() -> None:
-    os.environ.setdefault("PJRT_NPROC", str(threads()))
-    jax.config.update("jax_platforms", "cpu")
-    jax.config.update("jax_enable_x64", True)
+@contextmanager
+def configured() -> Iterator[None]:
+    """Give JAX double precision, the CPU and respcli's cache; then put back what it had.
+
+    Use it, or ``@configured()``, around all work with JAX. It may be nested. JAX's own context
+    managers hold for one thread, and the samplers use several, so the settings are global.
+    """
+    global _users
+    with _lock:
+        if not _users:
+            _apply()
+        _users += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _users -= 1
+            if not _users:
+                _undo.close()
+
+
+def _apply() -> None:
+    # JAX settles on its cache at the first compilation, and must look again after a change.
+    _undo.callback(reset_cache)
+    reset_cache()
+    if "PJRT_NPROC" not in os.environ:
+        os.environ["PJRT_NPROC"] = str(threads())
+        _undo.callback(os.environ.pop, "PJRT_NPROC", None)
+    _set("jax_enable_x64", True)
     # Computations then run on the calling thread, so `in_parallel` overlaps them.
-    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    _set("jax_cpu_enable_async_dispatch", False)
+    _set("jax_default_device", "cpu")
     if directory := cache_directory():
-        jax.config.update("jax_compilation_cache_dir", str(directory))
-        jax.config.update("jax_compilation_cache_max_size", CACHE_BYTES)
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        _set("jax_compilation_cache_dir", str(directory))
+        _set("jax_compilation_cache_max_size", CACHE_BYTES)
+        _set("jax_persistent_cache_min_compile_time_secs", 0)
 
 
-_configure()
+def _set(name: str, value: object) -> None:
+    _undo.callback(jax.config.update, name, jax.config.values[name])
+    jax.config.update(name, value)
+
+
+# Until every sampler enters `configured` itself, importing this module does so for good.
+_for_good = configured()
+_for_good.__enter__()

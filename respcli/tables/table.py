@@ -2,13 +2,15 @@
 
 import io
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from respcli.errors import InputError
 from respcli.tables import kinds
+from respcli.tables.files import Outputs, read_bytes
 from respcli.tables.provenance import facts
 
 FORMAT_VERSION = 2
@@ -40,6 +42,22 @@ class Table:
             "info": self.info,
             "steps": self.steps,
         }
+
+    def identified(self) -> "Table":
+        """Return the table with the kind that its columns show, if it states none."""
+        kind = None if self.kind else kinds.recognised(self.frame.columns)
+        return replace(self, kind=kind.name) if kind else self
+
+
+def read_table(path: str | Path) -> Table:
+    """Read a Parquet table with its kind, facts and provenance."""
+    return from_parquet(read_bytes(Path(path)), str(path))
+
+
+def write_table(table: Table, path: str | Path) -> None:
+    """Write a table whole or not at all, for its owner alone."""
+    with Outputs() as outputs:
+        outputs.add(Path(path), to_parquet(table))
 
 
 def to_parquet(table: Table) -> bytes:

@@ -1,0 +1,65 @@
+"""What every result of several tables can do: be saved, be loaded and make its report."""
+
+from collections.abc import Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Self
+
+from respcli.errors import InputError
+from respcli.tables.files import Outputs
+from respcli.tables.lineage import require_one_run
+from respcli.tables.table import Table, read_table, to_parquet, write_table
+from respcli.wording import listing
+
+
+class Result:
+    """A subclass gives ``tables`` and ``from_tables``, and inherits the rest."""
+
+    @property
+    def tables(self) -> Mapping[str, Table | None]:
+        """Every table by name, the main one first; None for one that was not made."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_tables(cls, tables: Mapping[str, Table]) -> Self:
+        """Undo ``tables``, raising KeyError for one that is needed.
+
+        A lone table comes under the name of its kind.
+        """
+        raise NotImplementedError
+
+    def save(self, path: str | Path) -> None:
+        """Write every table into a folder; a path ending in .parquet gets the main one alone."""
+        path, tables = Path(path), self.tables
+        if path.suffix == ".parquet":
+            write_table(next(table for table in tables.values() if table), path)
+            return
+        with Outputs() as outputs:
+            outputs.add_folder(path)
+            for name, table in tables.items():
+                outputs.add(path / f"{name}.parquet", to_parquet(table) if table else None)
+
+    @classmethod
+    def load(cls, source: str | Path | Table) -> Self:
+        """Read what `save` or a command wrote: a folder, a file, or a table already read."""
+        if isinstance(source, Table) or not Path(source).is_dir():
+            table = source if isinstance(source, Table) else read_table(source)
+            tables = {str(table.identified().kind): table}
+        else:
+            tables = {
+                path.stem: read_table(path) for path in sorted(Path(source).glob("*.parquet"))
+            }
+            require_one_run(tables.values())
+        try:
+            return cls.from_tables(tables)
+        except KeyError as error:
+            where = "this table" if isinstance(source, Table) else source
+            raise InputError(
+                f"{cls.__name__} needs the table {error}, and {where} holds "
+                f"{listing(tables) or 'none'}. Give what its `save` or its command wrote."
+            ) from None
+
+    def report(self, *others: Any, **options: Any) -> Any:
+        """Return the report of this result and any further tables, as `build_report` does."""
+        # Reports are built on every result, so they can be reached only once one is asked for.
+        return import_module("respcli.api").build_report([self, *others], **options)
