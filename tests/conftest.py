@@ -63,3 +63,12 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("the real data is not beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="module")
+def jax_configured():
+    """JAX as the samplers' entry points set it up, for tests of what lies beneath them."""
+    from respcli.sampling.runtime import configured
+
+    with configured():
+        yield
