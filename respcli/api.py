@@ -1,67 +1,48 @@
-"""The function behind each command, on Polars frames.
+"""The function behind each command.
 
-Importing this module loads JAX. To avoid that, import a function from its own module.
+Each is imported on first use, so only those that sample load JAX. Where one takes a frame, it
+also takes a path, a `Table`, a result or a pandas frame.
 """
 
-from pathlib import Path
+from importlib import import_module
+from inspect import isfunction
+from typing import Any
 
-from respcli.errors import ConvergenceError, InputError, RespcliError
-from respcli.exam.calibration.calibrate import calibrate_rt
-from respcli.exam.calibration.result import Calibration
-from respcli.exam.screening.flag import flag
-from respcli.exam.screening.flags import Flags
-from respcli.ingest.pipeline import ingest
-from respcli.quiz.imputation.impute import impute
-from respcli.quiz.mixed.fit import Fit, fit_score, fit_time
-from respcli.quiz.rod import add_rod
-from respcli.report.page import build_report
-from respcli.run.exam import run_exam
-from respcli.run.quiz import run_quiz
-from respcli.simulate.cat import simulate_cat
-from respcli.simulate.exam import simulate_exam
-from respcli.simulate.planting import Scenario
-from respcli.simulate.power import power
-from respcli.simulate.quiz import simulate_quiz
-from respcli.tables.compare import compare, verify
-from respcli.tables.files import Outputs, read_bytes
-from respcli.tables.table import Table, from_parquet, to_parquet
+from respcli.tables.arguments import accepting
 
-__all__ = [
-    "Calibration",
-    "ConvergenceError",
-    "Fit",
-    "Flags",
-    "InputError",
-    "RespcliError",
-    "Scenario",
-    "Table",
-    "add_rod",
-    "build_report",
-    "calibrate_rt",
-    "compare",
-    "fit_score",
-    "fit_time",
-    "flag",
-    "impute",
-    "ingest",
-    "power",
-    "read_table",
-    "run_exam",
-    "run_quiz",
-    "simulate_cat",
-    "simulate_exam",
-    "simulate_quiz",
-    "verify",
-    "write_table",
-]
+_NAMES = {
+    "errors": ("ConvergenceError", "InputError", "RespcliError"),
+    "exam.calibration.calibrate": ("calibrate_rt",),
+    "exam.calibration.result": ("Calibration",),
+    "exam.screening.flag": ("flag",),
+    "exam.screening.flags": ("Flags",),
+    "ingest.pipeline": ("ingest",),
+    "quiz.imputation.impute": ("impute",),
+    "quiz.mixed.fit": ("Fit", "fit_score", "fit_time"),
+    "quiz.rod": ("add_rod",),
+    "report.page": ("build_report",),
+    "run.exam": ("run_exam",),
+    "run.quiz": ("run_quiz",),
+    "run.results": ("Results",),
+    "simulate.cat": ("simulate_cat",),
+    "simulate.exam": ("simulate_exam",),
+    "simulate.planting": ("Scenario",),
+    "simulate.power": ("power",),
+    "simulate.quiz": ("simulate_quiz",),
+    "tables.compare": ("compare", "verify"),
+    "tables.draws": ("to_arviz",),
+    "tables.table": ("Table", "read_table", "write_table"),
+}
+_HOMES = {name: f"respcli.{module}" for module, names in _NAMES.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
-def read_table(path: str | Path) -> Table:
-    """Read a Parquet table with its kind, facts and provenance."""
-    return from_parquet(read_bytes(Path(path)), str(path))
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    found = getattr(import_module(_HOMES[name]), name)
+    return globals().setdefault(name, accepting(found) if isfunction(found) else found)
 
 
-def write_table(table: Table, path: str | Path) -> None:
-    """Write a table whole or not at all, for its owner alone."""
-    with Outputs() as outputs:
-        outputs.add(Path(path), to_parquet(table))
+def __dir__() -> list[str]:
+    return __all__

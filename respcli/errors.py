@@ -1,10 +1,30 @@
 """The failures a user can act on, each with its exit code."""
 
+from traceback import walk_tb
+
+from respcli.keywords import as_keywords
+
 
 class RespcliError(Exception):
-    """Could not read, write or finish."""
+    """Could not read, write or finish.
+
+    Messages are written in terms of options. Anywhere but on the command line they are
+    shown in terms of keywords.
+    """
 
     exit_code = 1
+    names_options = False
+
+    def __str__(self) -> str:
+        if self.names_options:
+            return super().__str__()
+        called = [frame.f_code for frame, _ in walk_tb(self.__traceback__)]
+        known = {
+            name
+            for code in called
+            for name in code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
+        }
+        return as_keywords(super().__str__(), known)
 
 
 class InputError(RespcliError, ValueError):

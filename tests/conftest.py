@@ -5,9 +5,12 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from respcli.errors import RespcliError
 from respcli.settings import DEFAULT_THREADS, set_threads
 
 set_threads(DEFAULT_THREADS)
+# Tests read messages as the command line shows them; test_api.py covers their rewording.
+RespcliError.names_options = True
 
 import polars as pl  # noqa: E402
 import pytest  # noqa: E402

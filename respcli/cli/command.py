@@ -11,16 +11,50 @@ from typing import Annotated, Any, Literal
 import typer
 
 from respcli.cli import messages
+from respcli.cli.options import Use, use_of
 from respcli.cli.stage import Stage
 from respcli.errors import InputError
 from respcli.settings import DEFAULT_THREADS, set_threads
 from respcli.tables.files import Outputs
 
 
+def _set_defaults(context: typer.Context, config: Path | None) -> Path | None:
+    """Make defaults of the settings file, and of shared options before the command's name."""
+    if hasattr(context.command, "commands") or context.resilient_parsing:
+        return config
+    earlier: dict[str, Any] = {}
+    group = context.parent
+    while group:
+        typed = [name for name in SHARED if _source(group, name) == "COMMANDLINE"]
+        earlier = {name: group.params[name] for name in typed} | earlier
+        group = group.parent
+    config = config or earlier.pop("config", None)
+    defaults = {}
+    if config:
+        from respcli.cli.config import ConfigFile
+
+        defaults = ConfigFile(Path(config)).defaults(context.find_root().command)
+        for word in context.command_path.split()[1:]:
+            defaults = defaults[word]
+    context.default_map = defaults | earlier
+    return config
+
+
+def _source(context: Any, name: str) -> str | None:
+    source = context.get_parameter_source(name)
+    return source and source.name
+
+
 def _shared(
     *,
     config: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Take options from this TOML file.")
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Take options from this TOML file.",
+            is_eager=True,
+            callback=_set_defaults,
+        ),
     ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only warnings and errors.")] = False,
     log_format: Annotated[
@@ -36,18 +70,29 @@ def _shared(
 SHARED = inspect.signature(_shared).parameters
 
 
+def with_shared_options(callback: Any, own: list[inspect.Parameter]) -> Any:
+    """Have Typer give a callback these parameters and the shared ones."""
+    parameters = [*own, *SHARED.values()]
+    callback.__signature__ = inspect.Signature(parameters)
+    callback.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return callback
+
+
 def as_command(name: str, function: Callable[..., None]) -> Callable[..., int]:
     """Wrap a function whose first parameter is a `Stage` as a callback giving an exit code."""
     _, *own = inspect.signature(function).parameters.values()
+    uses = {parameter.name: use for parameter in own if (use := use_of(parameter))}
 
     def callback(typer_context: typer.Context, **arguments: Any) -> int:
         shared = {option: arguments.pop(option) for option in SHARED}
         messages.configure(name, shared["quiet"], shared["log_format"])
         set_threads(shared["threads"])
         _refuse_non_finite(arguments)
-        arguments |= _merged_roles(typer_context, arguments)
+        for option, stored in (typer_context.default_map or {}).items():
+            if uses.get(option) is Use.BY_ROLE:
+                arguments[option] = _merged_roles(stored, arguments[option] or [])
         with Outputs() as outputs:
-            stage = Stage(name, arguments | {"config": shared["config"]}, outputs)
+            stage = Stage(name, arguments | {"config": shared["config"]}, uses, outputs)
             try:
                 # What a library prints must not end up inside the table on standard output.
                 with redirect_stdout(sys.stderr):
@@ -59,11 +104,8 @@ def as_command(name: str, function: Callable[..., None]) -> Callable[..., int]:
     context = inspect.Parameter(
         "typer_context", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context
     )
-    parameters = [context, *own, *SHARED.values()]
     callback.__doc__ = function.__doc__
-    callback.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    callback.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return callback
+    return with_shared_options(callback, [context, *own])
 
 
 def _refuse_non_finite(arguments: dict[str, Any]) -> None:
@@ -72,14 +114,7 @@ def _refuse_non_finite(arguments: dict[str, Any]) -> None:
             raise InputError(f"--{name.replace('_', '-')} is {value}. Give an ordinary number.")
 
 
-def _merged_roles(context: typer.Context, arguments: dict[str, Any]) -> dict[str, list[str]]:
+def _merged_roles(stored: list[str], given: list[str]) -> list[str]:
     """Let `--col time=X` replace one role of the settings file's mapping, not all of them."""
-    merged = {}
-    for option in context.command.params:
-        stored = (context.default_map or {}).get(option.name)
-        if stored and option.multiple and (option.metavar or "").startswith("ROLE="):
-            given = arguments[option.name]
-            roles = {pair.partition("=")[0] for pair in given}
-            kept = [pair for pair in stored if pair.partition("=")[0] not in roles]
-            merged[option.name] = [*kept, *given]
-    return merged
+    roles = {pair.partition("=")[0] for pair in given}
+    return [*(pair for pair in stored if pair.partition("=")[0] not in roles), *given]

@@ -2,76 +2,19 @@
 
 import gc
 import logging
+import os
 import sys
 import traceback
-from collections.abc import Iterable
-from importlib import import_module
-from typing import Annotated, Any
+from contextlib import suppress
+from pathlib import Path
 
 import typer
 
-from respcli import __version__
 from respcli.cli import messages
-from respcli.cli.command import as_command
-from respcli.cli.commands import COMMANDS
-from respcli.cli.words import CommandLine, split
+from respcli.cli.program import build_app
 from respcli.errors import InputError, RespcliError
 
 log = logging.getLogger(__name__)
-
-#: Each group's summary and example.
-GROUPS = {
-    "run": (
-        "Run every stage and write a report.",
-        "respcli ingest quiz.csv | respcli run quiz -o results",
-    ),
-    "simulate": (
-        "Write simulated data, with the truth beside it.",
-        "respcli simulate quiz | respcli rod | respcli show",
-    ),
-}
-
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        typer.echo(f"respcli {__version__}")
-        raise typer.Exit
-
-
-def _program(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    """Turn item scores, response times and response order into decisions.
-
-    Every command also takes --config, --log-format, --quiet and --threads, before or after
-    its name.
-
-    \b
-    Example:
-      respcli ingest quiz.csv --items items.csv | respcli run quiz -o results
-    """
-
-
-def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
-    """Return the Typer application with the named commands."""
-    app = typer.Typer(callback=_program, rich_markup_mode=None, no_args_is_help=True)
-    groups = {"": app}
-    for name, (summary, example) in GROUPS.items():
-        groups[name] = typer.Typer(
-            help=f"{summary}\n\n\b\nExample:\n  {example}", no_args_is_help=True
-        )
-        app.add_typer(groups[name], name=name)
-    for name in names:
-        group, _, leaf = name.rpartition(" ")
-        identifier = name.replace("-", "_").replace(" ", "_")
-        function = getattr(import_module(f"respcli.cli.commands.{identifier}"), identifier)
-        # Typer would cut a long first line short in the list of commands.
-        summary = (function.__doc__ or "").partition("\n")[0]
-        groups[group].command(leaf, short_help=summary)(as_command(name, function))
-    return app
 
 
 def main() -> None:
@@ -79,14 +22,17 @@ def main() -> None:
     # Importing and tracing make many objects that all stay alive; looking for garbage among
     # them every 700 is wasted time.
     gc.set_threshold(200_000)
-    messages.silence_libraries()
-    line = split(sys.argv[1:], COMMANDS)
-    messages.configure(line.command, log_format=line.log_format or "text")
+    os.environ["JAX_PLATFORMS"] = "cpu"  # Starting a GPU would only take time and its memory.
+    RespcliError.names_options = True
+    messages.start()
     try:
-        code = _run(line)
+        with messages.libraries_relayed():
+            code = _run()
     except KeyboardInterrupt:
         code = 130
     except RespcliError as error:
+        if not messages.is_configured():
+            _honour_log_format()
         log.error("%s", error)
         code = error.exit_code
     except SystemExit:
@@ -100,36 +46,40 @@ def main() -> None:
     sys.exit(code)
 
 
-def _run(line: CommandLine) -> int:
-    # A settings file is checked against every command; otherwise one is enough, and quicker.
-    names = [line.command] if line.command and not line.config else COMMANDS
-    program = typer.main.get_command(build_app(names))
-    defaults: dict[str, Any] = {}
-    if line.config:
-        from respcli.cli.config import ConfigFile
-
-        config = ConfigFile(line.config)
-        messages.configure(
-            line.command, log_format=line.log_format or config.log_format(line.command)
-        )
-        defaults = config.defaults(program)
+def _run() -> int:
     try:
-        return program.main(line.words, "respcli", standalone_mode=False, default_map=defaults)
+        return typer.main.get_command(build_app()).main(prog_name="respcli", standalone_mode=False)
     except typer.TyperException as error:
-        if not line.words or line.words in [[group] for group in GROUPS]:
+        if sys.argv[1:] in ([], [messages.command()]) and "Usage:" in error.format_message():
             messages.write_plain(error.format_message())
             return InputError.exit_code
-        raise InputError(_usage_message(error, line)) from error
+        raise InputError(_usage_message(error)) from error
 
 
-def _usage_message(error: typer.TyperException, line: CommandLine) -> str:
+def _usage_message(error: typer.TyperException) -> str:
     text = " ".join(error.format_message().split()).replace("Value error, ", "")
     context, option = getattr(error, "ctx", None), getattr(error, "param", None)
-    if context and option and option.name in (context.default_map or {}):
+    if context and option and (config := context.params.get("config")):
         source = context.get_parameter_source(option.name)
-        text += f" (set in {line.config})" if source.name == "DEFAULT_MAP" else ""
+        text += f" (set in {config})" if source and source.name == "DEFAULT_MAP" else ""
     text += "" if text.endswith((".", "?")) else "."
-    return f"{text} See `{' '.join(filter(None, ['respcli', line.command]))} --help`."
+    return f"{text} See `{' '.join(filter(None, ['respcli', messages.command()]))} --help`."
+
+
+def _honour_log_format() -> None:
+    """Find the log format among words that were refused before the parser came to it."""
+    import argparse
+
+    from respcli.cli.config import ConfigFile
+
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--log-format", nargs="?")
+    parser.add_argument("--config", nargs="?", type=Path)
+    given, _ = parser.parse_known_args()
+    if given.config and not given.log_format:
+        with suppress(RespcliError):
+            given.log_format = ConfigFile(given.config).log_format(messages.command())
+    messages.configure(messages.command(), log_format=given.log_format)
 
 
 def _unexpected(error: BaseException) -> str:

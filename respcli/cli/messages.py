@@ -1,43 +1,55 @@
-"""Summaries, warnings and errors on standard error, and nothing else there."""
+"""Summaries, warnings and errors on standard error, one line each."""
 
 import faulthandler
 import json
 import logging
 import os
 import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import TextIO
 
 from respcli import progress
+from respcli.errors import RespcliError
 from respcli.wording import printable
 
 _ERASE_LINE = "\r\x1b[2K"
+#: A library that repeats itself in a loop must not bury the log.
+_MOST_RELAYED = 20
+
+log = logging.getLogger(__name__)
+
+
+def _message(record: logging.LogRecord) -> str:
+    package = record.name.partition(".")[0]
+    return record.getMessage() if package == "respcli" else f"{package}: {record.getMessage()}"
 
 
 class _Text(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         erase = _ERASE_LINE if progress.is_showing() else ""
-        return erase + prefix + printable(record.getMessage())
+        return erase + prefix + printable(_message(record))
 
 
 class _Json(logging.Formatter):
-    def __init__(self, command: str | None) -> None:
-        super().__init__()
-        self.command = command
-
     def format(self, record: logging.LogRecord) -> str:
         return json.dumps(
             {
                 "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="seconds"),
                 "level": record.levelname.lower(),
-                "command": self.command,
-                "message": record.getMessage(),
+                "command": _command,
+                "message": _message(record),
             }
         )
 
 
 _handler: logging.StreamHandler[TextIO] = logging.StreamHandler()
+_command: str | None = None
+_configured = False
 
 
 def tracebacks_wanted() -> bool:
@@ -45,32 +57,72 @@ def tracebacks_wanted() -> bool:
     return bool(os.environ.get("RESPCLI_TRACEBACK"))
 
 
-def configure(command: str | None, quiet: bool = False, log_format: str = "text") -> None:
-    """Send the package's log to standard error, one line a message."""
-    _handler.setFormatter(_Json(command) if log_format == "json" else _Text())
-    logger = logging.getLogger("respcli")
-    logger.handlers = [_handler]
-    logger.propagate = False
-    logger.setLevel(logging.WARNING if quiet else logging.INFO)
+def start() -> None:
+    """Send the package's log to standard error, with the libraries' warnings and logs."""
+    _handler.setFormatter(_Text())
+    logging.getLogger().handlers = [_handler]
+    warnings.showwarning = lambda message, category, *_: log.warning(
+        "a library's %s: %s", category.__name__, " ".join(str(message).split())
+    )
+
+
+def name_command(name: str) -> None:
+    """Say which command the messages are from."""
+    global _command
+    _command = name
+
+
+def command() -> str | None:
+    """Return as much of the command's name as has been read."""
+    return _command
+
+
+def configure(name: str | None, quiet: bool = False, log_format: str | None = "text") -> None:
+    """Choose which messages are written, and how."""
+    global _command, _configured
+    _command, _configured = name, True
+    _handler.setFormatter(_Json() if log_format == "json" else _Text())
+    logging.getLogger("respcli").setLevel(logging.WARNING if quiet else logging.INFO)
     watched = _handler.stream is not None and _handler.stream.isatty()
     spinner = watched and not quiet and log_format == "text" and os.environ.get("TERM") != "dumb"
     progress.draw_on(_handler.stream if spinner else None)
 
 
-def silence_libraries() -> None:
-    """Keep standard error for the package's own messages.
+def is_configured() -> bool:
+    """Tell whether the options for messages have been read."""
+    return _configured
 
-    Libraries warn from Python, C++ and Rust, so the log moves to a copy of the descriptor
-    and the original leads nowhere. A crash in native code is still reported.
+
+@contextmanager
+def libraries_relayed() -> Iterator[None]:
+    """Turn what libraries print, from Python, C++ or Rust, into warnings at the block's end.
+
+    After a failure that respcli explains, such as a damaged file, their account is left out.
     """
-    if sys.stderr is None:
-        return
-    private = os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace")
-    _handler.setStream(private)
-    faulthandler.enable(private, all_threads=False)
-    sys.stderr = open(os.devnull, "w", errors="ignore")  # noqa: SIM115
-    if not tracebacks_wanted():
-        os.dup2(sys.stderr.fileno(), 2)
+    with ExitStack() as stack:
+        printed = None
+        if sys.stderr is not None and not tracebacks_wanted():
+            with suppress(OSError):  # With no folder to hold it, their text passes as it is.
+                printed = stack.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
+        if printed is None:
+            yield
+            return
+        own = os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace")
+        _handler.setStream(own)
+        faulthandler.enable(own, all_threads=False)
+        os.dup2(printed.fileno(), 2)
+        try:
+            yield
+        except (RespcliError, KeyboardInterrupt):
+            printed.truncate(0)
+            raise
+        finally:
+            with suppress(OSError):
+                sys.stderr.flush()
+            os.dup2(own.fileno(), 2)
+            printed.seek(0)
+            for line in list(dict.fromkeys(filter(None, map(str.strip, printed))))[:_MOST_RELAYED]:
+                log.warning("a library printed: %s", line)
 
 
 def write_plain(text: str) -> None:

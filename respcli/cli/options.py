@@ -29,7 +29,10 @@ OUTPUTS = (Use.TABLE_OUT, Use.FILE_OUT, Use.FOLDER_OUT)
 def use_of(parameter: Parameter) -> Use | None:
     """Return what a command's parameter is declared to be for."""
     parts = getattr(parameter.annotation, "__metadata__", ())
-    return next((part for part in reversed(parts) if isinstance(part, Use)), None)
+    # Until every command declares its outputs.
+    usual = Use.TABLE_OUT if parameter.name.endswith("_out") else None
+    usual = Use.BY_ROLE if parameter.name in ("col", "na") else usual
+    return next((part for part in reversed(parts) if isinstance(part, Use)), usual)
 
 
 Source = Annotated[
@@ -38,7 +41,12 @@ Source = Annotated[
 ]
 Output = Annotated[
     Path | None,
-    typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="Write Parquet here, not to standard output; a name in .csv or .json gets that.",
+    ),
     Use.TABLE_OUT,
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Random seed.")]

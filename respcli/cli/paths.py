@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from respcli.cli.options import OUTPUTS, Use
 from respcli.errors import InputError, RespcliError
-from respcli.tables.files import is_stream
+from respcli.tables.files import is_stream, table_format
 
 STANDARD_STREAM = Path("-")
 #: Commands whose output is a folder, with those of its files that could serve as inputs.
@@ -24,42 +25,40 @@ def paths_in(value: object) -> list[Path]:
     return [each for each in values if isinstance(each, Path)]
 
 
-def is_output(name: str) -> bool:
-    """Tell from a parameter's name whether its path is written."""
-    return name in ("output", "figures") or name.endswith("_out")
-
-
-def check_outputs(command: str, arguments: Mapping[str, Any]) -> None:
+def check_outputs(command: str, arguments: Mapping[str, Any], uses: Mapping[str, Use]) -> None:
     """Refuse outputs that cannot be written, that coincide, or that would replace an input."""
     taken: dict[Hashable, str] = {}
     if "output" in arguments and arguments["output"] is None:
         taken = dict.fromkeys([STANDARD_STREAM, *_redirected(1)], "the main result")
     for name, path in arguments.items():
-        if not is_output(name) or not isinstance(path, Path):
+        if uses.get(name) not in OUTPUTS or path is None:
             continue
         option = "--" + name.replace("_", "-")
-        if name == "figures":
+        if uses[name] is Use.FOLDER_OUT:
             _check_folder(option, path)
-        elif name == "output" and command in _RESULT_FOLDERS:
-            _check_folder(option, path)
-            protect_inputs(arguments, [path / result for result in _RESULT_FOLDERS[command]])
+            results = _RESULT_FOLDERS.get(command, ()) if name == "output" else ()
+            protect_inputs(arguments, uses, [path / result for result in results])
         elif is_stream(path):
             continue
         elif path != STANDARD_STREAM:
             _check_file(option, path)
-            protect_inputs(arguments, [path])
+            protect_inputs(arguments, uses, [path])
+            if uses[name] is Use.TABLE_OUT:
+                table_format(path)
         key = path if path == STANDARD_STREAM else _identity(path)
         if key in taken:
             raise InputError(f"{taken[key]} and {option} both go to {path}. Give each its own.")
         taken[key] = option
 
 
-def protect_inputs(arguments: Mapping[str, Any], outputs: Iterable[Path]) -> None:
+def protect_inputs(
+    arguments: Mapping[str, Any], uses: Mapping[str, Use], outputs: Iterable[Path]
+) -> None:
     """Refuse to replace a file that the command reads, under whatever name."""
     inputs = _redirected(0) + [
         _identity(file)
         for name, value in arguments.items()
-        if not is_output(name)
+        if uses.get(name) not in OUTPUTS
         for path in paths_in(value)
         for file in (path, path.parent / path.name.rpartition("#")[0])  # As in book.xlsx#Sheet.
         if os.path.isfile(file)

@@ -5,22 +5,28 @@ Polars is imported inside the methods, so that `--help` does not wait for it.
 
 from __future__ import annotations
 
+import logging
 import os
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from respcli.cli.options import Use
 from respcli.cli.paths import STANDARD_STREAM, check_outputs, paths_in, protect_inputs
 from respcli.errors import InputError, RespcliError
 from respcli.settings import threads
 from respcli.tables.files import Outputs, read_bytes
-from respcli.wording import printable
+from respcli.wording import listing, printable
 
 if TYPE_CHECKING:
     import polars as pl
 
     from respcli.tables.table import Table
+
+log = logging.getLogger(__name__)
+
+REPORT = "report.html"
 
 
 class Stage:
@@ -29,8 +35,10 @@ class Stage:
     All the files that it is given appear together, once the command has succeeded.
     """
 
-    def __init__(self, command: str, arguments: Mapping[str, Any], outputs: Outputs) -> None:
-        check_outputs(command, arguments)
+    def __init__(
+        self, command: str, arguments: Mapping[str, Any], uses: Mapping[str, Use], outputs: Outputs
+    ) -> None:
+        check_outputs(command, arguments, uses)
         self.command = command
         # Paths stay out of provenance: they name users and directories.
         self.options = {
@@ -39,11 +47,13 @@ class Stage:
             if value is not None and not paths_in(value)
         }
         self._arguments = arguments
+        self._uses = uses
         self._outputs = outputs
         self._stdout = sys.stdout
         self.at_terminal = sys.stdout is not None and sys.stdout.isatty()
         self._inputs: list[dict[str, Any]] = []
         self._earlier_steps: list[dict[str, Any]] = []
+        self._carried: dict[str, Any] = {}
 
     def load(self, path: Path | None) -> Table:
         """Read a Parquet table from a file or standard input, without recording it."""
@@ -65,6 +75,7 @@ class Stage:
             )
         if role == "input":
             self._earlier_steps = table.steps
+            self._carried = {key: table.info[key] for key in ["choices"] if key in table.info}
         self.note_input(role, table.frame, None if role == "input" else table.steps)
         return table
 
@@ -89,8 +100,11 @@ class Stage:
         self._inputs.append(record | ({"steps": steps} if steps else {}))
 
     def table(self, kind: str, frame: pl.DataFrame, info: dict[str, Any] | None = None) -> Table:
-        """Return a result of this run, with its chain of steps."""
-        from respcli.tables.provenance import versions
+        """Return a result of this run, with its chain of steps.
+
+        Responses made from responses keep the choices that were made in reading them.
+        """
+        from respcli.tables.provenance import versions, withheld
         from respcli.tables.table import Table
 
         step = {
@@ -101,7 +115,8 @@ class Stage:
             "inputs": list(self._inputs),
             "versions": versions(),
         }
-        return Table(frame, kind, info or {}, [*self._earlier_steps, step])
+        info = (self._carried if kind == "responses" else {}) | (info or {})
+        return Table(frame, kind, info, withheld([*self._earlier_steps, step]))
 
     def write(
         self,
@@ -113,9 +128,9 @@ class Stage:
         results = {path: result for path, result in (further or {}).items() if path}
         results[output or STANDARD_STREAM] = main
         printed = results.pop(STANDARD_STREAM, None)
-        protect_inputs(self._arguments, results)
+        protect_inputs(self._arguments, self._uses, results)
         for path, result in results.items():
-            self._outputs.add(path, _encoded(result))
+            self._outputs.add(path, _encoded(result, path))
         if printed is None:
             return
         if self.at_terminal and not isinstance(printed, bytes):
@@ -128,10 +143,12 @@ class Stage:
 
         None removes an earlier result of that name; other files are left alone.
         """
-        protect_inputs(self._arguments, [folder / name for name in results])
+        protect_inputs(self._arguments, self._uses, [folder / name for name in results])
         self._outputs.add_folder(folder)
         for name, result in results.items():
-            self._outputs.add(folder / name, None if result is None else _encoded(result))
+            self._outputs.add(
+                folder / name, None if result is None else _encoded(result, Path(name))
+            )
 
     def write_set(self, folder: Path, name: str, files: Mapping[str, bytes]) -> None:
         """Write files whose names change from run to run, and remove the last run's.
@@ -143,8 +160,13 @@ class Stage:
         present = os.listdir(folder) if folder.is_dir() else []
         listed = read_bytes(record).split(b"\0") if record.name in present else []
         earlier = [each for each in present if os.fsencode(each) in listed]
-        listing = b"\0".join(map(os.fsencode, sorted(files)))
-        self.write_folder(folder, {record.name: listing, **dict.fromkeys(earlier), **files})
+        names = b"\0".join(map(os.fsencode, sorted(files)))
+        self.write_folder(folder, {record.name: names, **dict.fromkeys(earlier), **files})
+        suffixes = tuple({Path(each).suffix for each in files})
+        named = {path.name for value in self._arguments.values() for path in paths_in(value)}
+        others = {*present} - {*earlier, *files, *named, REPORT}
+        if alike := sorted(each for each in others if each.endswith(suffixes)):
+            log.warning("%s also holds %s, not from this run.", folder, listing(alike))
 
     def print_table(self, frame: pl.DataFrame, rows: int | None = None) -> None:
         """Print a frame in aligned columns; a terminal gets a screenful that fits its width."""
@@ -180,7 +202,7 @@ def _source(path: Path | None) -> str:
     return str(path) if path and path != STANDARD_STREAM else "standard input"
 
 
-def _encoded(result: Table | bytes) -> bytes:
-    from respcli.tables.table import to_parquet
+def _encoded(result: Table | bytes, path: Path = STANDARD_STREAM) -> bytes:
+    from respcli.tables.table import encoded_for
 
-    return result if isinstance(result, bytes) else to_parquet(result)
+    return result if isinstance(result, bytes) else encoded_for(path, result)

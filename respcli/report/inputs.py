@@ -1,5 +1,7 @@
 """Telling apart the tables that a report is given."""
 
+import logging
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,10 +9,15 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.tables import kinds
+from respcli.tables.arguments import as_table
 from respcli.tables.digest import digest
 from respcli.tables.kinds.flags import FLAG_KINDS
+from respcli.tables.lineage import origin, require_one_run
+from respcli.tables.result import Result
 from respcli.tables.table import Table
 from respcli.wording import listing
+
+log = logging.getLogger(__name__)
 
 EXAM_KINDS = tuple(name for name, kind in kinds.declared().items() if kind.subject == "exam")
 
@@ -22,9 +29,19 @@ class Inputs:
     tables: list[Table]
 
     @classmethod
-    def of(cls, given: Iterable[Table | pl.DataFrame]) -> "Inputs":
-        """Find the kind of each table, and refuse one that lacks what its kind promises."""
-        return cls([_recognised(each, number) for number, each in enumerate(given, 1)])
+    def of(cls, given: Iterable[object]) -> "Inputs":
+        """Gather tables, frames, paths and results, and refuse those that make no one report."""
+        alone = isinstance(given, str | os.PathLike | Table | Result | pl.DataFrame)
+        tables: list[Table] = []
+        for each in [given] if alone else given:
+            tables += (
+                filter(None, each.tables.values()) if isinstance(each, Result) else [as_table(each)]
+            )
+        tables = [_recognised(table, number) for number, table in enumerate(tables, 1)]
+        require_one_run(tables)
+        if note := without_facts(tables):
+            log.warning("%s", note)
+        return cls(tables)
 
     def every(self, *names: str) -> list[Table]:
         """Return the tables of these kinds."""
@@ -41,8 +58,25 @@ class Inputs:
         return next(iter(tables), None)
 
 
-def _recognised(given: Table | pl.DataFrame, number: int) -> Table:
-    table = given if isinstance(given, Table) else Table(given)
+def without_facts(tables: Sequence[Table]) -> str | None:
+    """Say which tables lack the stored facts that parts of a report are made from."""
+    declared = kinds.declared()
+    informed = {declared[str(table.kind)].facts for table in tables if table.info}
+    bare = [
+        table.kind
+        for table in tables
+        if (kind := declared[str(table.kind)]).subject and kind.facts not in {None, *informed}
+    ]
+    if not bare:
+        return None
+    return (
+        f"Some tables came without their stored facts ({listing(dict.fromkeys(bare), 10)}), so "
+        "the report lacks what those tell: the settings, notes, model checks and comparisons "
+        "with the baseline. Give the files as respcli wrote them, or in Python the whole result."
+    )
+
+
+def _recognised(table: Table, number: int) -> Table:
     columns = table.frame.columns
     kind = kinds.declared().get(table.kind) if table.kind else kinds.recognised(columns)
     if kind is None:
@@ -72,12 +106,28 @@ def early_and_late(inputs: Inputs, baseline: Table | None) -> tuple[Table | None
             early = early or table
         else:
             unknown.append(table)
+    _refuse_other_responses(inputs.every("calibration"), baseline, "the baseline", "baseline")
+    _refuse_other_responses(inputs.every(*FLAG_KINDS), next(iter(unknown), None), "the responses")
     if len(unknown) > (late is None):
         raise InputError(
             "cannot tell which responses are the baseline and which were examined: they are not "
             "the ones these results came from. Name the early ones with --baseline FILE."
         )
     return early, late or next(iter(unknown), None)
+
+
+def _refuse_other_responses(
+    results: Sequence[Table], responses: Table | None, name: str, *roles: str
+) -> None:
+    """Refuse responses whose provenance shows that the results were made from others."""
+    used = _sources(results, *roles, "input")
+    if used and responses and (found := origin(responses)):
+        origins = set() if _sources(results, *roles) else set(map(origin, results))
+        if found not in origins and not used & {found, digest(responses.frame)}:
+            raise InputError(
+                f"{name} and the {results[0].kind} table come from different runs: it was made "
+                "from other responses. Give those, or leave these out."
+            )
 
 
 def _sources(tables: Sequence[Table], *roles: str) -> set[str]:

@@ -5,6 +5,7 @@ from itertools import groupby
 
 from respcli.report.blocks import Block, Grid, Section, Text
 from respcli.report.formats import whole
+from respcli.report.inputs import without_facts
 from respcli.tables.provenance import facts
 from respcli.tables.table import Table
 
@@ -31,6 +32,10 @@ def provenance(tables: Sequence[Table]) -> Section:
                 steps[step, "; ".join(options), "; ".join(inputs)] = None
     sizes = ", ".join(f"{table.kind} ({whole(table.frame.height)})" for table in tables)
     blocks: list[Block] = [Text(f"Tables behind this report, with their numbers of rows: {sizes}.")]
+    if note := without_facts(tables):
+        blocks.append(Text(note))
+    if edited := [str(table.kind) for table in tables if table.edited]:
+        blocks.append(Text(f"Saved again by another program since: {', '.join(edited)}."))
     if steps:
         note = "A digest changes when any value of its table does."
         blocks.append(Grid(("Step", "Options", "Inputs"), "lww", list(steps), note))

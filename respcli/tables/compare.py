@@ -9,14 +9,13 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.tables import kinds
+from respcli.tables import kinds, provenance
 from respcli.tables.digest import digest
 from respcli.tables.files import read_bytes
 from respcli.tables.ids import unnamed
 from respcli.tables.kinds.kind import Kind
 from respcli.tables.kinds.tolerance import Matched, Rule, equal
-from respcli.tables.provenance import facts
-from respcli.tables.table import Table, from_parquet
+from respcli.tables.table import Table, read_table
 from respcli.wording import count, listing
 
 _UNKNOWN = Kind("unknown", {}, keys=("imputation", "person", "assessment", "item"), needed=())
@@ -37,15 +36,16 @@ class Comparison:
         return not self.differences
 
 
-def verify(a: Path, b: Path, *, monte_carlo: bool = False) -> Comparison:
+def verify(a: str | Path, b: str | Path, *, monte_carlo: bool = False) -> Comparison:
     """Compare two Parquet tables, or two folders of results file by file."""
+    a, b = Path(a), Path(b)
     if a.is_dir() != b.is_dir():
         folder, other = (a, b) if a.is_dir() else (b, a)
         raise InputError(
             f"{folder} is a folder and {other} is not. Give two tables or two folders."
         )
     if not a.is_dir():
-        return compare(_load(a), _load(b), monte_carlo=monte_carlo)
+        return compare(read_table(a), read_table(b), monte_carlo=monte_carlo)
     in_a, in_b = _files(a), _files(b)
     if not any(name.suffix == ".parquet" for name in in_a | in_b):
         raise InputError(f"neither {a} nor {b} holds a Parquet table. Give folders of results.")
@@ -54,7 +54,7 @@ def verify(a: Path, b: Path, *, monte_carlo: bool = False) -> Comparison:
         if name not in in_a or name not in in_b:
             differences.append(f"{name}: only in {'A' if name in in_a else 'B'}")
         elif name.suffix == ".parquet":
-            found = compare(_load(a / name), _load(b / name), monte_carlo=monte_carlo)
+            found = compare(read_table(a / name), read_table(b / name), monte_carlo=monte_carlo)
             differences += [f"{name}: {difference}" for difference in found.differences]
             changes += found.changes
         elif not monte_carlo and read_bytes(a / name) != read_bytes(b / name):
@@ -64,7 +64,7 @@ def verify(a: Path, b: Path, *, monte_carlo: bool = False) -> Comparison:
 
 def compare(a: Table, b: Table, *, monte_carlo: bool = False) -> Comparison:
     """Compare two tables exactly, or within Monte Carlo error, whatever their order of rows."""
-    changes = _changes(a, b)
+    changes = provenance.changes(a.steps, b.steps)
     if a.kind and b.kind and a.kind != b.kind:
         return Comparison([f"A is of kind {a.kind} and B of kind {b.kind}"], changes)
     differences = _column_differences(a.frame, b.frame)
@@ -77,29 +77,9 @@ def compare(a: Table, b: Table, *, monte_carlo: bool = False) -> Comparison:
     return Comparison(differences, changes)
 
 
-def _load(path: Path) -> Table:
-    return from_parquet(read_bytes(path), str(path))
-
-
 def _files(folder: Path) -> set[Path]:
     names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
     return {name for name in names if not any(part.startswith(".") for part in name.parts)}
-
-
-def _changes(a: Table, b: Table) -> list[str]:
-    chains = [" | ".join(str(step["command"]) for step in each.steps) for each in (a, b)]
-    if chains[0] != chains[1]:
-        return [f"the commands: {chains[0] or 'unknown'} in A, {chains[1] or 'unknown'} in B"]
-    made_a, made_b = (
-        {(step, setting): value for step, setting, value in facts(each.steps)} for each in (a, b)
-    )
-    changes = []
-    for step, setting in made_a | made_b:
-        values = [made.get((step, setting), "not given") for made in (made_a, made_b)]
-        if values[0] != values[1]:
-            place = "" if setting.startswith("version") else f" of step {step}"
-            changes.append(f"{setting}{place}: {_both(*values)}")
-    return list(dict.fromkeys(changes))
 
 
 def _column_differences(a: pl.DataFrame, b: pl.DataFrame) -> list[str]:

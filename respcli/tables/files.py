@@ -1,29 +1,41 @@
 """Reading inputs, and writing outputs whole or not at all.
 
-Every output is first written in full as a draft in its target's folder. Only when all
-drafts are on disk do they take their targets' names, under a lock on the folders.
+Every output is first written in full as a hidden draft in its target's folder. Only when all
+drafts are on disk do they take their targets' names.
 """
 
 import fcntl
 import os
-import resource
-import subprocess
-import sys
+import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from respcli.errors import InputError, RespcliError
 
 _DRAFT_PREFIX = ".respcli-draft-"
-_MOVER = Path(__file__).with_name("move_in.py")
-#: Each draft stays open, and a report can have hundreds of figures.
-_OPEN_FILES = 10_000
+#: No living run keeps a draft this long, so an older one was left by a run that was killed.
+_STALE_SECONDS = 24 * 3600
 #: Another run holds a folder for milliseconds. A longer hold is the caller's own, as in
 #: `flock results respcli ...`, and would never end.
 _LOCK_SECONDS = 10
+#: Names that promise a format in which no table is written.
+_OTHER_FORMATS = (
+    ".tsv .tab .txt .jsonl .ndjson .xml .html .htm .pdf .xls .xlsx .ods .sav .dta .rds .rda "
+    ".rdata .feather .arrow .nc .db .sqlite .zip .gz .bz2 .xz .zst"
+)
+
+
+def table_format(path: Path) -> Literal["parquet", "csv", "json"]:
+    """Return the format that a table's file name asks for, or refuse one that cannot be given."""
+    suffix = path.suffix.lower()
+    if suffix in _OTHER_FORMATS.split():
+        raise InputError(
+            f"{path}: a table is not written as {suffix}. End the name in .parquet, .csv or .json."
+        )
+    return "csv" if suffix == ".csv" else "json" if suffix == ".json" else "parquet"
 
 
 def read_bytes(path: Path) -> bytes:
@@ -48,19 +60,15 @@ class Outputs:
 
     def __init__(self) -> None:
         self._cleanup = ExitStack()
-        self._drafts: dict[Path, _Draft | None] = {}
+        self._drafts: dict[Path, Path | None] = {}
 
     def __enter__(self) -> Self:
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = _OPEN_FILES if hard == resource.RLIM_INFINITY else min(_OPEN_FILES, hard)
-        if 0 <= soft < wanted:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         with self._cleanup:
-            if failure is None and self._drafts:
-                _commit(self._drafts)
+            if failure is None:
+                self._commit()
 
     def add_folder(self, folder: Path) -> None:
         """Create a folder and its parents; those that end up empty are removed again."""
@@ -76,102 +84,55 @@ class Outputs:
             raise RespcliError(f"cannot write {path}: it is a folder.")
         with _blaming(path):
             if data is None:
-                self._drafts[path] = None
+                self._drafts[path.parent.resolve() / path.name] = None
             elif is_stream(path):
                 with suppress(BrokenPipeError), path.open("ab") as stream:
                     stream.write(data)
             else:
-                self._drafts[path] = draft = _Draft(path, self._cleanup)
-                draft.write(data)
+                target = Path(os.path.realpath(path))
+                with suppress(FileNotFoundError):
+                    target.lstat()  # A name that is too long must fail before any file moves in.
+                descriptor, name = tempfile.mkstemp(prefix=_DRAFT_PREFIX, dir=target.parent)
+                self._drafts[target] = draft = Path(name)
+                self._cleanup.callback(draft.unlink, missing_ok=True)
+                with open(descriptor, "wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(descriptor)
 
-
-class _Draft:
-    """A file's next contents. Where the system allows, it has no name until it is complete,
-    so that even SIGKILL leaves nothing behind."""
-
-    def __init__(self, path: Path, cleanup: ExitStack) -> None:
-        self.target = Path(os.path.realpath(path))
-        with suppress(FileNotFoundError):
-            self.target.lstat()  # A name that is too long must fail before any file moves in.
-        self.name = self.target.with_name(_DRAFT_PREFIX + os.urandom(8).hex())
-        unnamed = _open_unnamed(self.target.parent)
-        self.named = unnamed is None
-        if unnamed is None:
-            self.descriptor = os.open(self.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        else:
-            self.descriptor = unnamed
-        cleanup.callback(os.close, self.descriptor)
-        cleanup.callback(self.name.unlink, missing_ok=True)
-        _lock(self.descriptor)
-
-    def write(self, data: bytes) -> None:
-        with open(self.descriptor, "wb", closefd=False) as file:
-            file.write(data)
-        os.fsync(self.descriptor)
-
-
-def _open_unnamed(folder: Path) -> int | None:
-    if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
-        with suppress(OSError):
-            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o600)
-    return None
-
-
-def _commit(drafts: Mapping[Path, _Draft | None]) -> None:
-    folders = {
-        draft.target.parent if draft else path.parent.resolve() for path, draft in drafts.items()
-    }
-    arguments: list[str | Path] = []
-    locks = []
-    for path, draft in drafts.items():
-        if draft:
-            arguments += ["" if draft.named else str(draft.descriptor), draft.name, draft.target]
-            locks.append(draft.descriptor)
-        else:
-            arguments += ["", "", path]
-    with ExitStack() as held:
+    def _commit(self) -> None:
         # Always in the same order, so that two runs cannot each wait for the other.
-        for folder in sorted(folders):
-            with suppress(OSError):  # A folder may allow writing and forbid reading.
-                locks.append(descriptor := os.open(folder, os.O_RDONLY))
-                held.callback(os.close, descriptor)
-                held.callback(_sync, descriptor)
+        for folder in sorted({target.parent for target in self._drafts}):
+            # A folder may forbid reading, and some network file systems have no locks.
+            with suppress(OSError):
+                self._cleanup.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
                 _lock(descriptor)
                 _sweep(folder)
-        mover = subprocess.Popen(
-            [sys.executable, "-I", "-S", _MOVER, *arguments],
-            stderr=subprocess.PIPE,
-            pass_fds=locks,
-            start_new_session=True,
-        )
-        held.callback(mover.wait)  # Also after Ctrl-C, before the drafts are cleared away.
-        _, failure = mover.communicate()
-    if mover.returncode:
-        raise RespcliError(os.fsdecode(failure).strip() or "stopped while moving the outputs in.")
+        # No call renames several files at once. The earlier ones go first, so that a run killed
+        # in between leaves files missing, and never old ones beside new.
+        first = next((target for target, draft in self._drafts.items() if draft), None)
+        for target in self._drafts:
+            if target != first:
+                with _blaming(target):
+                    target.unlink(missing_ok=True)
+        for target, draft in self._drafts.items():
+            if draft:
+                with _blaming(target):
+                    draft.replace(target)
 
 
 def _lock(descriptor: int) -> None:
     give_up = time.monotonic() + _LOCK_SECONDS
     while time.monotonic() < give_up:
-        try:
+        with suppress(BlockingIOError):
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return
-        except BlockingIOError:
-            time.sleep(0.01)
-        except OSError:  # Some network file systems have no locks.
-            return
-
-
-def _sync(descriptor: int) -> None:
-    with suppress(OSError):  # Some file systems cannot sync a folder.
-        os.fsync(descriptor)
+        time.sleep(0.01)
 
 
 def _sweep(folder: Path) -> None:
-    """Remove drafts that a killed run left; a living run holds a lock on its own."""
     for draft in folder.glob(_DRAFT_PREFIX + "*"):
-        with suppress(OSError), draft.open("r+b") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if draft.stat().st_mtime < time.time() - _STALE_SECONDS:
             draft.unlink()
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from respcli.errors import InputError
 from respcli.tables.files import Outputs
@@ -15,10 +15,11 @@ from respcli.wording import listing
 class Result:
     """A subclass gives ``tables`` and ``from_tables``, and inherits the rest."""
 
-    @property
-    def tables(self) -> Mapping[str, Table | None]:
-        """Every table by name, the main one first; None for one that was not made."""
-        raise NotImplementedError
+    if TYPE_CHECKING:  # A subclass may have it as a field or as a property.
+
+        @property
+        def tables(self) -> Mapping[str, Table | None]:
+            """Every table by name, the main one first; None for one that was not made."""
 
     @classmethod
     def from_tables(cls, tables: Mapping[str, Table]) -> Self:

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,12 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.tables import kinds
-from respcli.tables.files import Outputs, read_bytes
+from respcli.tables.files import Outputs, read_bytes, table_format
 from respcli.tables.provenance import facts
+from respcli.tables.seal import check_seal, sealed
+from respcli.tables.text import to_csv, to_json
+
+log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 2
 METADATA_KEY = "respcli"
@@ -26,12 +31,14 @@ class Table:
 
     ``kind`` is None for a Parquet file from elsewhere. ``info`` holds JSON facts about
     the whole table, such as a calibration's population; ``steps`` is how it was made.
+    ``edited`` is true if another program has rewritten the file and kept that metadata.
     """
 
     frame: pl.DataFrame
     kind: str | None = None
     info: dict[str, Any] = field(default_factory=dict)
     steps: list[dict[str, Any]] = field(default_factory=list)
+    edited: bool = False
 
     @property
     def header(self) -> dict[str, Any]:
@@ -57,7 +64,18 @@ def read_table(path: str | Path) -> Table:
 def write_table(table: Table, path: str | Path) -> None:
     """Write a table whole or not at all, for its owner alone."""
     with Outputs() as outputs:
-        outputs.add(Path(path), to_parquet(table))
+        outputs.add(Path(path), encoded_for(Path(path), table.identified()))
+
+
+def encoded_for(path: Path, table: Table) -> bytes:
+    """Return the table as Parquet, or as the CSV or JSON that the file's name asks for."""
+    chosen = table_format(path)
+    if chosen == "parquet":
+        return to_parquet(table)
+    # Only a calibration is of no use without its facts.
+    level = logging.WARNING if table.kind == "calibration" else logging.INFO
+    log.log(level, "%s gets the rows alone. Other respcli commands need a .parquet file.", path)
+    return "".join((to_csv if chosen == "csv" else to_json)(table.frame)).encode()
 
 
 def to_parquet(table: Table) -> bytes:
@@ -66,25 +84,32 @@ def to_parquet(table: Table) -> bytes:
     buffer = io.BytesIO()
     # Chunk layout would otherwise leak into the row groups.
     table.frame.rechunk().write_parquet(buffer, metadata={METADATA_KEY: header})
-    return buffer.getvalue()
+    return sealed(buffer.getvalue())
 
 
 def from_parquet(data: bytes, source: str) -> Table:
     """Read a table from Parquet bytes; ``source`` names them in errors."""
     if not data:
         raise InputError(f"{source} is empty. If it is a pipe, the command before it failed.")
+    is_sealed = check_seal(data, source)
     if not data.startswith(b"PAR1"):
         raise InputError(f"{source} is not a Parquet table. Read it with `respcli ingest` first.")
     try:
         stored = pl.read_parquet_metadata(io.BytesIO(data)).get(METADATA_KEY)
-        version, *header = (FORMAT_VERSION,) if stored is None else _parse_header(stored, source)
+        header = None if stored is None else _parse_header(stored, source)
         scan = pl.scan_parquet(io.BytesIO(data))
         if scan.select(pl.len()).collect().item() * len(scan.collect_schema()) > MAX_CELLS:
             raise InputError(f"{source} is past the limit of {MAX_CELLS:,} cells. Split it.")
-        return _migrated(Table(pl.read_parquet(io.BytesIO(data)), *header), version)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"{source} is damaged or cut short ({reason}). Make it again.") from error
+        frame = pl.read_parquet(io.BytesIO(data))
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
+        if isinstance(error, InputError):
+            raise
+        raise InputError(f"{source} is damaged or cut short. Make it again.") from error
+    if header is None:
+        return Table(frame)
+    version, kind, info, steps = header
+    # Version 1 had no seal to lose.
+    return _migrated(Table(frame, kind, info, steps, edited=version > 1 and not is_sealed), version)
 
 
 def _migrated(table: Table, version: int) -> Table:

@@ -2,12 +2,13 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterator
 
 import polars as pl
 
 from respcli.tables.ids import unnamed
-from respcli.wording import count
+from respcli.wording import count, printable
 
 log = logging.getLogger(__name__)
 
@@ -16,6 +17,11 @@ _PIECE_ROWS = 100_000
 #: list separator is a semicolon, a cell also begins after one inside our cell.
 _FORMULA_START = r"""(^|[;\t\r\n])([\p{Zs}\v\f"]*[=+\-@＝＋－＠])"""
 _NEGATIVE_NUMBER = r"^-([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
+#: What can drive a terminal: every control character but the tab and the ends of lines.
+_CONTROLS = [chr(code) for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n"]
+_SPELT_OUT = {"\r\n": "\r\n"} | {control: printable(control) for control in _CONTROLS}
+#: JSON writers must escape the others themselves.
+_JSON_ESCAPES = re.compile("[\x7f-\x9f]")
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -35,9 +41,10 @@ def as_text(values: pl.Series) -> pl.Series:
 
 
 def to_csv(frame: pl.DataFrame) -> Iterator[str]:
-    """Yield CSV in which no cell or heading can start a spreadsheet formula.
+    """Yield CSV in which no cell or heading can start a formula or drive a terminal.
 
-    Such text gets a leading apostrophe, as OWASP advises; negative numbers stay numbers.
+    A formula gets a leading apostrophe, as OWASP advises; negative numbers stay numbers.
+    Control characters are spelt out.
     """
     headings = pl.DataFrame([pl.Series(name, [name]) for name in frame.columns])
     changed = 0
@@ -46,13 +53,14 @@ def to_csv(frame: pl.DataFrame) -> Iterator[str]:
         for number, values in enumerate(map(unnamed, piece)):
             if not _writes_safely(values):
                 text = as_text(values)
-                values = _defused(text)
+                values = _defused(text.str.replace_many(_SPELT_OUT, leftmost=True))
                 changed += int((values != text).sum())
             columns.append(values.alias(str(number)))
         yield pl.DataFrame(columns).write_csv(include_header=False)
     if changed:
         log.warning(
-            "%s that a spreadsheet would run got an apostrophe; --format json is unchanged.",
+            "%s that a spreadsheet or terminal would act on got an apostrophe or an escape; "
+            "JSON keeps the text exactly.",
             count(changed, "cell"),
         )
 
@@ -62,7 +70,8 @@ def to_json(frame: pl.DataFrame) -> Iterator[str]:
     columns = [as_text(values) if values.dtype == pl.Binary else values for values in frame]
     yield "["
     for number, piece in enumerate(pl.DataFrame(columns).iter_slices(_PIECE_ROWS)):
-        yield ("," if number else "") + "\n" + piece.write_ndjson()[:-1].replace("\n", ",\n")
+        rows = _JSON_ESCAPES.sub(lambda found: f"\\u{ord(found[0]):04x}", piece.write_ndjson())
+        yield ("," if number else "") + "\n" + rows[:-1].replace("\n", ",\n")
     yield "\n]\n"
 
 

@@ -19,12 +19,14 @@ import typer
 import respcli.cli.commands.show
 from respcli import errors
 from respcli.cli.main import main
-from respcli.cli.options import Output
+from respcli.cli.options import Output, Use
 from respcli.progress import working
 
 log = logging.getLogger("respcli.probe")
 
-def probe(stage, output: Output = None, more_out: Path | None = None):
+More = Annotated[Path | None, typer.Option(), Use.TABLE_OUT]
+
+def probe(stage, output: Output = None, more_out: More = None):
     {body}
 
 respcli.cli.commands.show.show = probe

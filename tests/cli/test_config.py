@@ -5,7 +5,7 @@ import pytest
 import typer
 
 from respcli.cli.config import ConfigFile
-from respcli.cli.main import build_app
+from respcli.cli.program import build_app
 from respcli.errors import InputError
 from respcli.tables.table import from_parquet
 
@@ -80,3 +80,9 @@ def test_a_bad_setting_is_refused_by_name(config, text, message):
     config.write_text(text)
     with pytest.raises(InputError, match=message):
         ConfigFile(config).defaults(typer.main.get_command(build_app()))
+
+
+def test_a_shared_option_before_the_command_wins_over_the_file(respcli, config):
+    done = respcli("--threads", "3", "simulate", "--config", config, "quiz", "--persons", "5")
+    assert from_parquet(done.stdout, "").steps[0]["threads"] == 3
+    assert done.stderr == ""

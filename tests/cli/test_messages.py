@@ -17,17 +17,26 @@ def run(words, **variables):
     return subprocess.run(words, capture_output=True, text=True, env={**os.environ, **variables})
 
 
-def test_only_our_messages_reach_stderr_and_only_data_stdout(probe):
+def test_only_data_reach_stdout_and_what_libraries_say_becomes_warnings(probe):
     done = run(probe(NOISE), FORCE_COLOR="1", RESPCLI_TRACEBACK="")
     assert done.stdout == "data"
-    assert done.stderr == "a summary\nwarning: id two\\nlines\\x1b[31m\n"
+    assert done.stderr.splitlines() == [
+        "warning: a library's UserWarning: its warning",
+        "error: jax: its log",
+        "a summary",
+        "warning: id two\\nlines\\x1b[31m",
+        "warning: a library printed: a library's print",
+        "warning: a library printed: its progress bar",
+        "warning: a library printed: its native code",
+    ]
 
 
 def test_quiet_json_keeps_warnings_as_one_object_a_line(probe):
     done = run([*probe(NOISE), "--quiet", "--log-format", "json"], RESPCLI_TRACEBACK="")
-    (record,) = map(json.loads, done.stderr.splitlines())
-    assert (record["level"], record["command"]) == ("warning", "show")
-    assert record["message"] == "id two\nlines\x1b[31m"
+    records = [json.loads(line) for line in done.stderr.splitlines()]
+    assert len(records) == 6
+    assert (records[2]["level"], records[2]["command"]) == ("warning", "show")
+    assert records[2]["message"] == "id two\nlines\x1b[31m"
 
 
 @pytest.mark.parametrize(
@@ -35,6 +44,7 @@ def test_quiet_json_keeps_warnings_as_one_object_a_line(probe):
     [
         ("raise errors.RespcliError('stopped')", 1, "error: stopped"),
         ("raise errors.InputError('bad')", 2, "error: bad"),
+        ("os.write(2, b'panicked'); raise errors.InputError('bad --by')", 2, "error: bad --by"),
         ("raise errors.ConvergenceError('stuck')", 3, "error: stuck"),
         ("log.warning('flagged'); raise typer.Exit(errors.EXIT_FLAGGED)", 4, "warning: flagged"),
         ("raise KeyError('one\\ntwo')", 1, "error: unexpected KeyError"),

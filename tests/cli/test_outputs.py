@@ -6,18 +6,27 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from respcli.cli.options import Use
 from respcli.cli.stage import Stage
 from respcli.errors import InputError, RespcliError
 from respcli.tables.files import Outputs
+from respcli.tables.table import Table, to_parquet, write_table
 
 PROGRAM = [sys.executable, "-m", "respcli"]
 BOTH = "stage.write(output, b'x' * 1_000_000, {more_out: b'new'})"
+
+
+def stage_of(command, paths, outputs=None):
+    output = Use.FOLDER_OUT if command.startswith("run") else Use.TABLE_OUT
+    uses = {"output": output, "items_out": Use.TABLE_OUT, "figures": Use.FOLDER_OUT}
+    return Stage(command, paths, uses, outputs or Outputs())
 
 
 @pytest.mark.parametrize(
     ("command", "paths", "message"),
     [
         ("flag", {"output": "missing/out.parquet"}, "there is no folder"),
+        ("flag", {"items_out": "items.XLSX"}, "not written as .xlsx"),
         ("flag", {"output": "."}, "is a folder"),
         ("flag", {"output": "a", "items_out": "here/a"}, "--output and --items-out both"),
         ("flag", {"output": None, "items_out": "-"}, "main result and --items-out both"),
@@ -33,11 +42,11 @@ def test_a_hopeless_output_is_refused_before_any_work(responses, command, paths,
     Path("responses.parquet").symlink_to("in.parquet")
     Path("here").symlink_to(".")
     with pytest.raises(RespcliError, match=message):
-        Stage(command, {name: path and Path(path) for name, path in paths.items()}, Outputs())
+        stage_of(command, {name: path and Path(path) for name, path in paths.items()})
 
 
 def test_a_result_folder_neither_replaces_nor_removes_an_input(responses):
-    stage = Stage("run exam", {"history": [responses], "output": Path(".")}, Outputs())
+    stage = stage_of("run exam", {"history": [responses], "output": Path(".")})
     for result in (b"new", None):
         with pytest.raises(InputError, match="is an input"):
             stage.write_folder(Path("."), {"other": b"new", "in.parquet": result})
@@ -103,3 +112,33 @@ def test_dev_stdout_is_written_into_even_when_it_is_a_file(responses):
     with open("log", "w+b") as redirected:
         subprocess.run([*PROGRAM, "rod", responses, "-o", "/dev/stdout"], stdout=redirected)
         assert pl.read_parquet(redirected.read()).height == 3
+
+
+def test_a_table_is_written_in_the_format_that_its_name_promises(respcli, responses):
+    respcli("rod", responses, "-o", "out.csv")
+    assert pl.read_csv("out.csv")["person", "time"].rows() == [("a", 1.5), ("a", 2.0), ("b", None)]
+
+
+def test_a_rerun_removes_the_last_runs_set_and_nobody_elses_files(tmp_path, caplog):
+    def write(name, *files):
+        with Outputs() as outputs:
+            stage_of("report", {}, outputs).write_set(tmp_path, name, dict.fromkeys(files, b"x"))
+        return sorted(path.name for path in tmp_path.glob("[!.]*"))
+
+    write("figures", "all.svg", "ann.svg")
+    write("dossiers", "ann.html")
+    (tmp_path / "logo.svg").write_text("mine")
+    assert write("figures", "all.svg", "bo.svg") == ["all.svg", "ann.html", "bo.svg", "logo.svg"]
+    assert "logo.svg, not from this run" in caplog.text
+    assert write("dossiers") == ["all.svg", "bo.svg", "logo.svg"]
+
+
+def test_options_that_can_name_a_person_reach_no_metadata_even_from_an_older_table(tmp_path):
+    ingested = [{"command": "ingest", "options": {"where": "person != 's007'", "format": "long"}}]
+    write_table(Table(pl.DataFrame({"n": [1]}), "responses", steps=ingested), tmp_path / "in")
+    stage = stage_of("run exam", {"person": ["s007"], "title": "The case of s007", "fdr": 0.1})
+    stage.read(tmp_path / "in")
+    stage.read(tmp_path / "in", role="baseline")
+    stored = to_parquet(stage.table("calibration", pl.DataFrame({"item": ["q"]})))
+    assert b"s007" not in stored
+    assert stored.count(b'"format": "long"') == 2

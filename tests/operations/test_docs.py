@@ -8,7 +8,8 @@ import polars as pl
 import pytest
 import typer
 
-from respcli.cli.main import COMMANDS, build_app
+from respcli.cli.commands import COMMANDS
+from respcli.cli.program import build_app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

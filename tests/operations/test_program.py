@@ -9,8 +9,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from respcli.cli.main import COMMANDS, GROUPS, build_app
-from respcli.cli.words import split
+from respcli.cli.commands import COMMANDS
+from respcli.cli.program import GROUPS, build_app
 
 #: A package may import only from those on earlier lines; top-level modules come before all.
 LAYERS = [
@@ -32,17 +32,16 @@ def app():
     return build_app()
 
 
-@pytest.mark.parametrize("name", ["", *GROUPS, *COMMANDS])
+@pytest.mark.parametrize("name", [*GROUPS, *COMMANDS])
 def test_each_help_has_an_example_that_parses(app, name):
     helped = CliRunner().invoke(app, [*name.split(), "--help"])
     example = helped.output.partition("Example:\n")[2].partition("\n\n")[0].replace("\\\n", "")
     assert f"respcli {name}" in example
     for call in re.findall(r"respcli ([^|>\n]*)", example):
-        line = split(shlex.split(call), COMMANDS)
-        command, words = typer.main.get_command(app), line.words
-        for _ in line.command.split():
+        command, words = typer.main.get_command(app), shlex.split(call)
+        while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
-        command.make_context(line.command, words)
+        command.make_context("respcli", words)
 
 
 def imported(shell, folder, script):

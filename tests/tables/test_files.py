@@ -25,18 +25,16 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-@pytest.fixture(params=["unnamed drafts", "named drafts"])
-def folder(request, tmp_path, monkeypatch):
-    """A folder with earlier results, on a system with and without O_TMPFILE."""
-    if request.param == "named drafts":
-        monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+@pytest.fixture
+def folder(tmp_path):
+    """A folder with earlier results."""
     write_files({tmp_path / "a": b"old", tmp_path / "b": b"old"})
     return tmp_path
 
 
 def write_in_child(folder, preparation):
     script = f"""
-import os, pathlib, signal, subprocess
+import os, pathlib, signal
 from respcli.tables.files import Outputs
 def signalling(function, number):
     def signalled(*arguments, **options):
@@ -109,16 +107,16 @@ def test_a_named_pipe_is_written_into_and_not_replaced(tmp_path):
 
 
 def test_a_second_run_waits_while_the_first_moves_its_files_in(folder, monkeypatch):
-    start = subprocess.Popen
+    start = os.replace
 
     def let_a_rival_try_first(*arguments, **options):
-        monkeypatch.setattr(subprocess, "Popen", start)
+        monkeypatch.setattr(os, "replace", start)
         rival = pool.submit(write_files, {folder / "a": b"second", folder / "b": b"second"})
         with pytest.raises(TimeoutError):
             rival.result(timeout=0.3)
         return start(*arguments, **options)
 
-    monkeypatch.setattr(subprocess, "Popen", let_a_rival_try_first)
+    monkeypatch.setattr(os, "replace", let_a_rival_try_first)
     with ThreadPoolExecutor(1) as pool:
         write_files({folder / "a": b"first", folder / "b": b"first"})
     assert contents(folder) == {"a": b"second", "b": b"second"}
@@ -140,32 +138,21 @@ def test_one_run_leaves_the_draft_of_another_alone(folder):
     assert contents(folder) == {"a": b"slow", "b": b"old"}
 
 
-@pytest.mark.skipif(not hasattr(os, "O_TMPFILE"), reason="needs unnamed files")
-def test_sigkill_while_writing_leaves_earlier_results_and_no_draft(tmp_path):
+def test_sigkill_while_writing_leaves_earlier_results_and_a_draft_that_is_swept_later(tmp_path):
     code = write_in_child(tmp_path, "os.fsync = signalling(os.fsync, signal.SIGKILL)")
     assert code == -signal.SIGKILL
-    assert contents(tmp_path) == {"a": b"old", "b": b"old"}
-
-
-def test_a_named_draft_left_by_sigkill_goes_with_the_next_run(tmp_path):
-    kill = "vars(os).pop('O_TMPFILE', None); os.fsync = signalling(os.fsync, signal.SIGKILL)"
-    write_in_child(tmp_path, kill)
-    assert len(contents(tmp_path)) == 3
+    (draft,) = tmp_path.glob(".*")
+    assert contents(tmp_path) == {"a": b"old", "b": b"old", draft.name: b"new"}
+    assert stat.S_IMODE(draft.stat().st_mode) == 0o600
+    os.utime(draft, (0, 0))
     write_files({tmp_path / "b": b"next"})
     assert contents(tmp_path) == {"a": b"old", "b": b"next"}
 
 
-def test_sigkill_to_the_whole_job_while_files_move_in_leaves_them_all_new(tmp_path):
-    kill = "subprocess.Popen = signalling(subprocess.Popen, signal.SIGKILL)"
+def test_sigkill_while_files_move_in_leaves_no_old_one_beside_a_new(tmp_path):
+    kill = "os.replace = signalling(os.replace, signal.SIGKILL)"
     assert write_in_child(tmp_path, kill) == -signal.SIGKILL
-    write_files({tmp_path / "c": b"next"})  # Waits for the folder's lock.
-    assert contents(tmp_path) == {"a": b"new", "b": b"new", "c": b"next"}
-
-
-def test_more_files_than_the_usual_limit_of_open_ones(tmp_path):
-    limit = """import resource
-resource.setrlimit(resource.RLIMIT_NOFILE, (4, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))"""
-    assert write_in_child(tmp_path, limit) == 0
+    assert [path.read_bytes() for path in tmp_path.glob("[ab]")] == [b"new"]
 
 
 def test_a_file_that_cannot_move_in_is_named_and_no_draft_stays(folder):

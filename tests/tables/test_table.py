@@ -1,14 +1,16 @@
 import io
 import json
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
 from respcli.errors import InputError
 from respcli.tables import kinds
-from respcli.tables.table import FORMAT_VERSION, Table, from_parquet, to_parquet
+from respcli.tables.table import FORMAT_VERSION, Table, from_parquet, read_table, to_parquet
 
 FRAME = pl.DataFrame({"person": ["007", "7"], "time": [1.5, None]})
 TABLE = Table(FRAME, "responses", {"n": 2}, [{"command": "ingest", "options": {}}])
@@ -79,3 +81,37 @@ def test_a_table_cut_short_anywhere_is_refused():
     for length in range(0, len(data), 7):
         with pytest.raises(InputError):
             from_parquet(data[:length], "standard input")
+
+
+def test_no_flipped_bit_changes_a_calibration_unnoticed(capfd):
+    table = read_table(Path(__file__).parents[1] / "stored/v1/calibration.parquet")
+    data = to_parquet(table)
+    seal = data.index(b"respcli seal")
+    anywhere = np.random.default_rng(1).choice(8 * len(data), 1000, replace=False)
+    # The seal cannot guard itself or the way to the footer, so all of those bits are tried.
+    edges = [
+        *range(32),
+        *range(8 * seal, 8 * (seal + 24)),
+        *range(8 * len(data) - 64, 8 * len(data)),
+    ]
+    for bit in [*anywhere, *edges]:
+        flipped = bytearray(data)
+        flipped[bit // 8] ^= 1 << bit % 8
+        try:
+            read = from_parquet(bytes(flipped), "c.parquet")
+        except InputError as error:
+            assert str(error).startswith("c.parquet is damaged")
+        else:
+            assert read.frame.equals(table.frame) and read.header == table.header
+    assert capfd.readouterr().err == ""
+
+
+def test_a_table_edited_elsewhere_reads_with_the_metadata_that_it_carried_along():
+    edited = io.BytesIO()
+    original = pq.ParquetFile(io.BytesIO(to_parquet(TABLE)))
+    rows = original.read().slice(1).replace_schema_metadata(original.metadata.metadata)
+    pq.write_table(rows, edited)
+    table = from_parquet(edited.getvalue(), "t")
+    assert table.frame.equals(FRAME[1:])
+    assert table.header == TABLE.header
+    assert table.edited and not from_parquet(to_parquet(TABLE), "t").edited

@@ -54,3 +54,11 @@ def test_json_gives_back_the_rows(rows):
     frame = pl.select(n=pl.int_range(rows)).with_columns(id=pl.lit('=a\n"b"'), x=-0.1)
     assert json.loads("".join(to_json(frame))) == frame.to_dicts()
     assert len(csv_rows(frame)) == rows + 1
+
+
+def test_no_control_character_passes_but_tabs_and_line_ends():
+    frame = pl.DataFrame({"\x1b]0;x\x07": ["\x1b[2J\x9b1m\x7f", "a\r\nb\tc\rd"]})
+    assert csv_rows(frame) == [[r"\x1b]0;x\x07"], [r"\x1b[2J\x9b1m\x7f"], ["a\r\nb\tc\\rd"]]
+    text = "".join(to_json(frame))
+    assert text.replace("\n", "").isprintable()
+    assert json.loads(text) == frame.to_dicts()

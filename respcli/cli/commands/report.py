@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from respcli.cli.options import Output
+from respcli.cli.options import Use
 from respcli.cli.stage import Stage
 from respcli.errors import InputError
 from respcli.report.defaults import MASTERY
@@ -14,7 +14,9 @@ from respcli.report.defaults import MASTERY
 log = logging.getLogger(__name__)
 
 Figures = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Also write each figure here, as SVG and PNG.")
+    Path | None,
+    typer.Option(metavar="DIR", help="Also write each figure here, as SVG and PNG."),
+    Use.FOLDER_OUT,
 ]
 Title = Annotated[str | None, typer.Option(metavar="TEXT", help="The report's heading.")]
 QuizBy = Annotated[
@@ -30,13 +32,21 @@ def report(
         list[Path] | None,
         typer.Argument(metavar="[FILE]...", help="Stage tables; standard input if left out."),
     ] = None,
-    output: Output = None,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write the page here, not to standard output."
+        ),
+        Use.FILE_OUT,
+    ] = None,
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An exam's early responses.")
     ] = None,
     person: Annotated[
         list[str] | None,
-        typer.Option(metavar="ID", help="Add this candidate's sheet, flagged or not; repeatable."),
+        typer.Option(
+            metavar="ID", help="Add this candidate's sheet, or point out this student; repeatable."
+        ),
     ] = None,
     item: Annotated[
         list[str] | None,
@@ -68,7 +78,7 @@ def report(
     )
     page = result.html().encode()
     if figures:
-        stage.write_folder(figures, result.figure_files())
+        stage.write_set(figures, "figures", result.figure_files())
     stage.write(output, page)
     if output:
         log.info("Report: %s", output)

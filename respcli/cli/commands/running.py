@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from respcli.cli.paths import is_output
-from respcli.cli.stage import Stage
+from respcli.cli.options import OUTPUTS, Use, use_of
+from respcli.cli.stage import REPORT, Stage
 
 if TYPE_CHECKING:
     from respcli.run.results import Results
@@ -21,8 +21,8 @@ Command = Callable[..., None]
 Folder = Annotated[
     Path,
     typer.Option("--output", "-o", metavar="DIR", help="Write the tables and report.html here."),
+    Use.FOLDER_OUT,
 ]
-REPORT = "report.html"
 
 
 def with_options_of(*stages: Command, but: Collection[str] = ()) -> Callable[[Command], Command]:
@@ -37,7 +37,7 @@ def with_options_of(*stages: Command, but: Collection[str] = ()) -> Callable[[Co
         for stage in stages:
             _, _, *options = inspect.signature(stage).parameters.values()
             for option in options:
-                if not is_output(option.name) and option.name not in but:
+                if use_of(option) not in OUTPUTS and option.name not in but:
                     parameters.setdefault(option.name, option.replace(kind=option.KEYWORD_ONLY))
         command.__signature__ = inspect.Signature([*parameters.values()])  # type: ignore[attr-defined]
         return command
@@ -60,5 +60,5 @@ def write_results(
     files = {f"{name}.parquet": table for name, table in tables.items()}
     stage.write_folder(folder, {**files, REPORT: report.html().encode()})
     if figures:
-        stage.write_folder(figures, report.figure_files())
+        stage.write_set(figures, "figures", report.figure_files())
     log.info("Report: %s", folder / REPORT)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from respcli.cli.options import Use
 from respcli.cli.stage import STANDARD_STREAM, Stage
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 TruthOut = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Write the true values here; else beside the -o file."),
+    Use.TABLE_OUT,
 ]
 
 

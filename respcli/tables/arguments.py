@@ -1,0 +1,75 @@
+"""Letting a function that is written for frames take whatever plainly stands for one."""
+
+import inspect
+import os
+from collections.abc import Callable, Sequence
+from functools import wraps
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.tables.result import Result
+from respcli.tables.table import Table, read_table
+
+
+def accepting(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a function so that each argument becomes what its annotation asks for.
+
+    A path, a `Table`, a result or a pandas frame can stand for a frame or a table, and a
+    path, a table or a frame for a result such as a calibration.
+    """
+    signature, hints = inspect.signature(function), get_type_hints(function)
+
+    @wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        bound = signature.bind(*arguments, **keywords)
+        for name, value in bound.arguments.items():
+            bound.arguments[name] = _as(hints.get(name), value, name)
+        return function(*bound.args, **bound.kwargs)
+
+    return call
+
+
+def as_table(given: Any, name: str = "a table") -> Table:
+    """Return the table that a value stands for; of a result, its main one."""
+    if isinstance(given, Table):
+        return given
+    if isinstance(given, Result):
+        return next(table for table in given.tables.values() if table)
+    if isinstance(given, str | os.PathLike):
+        return read_table(os.fspath(given))
+    if isinstance(given, pl.LazyFrame):
+        return Table(given.collect())
+    if _is_frame(given):
+        return Table(given if isinstance(given, pl.DataFrame) else pl.DataFrame(given))
+    raise InputError(f"{name} is a {type(given).__name__}. Give a frame, a table or a path.")
+
+
+def _is_frame(value: object) -> bool:
+    return hasattr(value, "columns") and hasattr(value, "__arrow_c_stream__")
+
+
+def _as(hint: Any, value: Any, name: str) -> Any:
+    choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    classes = tuple(each for each in choices if isinstance(each, type) and each is not Any)
+    if value is None or isinstance(value, classes):
+        return value
+    single = isinstance(value, str | os.PathLike | Table | Result) or _is_frame(value)
+    for choice in choices:
+        if get_origin(choice) is Sequence:
+            if not single:
+                return [_as(get_args(choice)[0], each, name) for each in value]
+            # One text is one name, where it cannot be a table's path, and never its letters.
+            if set(choices) <= {choice, NoneType}:
+                return [_as(get_args(choice)[0], value, name)]
+    for wanted in classes:
+        if issubclass(wanted, Result):
+            return wanted.load(value if isinstance(value, str | Path) else as_table(value, name))
+        if wanted is Table:
+            return as_table(value, name)
+        if wanted is pl.DataFrame:
+            return as_table(value, name).frame
+    return value
