@@ -66,7 +66,7 @@ def _as(hint: Any, value: Any, name: str) -> Any:
             if set(choices) <= {choice, NoneType}:
                 return [_as(get_args(choice)[0], value, name)]
     for wanted in classes:
-        if issubclass(wanted, Result):
+        if issubclass(wanted, Result) and wanted is not Result:
             return wanted.load(value if isinstance(value, str | Path) else as_table(value, name))
         if wanted is Table:
             return as_table(value, name)

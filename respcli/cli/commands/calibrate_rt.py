@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from respcli.cli.options import CorrectAt, Output, Seed, Source
+from respcli.cli.options import CorrectAt, Output, Seed, Source, Use
 from respcli.cli.stage import Stage
 from respcli.settings import DEFAULT_SEED
 
@@ -34,10 +34,12 @@ def calibrate_rt(
     ] = 400,
     correct_at: CorrectAt = None,
     persons_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write each person's ability and speed.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write each person's ability and speed."),
+        Use.TABLE_OUT,
     ] = None,
     draws_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the posterior draws.")
+        Path | None, typer.Option(metavar="FILE", help="Write the posterior draws."), Use.TABLE_OUT
     ] = None,
     seed: Seed = DEFAULT_SEED,
 ) -> None:

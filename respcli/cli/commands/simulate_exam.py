@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from respcli.cli.commands.simulated import TruthOut, write_simulated
-from respcli.cli.options import Output, Seed
+from respcli.cli.options import Output, Seed, Use
 from respcli.cli.stage import Stage
 from respcli.settings import DEFAULT_SEED
 
@@ -14,9 +14,13 @@ if TYPE_CHECKING:
     from respcli.simulate.candidates import SimulatedExam
 
 Sample = Annotated[Literal["early", "late"], typer.Option(help="Which sample to write.")]
-LateOut = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the late sample.")]
+LateOut = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write the late sample."), Use.TABLE_OUT
+]
 BankOut = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write the true item values, as for --bank.")
+    Path | None,
+    typer.Option(metavar="FILE", help="Write the true item values, as for --bank."),
+    Use.TABLE_OUT,
 ]
 Persons = Annotated[int, typer.Option(min=1, metavar="N", help="Early candidates.")]
 LatePersons = Annotated[int, typer.Option(min=1, metavar="N", help="Late candidates.")]

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.tables.ids import index_of
+from respcli.tables.ids import as_ids, index_of
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -86,9 +86,7 @@ def _tidy(bank: pl.DataFrame) -> pl.DataFrame:
             f'the bank needs an "item" column and at least one of {", ".join(_COLUMNS)}; '
             f"it has {listing(bank.columns, 12)}. Rename its columns."
         )
-    ids = bank["item"].cast(pl.String)
-    if bank["item"].dtype.is_float():
-        ids = ids.str.strip_suffix(".0")
+    ids = as_ids(bank["item"])
     bank = bank.select(ids, *names)
     if ids.has_nulls():
         raise InputError(f"the bank has {count(ids.null_count(), 'row')} with no item. Name them.")

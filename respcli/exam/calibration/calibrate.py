@@ -25,6 +25,7 @@ from respcli.exam.screening.honest.baseline import describe_baseline
 from respcli.exam.screening.significance import q_values
 from respcli.exam.sittings import Sittings
 from respcli.progress import working
+from respcli.sampling.runtime import configured
 from respcli.settings import DEFAULT_SEED
 from respcli.tables.responses import present
 from respcli.wording import count, listing
@@ -69,6 +70,7 @@ def calibrate_rt(
     return replace(fitted, items=items, info=info)
 
 
+@configured()
 def fit_joint_model(
     rows: pl.DataFrame,
     *,

@@ -10,7 +10,7 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.exam.models.item_model import Curves, ItemModel, item_model, item_models
 from respcli.exam.scoring import top_category
-from respcli.tables.ids import encode, index_of
+from respcli.tables.ids import as_ids, encode, index_of
 from respcli.wording import count, listing
 
 TIME_COLUMNS = ("time_intensity", "time_discrimination")
@@ -49,10 +49,7 @@ class ItemValues:
                 f"{', '.join(SCORE_COLUMNS + TIME_COLUMNS)}; it has {listing(table.columns, 12)}. "
                 "Rename its columns."
             )
-        ids = table[spelt["item"]].alias("item")
-        if ids.dtype.is_float():
-            ids = ids.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-        ids = ids.cast(pl.String)
+        ids = as_ids(table[spelt["item"]]).alias("item")
         if ids.has_nulls():
             raise InputError(
                 f"{source} has {count(ids.null_count(), 'row')} with no item. Name them."

@@ -1,5 +1,6 @@
 """What a calibration holds, and what follows from it. Importing this does not import JAX."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,13 +22,14 @@ from respcli.exam.scoring import (
 )
 from respcli.exam.sittings import Sittings, number_sittings
 from respcli.tables.ids import encode, index_of
+from respcli.tables.result import Result
 from respcli.tables.table import Table
 
 _SOURCE = "the calibration"
 
 
 @dataclass(frozen=True)
-class Calibration:
+class Calibration(Result):
     """One row an item, and JSON facts about the model, the population and the run.
 
     ``items`` and ``info`` are the calibration file, and name no person. ``persons`` and
@@ -63,6 +65,28 @@ class Calibration:
             calibration = _from_elsewhere(values, source.info)
         calibration._check()
         return calibration
+
+    @property
+    def tables(self) -> dict[str, Table | None]:
+        """The calibration file, then the persons and draws of a fresh fit."""
+        persons, draws = self.persons, self.draws
+        return {
+            "calibration": Table(self.items, "calibration", self.info),
+            "calibration_persons": None
+            if persons is None
+            else Table(persons, "calibration_persons"),
+            "calibration_draws": None if draws is None else Table(draws, "draws"),
+        }
+
+    @classmethod
+    def from_tables(cls, tables: Mapping[str, Table]) -> "Calibration":
+        """Undo ``tables``, checking the calibration as `of` does; a lone table is taken for it."""
+        persons, draws = tables.get("calibration_persons"), tables.get("calibration_draws")
+        return replace(
+            cls.of(next(iter(tables.values())) if len(tables) == 1 else tables["calibration"]),
+            persons=persons.frame if persons else None,
+            draws=draws.frame if draws else None,
+        )
 
     @cached_property
     def facts(self) -> Facts:

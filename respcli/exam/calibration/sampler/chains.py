@@ -6,7 +6,6 @@ import jax
 import numpy as np
 import polars as pl
 
-import respcli.sampling.runtime  # noqa: F401
 from respcli.errors import ConvergenceError
 from respcli.exam.calibration.bank import PARAMETERS
 from respcli.exam.calibration.sampler.kernel import SEGMENT, Segment, run_segment
