@@ -18,6 +18,7 @@ _NAMES = {
     "exam.screening.flags": ("Flags",),
     "ingest.pipeline": ("ingest",),
     "quiz.imputation.impute": ("impute",),
+    "quiz.marks.marking": ("Marks", "marks"),
     "quiz.mixed.fit": ("Fit", "fit_score", "fit_time"),
     "quiz.rod": ("add_rod",),
     "report.page": ("build_report",),

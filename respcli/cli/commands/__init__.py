@@ -3,6 +3,7 @@
 #: Each is the function of that name in the module of that name: `fit_time`, `run_quiz`.
 COMMANDS = (
     "ingest",
+    "marks",
     "rod",
     "impute",
     "fit-time",

@@ -1,0 +1,55 @@
+"""Classical item analysis: each item's easiness and discrimination, and each option's choosers."""
+
+import polars as pl
+
+from respcli.quiz.marks.grouped import one_row_each
+from respcli.quiz.marks.ledger import UNANSWERED
+
+
+def item_statistics(ledger: pl.DataFrame) -> pl.DataFrame:
+    """Return a row for each question. Unanswered responses count as 0, as they do in a mark.
+
+    ``item_rest`` is Pearson's correlation of the credit with the mark on the other items.
+    """
+    credit, time = pl.col("credit"), pl.col("time")
+    varies = (credit.max() > credit.min()) & (pl.col("rest").max() > pl.col("rest").min())
+    return one_row_each(
+        ledger.drop_nulls("question"),
+        "question",
+        *("quiz", "item", "assessment", "pool"),
+        max_score=pl.col("max_score").max(),
+        scored=pl.col("counts").any(),
+        n=credit.count(),
+        n_unanswered=(UNANSWERED | pl.col("missing")).sum(),
+        easiness=credit.mean(),
+        easiness_se=credit.std() / credit.count().sqrt(),
+        item_rest=pl.when(varies).then(pl.corr("credit", "rest")),
+        n_times=time.count(),
+        median_time=time.median(),
+        time_q25=time.quantile(0.25, "linear"),
+        time_q75=time.quantile(0.75, "linear"),
+    )
+
+
+def option_statistics(ledger: pl.DataFrame, mark: pl.Series) -> pl.DataFrame:
+    """Return a row for each answer given to each item, and one with no answer for the rest.
+
+    ``mark`` is each sitting's. An item's shares add up to 1.
+    """
+    answered = pl.col("answer").count().over("question") > 0
+    rows = ledger.filter(pl.col("question").is_not_null(), answered)
+    answer = pl.col("answer").rank("dense").cast(pl.Int64).fill_null(rows.height + 1)
+    rows = rows.with_columns(
+        mark=mark.gather(rows["sitting"]),
+        option=pl.col("question").cast(pl.Int64) * (rows.height + 2) + answer,
+    )
+    options = one_row_each(
+        rows,
+        "option",
+        *("question", "item", "assessment", "answer"),
+        n=pl.len(),
+        credit=pl.col("credit").mean(),
+        mean_mark=pl.col("mark").mean(),
+    )
+    share = pl.col("n") / pl.col("n").sum().over("question")
+    return options.drop("option").insert_column(5, share.alias("share"))

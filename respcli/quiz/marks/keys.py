@@ -1,0 +1,162 @@
+"""Whether each item's key is the right one.
+
+Two accounts of an item are weighed. In both, the chance of the truly right answer is logistic
+in the student's mark on the other items, and the wrong answers share the rest at random. In
+one, the answer that earns credit is the right one; in the other, it is one of the wrong ones.
+Their Bayes factor uses both signs of a wrong key: few earn the credit, and they are the weaker
+students. In a small class it stays near 1, which is reported as such.
+"""
+
+from functools import cache
+
+import numpy as np
+import polars as pl
+from scipy.special import betaln, log_expit, logit, logsumexp, stdtr
+
+from respcli.quiz.marks.ledger import UNANSWERED
+
+QUESTIONED, SUPPORTED, UNDECIDED = "questioned", "supported", "undecided"
+#: An item with fewer marked responses gets no verdict.
+MIN_RESPONSES = 10
+#: A key is questioned once it alone makes the data this many times likelier if one of the quiz's
+#: keys is wrong than if none is: its Bayes factor is over this times the number of items.
+DOUBT = 2
+#: A key is supported once the data are this many times likelier if it is right.
+SUPPORT = 10
+#: The chance that any partial-credit item of a sound quiz is said to run against the rest.
+FALSE_ALARM = 0.05
+#: More responses count as this many: enough to decide, before the model's own faults do.
+_MOST_RESPONSES = 200
+#: Priors of a sound item, in logits. Easiness is Student's t around the quiz's median item, with
+#: tails that allow for a very hard one; the slope, for one SD of the rest, is around the median's.
+_EASINESS_SD, _TAILS, _SLOPE_SD, _LEAST_SLOPE = 1.0, 4, 0.35, 0.2
+#: Wrong options assumed when the answers do not show them, and the most that draw anyone.
+_USUAL_WRONG, _MOST_WRONG = 3, 4
+
+_ABILITY = np.arange(-2.5, 2.6, 0.5)
+_EASINESS, _SLOPE = (
+    each.ravel() for each in np.meshgrid(np.arange(-5, 5.1, 0.25), np.arange(-0.6, 2.7, 0.2))
+)
+_LOGIT = _EASINESS + np.outer(_ABILITY, _SLOPE)
+_RIGHT, _WRONG = log_expit(_LOGIT), log_expit(-_LOGIT)
+#: Quantiles at which the credited option's share of the wrong answers is averaged.
+_QUANTILES = (np.arange(12) + 0.5) / 12
+_CREDITED, _RIVAL, _OTHER = range(3)
+
+
+def check_keys(ledger: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
+    """Return each item's ``key_check``, and ``likely_key`` where answers point to another."""
+    rows = _with_rivals(ledger)
+    counts = np.zeros((items.height, 3, len(_ABILITY)))
+    np.add.at(counts, tuple(rows[name].to_numpy() for name in ("question", "choice", "step")), 1)
+    facts = rows.unique("question").select("question", "rival", "wrong", "partial")
+    items = items.join(facts, on="question", how="left", maintain_order="left").with_columns(
+        judged=counts.sum(axis=(1, 2)) >= MIN_RESPONSES
+    )
+
+    evidence = np.zeros(items.height)
+    for quiz in items.filter("judged", ~pl.col("partial")).partition_by("quiz"):
+        prior = _log_prior(quiz)
+        for question, rival, wrong in quiz.select("question", "rival", "wrong").iter_rows():
+            evidence[question] = _log_bayes_factor(
+                counts[question], prior, rival is not None, wrong
+            )
+
+    # Partial credit has no one key; its marking is questioned if it runs against the rest.
+    r, free = items["item_rest"].fill_null(0).to_numpy(), np.maximum(items["n"].to_numpy(), 3) - 2
+    backwards = pl.lit(pl.Series(stdtr(free, r * np.sqrt(free / np.maximum(1 - r * r, 1e-12)))))
+    tests, weight = pl.col("judged").sum().over("quiz"), pl.col("evidence")
+    partial = pl.col("partial")
+    questioned = partial & (backwards * tests < FALSE_ALARM) | (weight > (DOUBT * tests).log())
+    supported = partial & (backwards > 1 - FALSE_ALARM) | (weight < -np.log(SUPPORT))
+    return items.with_columns(evidence=evidence).select(
+        key_check=pl.when("judged", questioned)
+        .then(pl.lit(QUESTIONED))
+        .when("judged", supported)
+        .then(pl.lit(SUPPORTED))
+        .when(pl.col("n") > 0)
+        .then(pl.lit(UNDECIDED)),
+        likely_key=pl.when("judged", questioned, ~partial).then("rival"),
+    )
+
+
+def _with_rivals(ledger: pl.DataFrame) -> pl.DataFrame:
+    """Return the marked answers, each with its ``choice`` and its ``step`` on the ability grid.
+
+    An item's ``rival`` is its commonest answer without credit. It has none if answers are
+    unknown, or if one answer earns credit for some and not for others, as shuffled letters do.
+    """
+    credit, rest, answer = pl.col("credit"), pl.col("rest"), pl.col("answer")
+    rows = ledger.filter(~UNANSWERED, pl.col("score").is_not_null(), rest.is_not_null())
+    rows = rows.select("question", "credit", "rest", "answer", "n_options")
+    options = rows.group_by("question", "answer").agg(
+        n=pl.len(), least=credit.min(), most=credit.max()
+    )
+    uncredited = pl.col("most") <= 0
+    rivals = (
+        options.filter(
+            ((pl.col("least") == pl.col("most")) & answer.is_not_null()).all().over("question"),
+            uncredited,
+        )
+        .sort("n", "answer")
+        .group_by("question")
+        .agg(rival=answer.last(), seen=pl.len())
+    )
+    z = ((rest - rest.mean()) / rest.std()).over("question").fill_nan(0).fill_null(0)
+    wrong = pl.coalesce(pl.col("n_options").max().over("question") - 1, "seen", _USUAL_WRONG)
+    return rows.join(rivals, on="question", how="left", maintain_order="left").with_columns(
+        step=((z.clip(_ABILITY[0], _ABILITY[-1]) - _ABILITY[0]) * 2).round().cast(pl.Int32),
+        choice=pl.when(credit > 0)
+        .then(_CREDITED)
+        .when(answer == pl.col("rival"))
+        .then(_RIVAL)
+        .otherwise(_OTHER),
+        partial=credit.is_between(0, 1, closed="none").any().over("question"),
+        wrong=wrong.clip(1, _MOST_WRONG),
+    )
+
+
+def _log_prior(quiz: pl.DataFrame) -> np.ndarray:
+    """Return the prior of a sound item over the grid, from the quiz's median item."""
+    easiness = float(np.clip(np.median(quiz["easiness"]), 0.1, 0.9))
+    correlation = float(np.median(quiz["item_rest"].fill_null(0)))
+    # A weak logistic slope b gives a correlation of about b * sqrt(p * (1 - p)).
+    slope = np.clip(correlation / np.sqrt(easiness * (1 - easiness)), _LEAST_SLOPE, 2)
+    distance = (_EASINESS - logit(easiness)) / _EASINESS_SD
+    density = -(_TAILS + 1) / 2 * np.log1p(distance**2 / _TAILS)
+    density -= ((_SLOPE - slope) / _SLOPE_SD) ** 2 / 2
+    return density - logsumexp(density)
+
+
+def _log_bayes_factor(counts: np.ndarray, prior: np.ndarray, named: bool, wrong: int) -> float:
+    """Return the log Bayes factor of a wrong key, from counts by choice and ability.
+
+    Wrong options get uniformly random shares, so that of one of them is Beta(1, wrong - 1).
+    """
+    counts = counts * min(1, _MOST_RESPONSES / counts.sum())
+    credited, rival, other = counts
+
+    def if_right(right: np.ndarray) -> float:
+        return np.logaddexp.reduce(prior + right @ _RIGHT + (counts.sum(axis=0) - right) @ _WRONG)
+
+    if named:
+        # The rival was picked from all the wrong options, any of which might have been right.
+        factor = if_right(rival) - if_right(credited) - np.log(wrong)
+        if wrong > 1:
+            rest = wrong - 1 + other.sum()
+            factor += betaln(1 + credited.sum(), rest) - betaln(1 + rival.sum(), rest)
+        return float(factor)
+    earns, misses = _chances_if_wrong(wrong)
+    if_wrong = logsumexp(prior + credited @ earns + other @ misses) - np.log(len(earns))
+    return float(if_wrong - if_right(credited))
+
+
+@cache
+def _chances_if_wrong(wrong: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the log chances of credit and of none, for each share of a wrongly credited option.
+
+    The last share is all: the item may have two options, or be scored in reverse.
+    """
+    shares = np.append(1 - _QUANTILES ** (1 / (wrong - 1)) if wrong > 1 else [], 1.0)
+    chance = shares[:, None, None] * np.exp(_WRONG)
+    return np.log(chance), np.log1p(-chance)

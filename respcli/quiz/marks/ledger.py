@@ -1,0 +1,179 @@
+"""The ledger: what each response was worth and what it earned, with gaps in a form filled in."""
+
+import polars as pl
+
+from respcli.quiz.marks.grouped import numbered, one_row_each
+from respcli.quiz.marks.pools import pool_of_items
+from respcli.quiz.marks.rules import regraded
+from respcli.tables.kinds.marks import Rules
+from respcli.tables.responses import present
+from respcli.wording import count, listing
+
+UNANSWERED = pl.col("status").is_in(["omitted", "not reached"]).fill_null(False)
+#: A quiz is one form for all if each of its questions reached at least this share of sittings.
+_MOST = 2 / 3
+_OPTIONAL = {
+    "assessment": pl.String,
+    "score": pl.Float64,
+    "max_score": pl.Float64,
+    "extra_points": pl.Float64,
+    "scored": pl.Boolean,
+    "answer": pl.String,
+    "status": pl.String,
+    "time": pl.Float64,
+    "position": pl.Int32,
+    "n_options": pl.Int32,
+    "pool": pl.String,
+}
+
+
+def ledger(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, list[str]]:
+    """Return the ledger of conformed responses, and sentences on how it counts.
+
+    Besides the roles, it has these columns:
+
+    - ``row``: the place in ``responses``; null where a missing response was filled in.
+    - ``quiz``, ``sitting``, ``question``: numbers of the assessment, of a person in it, and of an
+      item in it. ``item`` and ``question`` are null for a pool that the student never opened.
+    - ``slot``: a number that the variants of one question share.
+    - ``credit``: the share earned; null until it is marked. ``worth``: the points it counts for.
+    - ``rest``: the student's mark on the other items.
+    """
+    scored, dropped, notes = regraded(responses, rules)
+    rows = scored.select(
+        "person",
+        "item",
+        dropped.alias("dropped"),
+        *(
+            (pl.col(name) if name in scored.columns else pl.lit(None)).cast(dtype).alias(name)
+            for name, dtype in _OPTIONAL.items()
+        ),
+    ).with_row_index("row")
+    rows = rows.with_columns(
+        pl.col("scored").fill_null(True),
+        quiz=_quizzes(rows, responses),
+        sitting=numbered(rows, "person", "assessment"),
+    )
+    rows = rows.with_columns(
+        question=(pl.col("quiz").cast(pl.Int64) * rows.height + numbered(rows, "item")).rank(
+            "dense"
+        )
+        - 1
+    )
+    usual = pl.col("max_score").max().over("question")
+    rows = _with_slots(rows.with_columns(pl.col("max_score").fill_null(usual).fill_null(1.0)))
+
+    whole = _whole_forms(rows) if rules.missing == "zero" else rows.clear()
+    rows = pl.concat([rows, _gaps(rows, whole)], how="diagonal")
+    nothing = pl.all_horizontal(pl.col("score", "answer", "status").is_null())
+    # An item that nobody has a score for, such as an essay, is not yet marked for anyone.
+    marked = pl.col("score").is_not_null().any().over("slot")
+    rows = rows.with_columns(
+        missing=nothing & marked & pl.col("slot").is_in(whole["slot"].implode())
+    )
+    rows = rows.with_columns(
+        credit=pl.col("score").fill_null(
+            pl.when(UNANSWERED & marked | pl.col("missing")).then(0.0)
+        ),
+        counts=pl.col("scored") & ~pl.col("dropped") & (pl.col("max_score") > 0),
+    ).with_columns(
+        worth=pl.when("counts", pl.col("credit").is_not_null()).then("max_score").otherwise(0.0)
+    )
+    points, worth = pl.col("points"), pl.col("worth")
+    others = worth.sum().over("sitting") - worth
+    # Penalties and bonuses lie outside a score's range, and come apart from it.
+    extra = pl.when(pl.col("scored") & ~pl.col("dropped")).then("extra_points").fill_null(0)
+    rows = rows.with_columns(points=pl.col("credit").fill_null(0) * worth + extra).with_columns(
+        rest=pl.when(others > 1e-9).then((points.sum().over("sitting") - points) / others).round(12)
+    )
+    return rows, notes + (_account(rows) if present(rows, "score") else [])
+
+
+def _quizzes(rows: pl.DataFrame, responses: pl.DataFrame) -> pl.Series:
+    """Number the assessments by date if each has dates, and otherwise by name."""
+    quiz = numbered(rows, "assessment").alias("quiz")
+    if present(responses, "timestamp") and responses["timestamp"].dtype.is_temporal():
+        stamps = pl.DataFrame([quiz, responses["timestamp"].to_physical()])
+        dates = one_row_each(stamps, "quiz", date=pl.col("timestamp").median())["date"]
+        if not dates.has_nulls():
+            return (dates.rank("ordinal") - 1).gather(quiz)
+    return quiz
+
+
+def _with_slots(rows: pl.DataFrame) -> pl.DataFrame:
+    """Add ``pool`` and ``slot``. Several draws from one pool fill its slots in the order shown."""
+    rows = rows.with_columns(pool=pool_of_items(rows).gather(rows["question"]))
+    if not present(rows, "pool"):
+        return rows.with_columns(slot="question")
+    first = pl.col("question").min().over("quiz", "pool")
+    slot = pl.when(pl.col("pool").is_null()).then("question").otherwise(first)
+    rows = rows.with_columns(slot=slot.cast(pl.Int64))
+    draw = pl.int_range(pl.len()).over("sitting", "slot")
+    return rows.with_columns(slot=(pl.col("slot") * rows.height + draw).rank("dense") - 1)
+
+
+def _whole_forms(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return a row for each slot of the quizzes in which everyone was set the same slots.
+
+    Some sitting must have them all: in a draw of eight from ten, none does.
+    """
+    rows = rows.filter("scored").with_columns(
+        reach=pl.len().over("slot") / pl.col("sitting").n_unique().over("quiz"),
+        length=pl.len().over("sitting"),
+    )
+    slots = one_row_each(
+        rows,
+        "slot",
+        "quiz",
+        "reach",
+        "pool",
+        "position",
+        "item",
+        "question",
+        length=pl.col("length").max(),
+        max_score=pl.col("max_score").median(),
+        dropped=pl.col("dropped").all(),
+    )
+    whole = (pl.col("reach").min() >= _MOST) & (pl.col("length").max() == pl.len())
+    return slots.filter(whole.over("quiz"))
+
+
+def _gaps(rows: pl.DataFrame, whole: pl.DataFrame) -> pl.DataFrame:
+    """Return a row for each slot of a whole form that a sitting has no row for."""
+    if whole.is_empty() or (whole["reach"] == 1).all():
+        return rows.clear()
+    sittings = rows.select("sitting", "quiz", "person", "assessment").unique("sitting")
+    known = pl.when(pl.col("pool").is_null()).then(pl.col("item", "question"))
+    slots = whole.filter(pl.col("reach") < 1).select(
+        "slot", "quiz", "max_score", "dropped", known, scored=True
+    )
+    gaps = sittings.join(slots, on="quiz").join(rows, on=["sitting", "slot"], how="anti")
+    return gaps.sort("sitting", "slot")
+
+
+def _account(rows: pl.DataFrame) -> list[str]:
+    """Say what counts for how much, wherever that is not one point for each response."""
+    notes = []
+    counted = rows.filter("counts")
+    if counted["max_score"].n_unique() > 1:
+        least, most = counted.select(low=pl.min("max_score"), high=pl.max("max_score")).row(0)
+        notes.append(f"Items count by their points, from {least:g} to {most:g}.")
+    if (rows["extra_points"] != 0).any():
+        notes.append("Penalties and bonuses count in the marks, but not in an item's easiness.")
+    if len(pilots := rows.filter(~pl.col("scored"))["item"].unique().sort()):
+        notes.append(f"Not scored, and so worth no points: {listing(pilots)}.")
+
+    def extent(some: pl.DataFrame) -> str:
+        return f"{count(some.height, 'response')} of {count(some['person'].n_unique(), 'student')}"
+
+    if (missing := counted.filter("missing")).height:
+        notes.append(
+            f"Counted as 0 points: {extent(missing)}, missing on questions that the class was "
+            "set. If they were excused, --missing skip marks them out of the rest."
+        )
+    if (unmarked := counted.filter(pl.col("credit").is_null())).height:
+        notes.append(
+            f"Left out of the marks for want of a score: {extent(unmarked)}, on "
+            f"{listing(unmarked['item'].unique().sort())}. Those marks are out of the other items."
+        )
+    return notes
