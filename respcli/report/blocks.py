@@ -1,14 +1,49 @@
 """What a report is made of. Every string here is plain text; the template escapes it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from respcli.report.figure import Figure
+from respcli.report.records import Records
 from respcli.wording import count
 
 #: A table shows this many rows, folds the next ones away, and leaves out those past the limit.
 ROWS_SHOWN = 30
 MAX_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Link:
+    """Words that lead to a section or a sheet of the same page."""
+
+    text: str
+    anchor: str
+
+
+@dataclass(frozen=True)
+class Ref:
+    """An id that opens its record among the page's ``Records`` of that kind, if there is one."""
+
+    kind: str
+    id: str
+
+
+#: Words with links among them: one piece, or several to be run together.
+Cell = str | Link | Ref | Sequence["Cell"]
+
+
+def refs(kind: str, ids: Iterable[str], most: int = 10) -> list[Cell]:
+    """Return the first few ids as links, and how many more there are."""
+    ids = list(ids)
+    pieces: list[Cell] = [piece for each in ids[:most] for piece in (", ", Ref(kind, each))]
+    return pieces[1:] + [f" and {len(ids) - most:,} more"] * (len(ids) > most)
+
+
+def plain(words: Cell) -> str:
+    """Return the words without their links."""
+    if isinstance(words, Link | Ref):
+        return words.text if isinstance(words, Link) else words.id
+    return words if isinstance(words, str) else "".join(map(plain, words))
 
 
 @dataclass(frozen=True)
@@ -18,7 +53,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Text:
-    text: str
+    text: Cell
 
 
 @dataclass(frozen=True)
@@ -26,13 +61,13 @@ class Notice:
     """A paragraph set apart: a caution, or what to export to get a missing part."""
 
     title: str
-    text: str
+    text: Cell
     command: str | None = None
 
 
 @dataclass(frozen=True)
 class Bullets:
-    lines: Sequence[str]
+    lines: Sequence[Cell]
     title: str | None = None
 
 
@@ -48,27 +83,9 @@ class Finding:
     """One kind of finding: what to do about it, and a sentence for each subject."""
 
     title: str
-    advice: str
-    subjects: Sequence[tuple[str, str]] = ()
+    advice: Cell
+    subjects: Sequence[tuple[Cell, Cell]] = ()
     urgent: bool = False
-
-
-@dataclass(frozen=True)
-class Link:
-    """A table cell that leads to a sheet of the same page."""
-
-    text: str
-    anchor: str
-
-
-@dataclass(frozen=True)
-class Student:
-    """A table cell that highlights a student in the figures."""
-
-    text: str
-
-
-Cell = str | Link | Student
 
 
 @dataclass(frozen=True)
@@ -99,14 +116,6 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Picker:
-    """A box that highlights one of ``students`` in every figure that can."""
-
-    students: Sequence[str]
-    chosen: str
-
-
-@dataclass(frozen=True)
 class Sheet:
     """The evidence on one candidate or item; it folds on screen and has its own printed page."""
 
@@ -117,7 +126,7 @@ class Sheet:
     open: bool = True
 
 
-Block = Heading | Text | Notice | Bullets | Tiles | Finding | Grid | Picker | Figure | Sheet
+Block = Heading | Text | Notice | Bullets | Tiles | Finding | Grid | Figure | Sheet | Records
 
 
 @dataclass(frozen=True)
@@ -127,10 +136,9 @@ class Section:
     blocks: Sequence[Block]
 
 
-def figures_in(blocks: Sequence[Block]) -> Iterator[Figure]:
-    """Yield the figures among the blocks, those in sheets included, in page order."""
-    for block in blocks:
-        if isinstance(block, Figure):
-            yield block
-        elif isinstance(block, Sheet):
-            yield from figures_in(block.blocks)
+def every_block(parts: Sequence[Section | Block]) -> Iterator[Section | Block]:
+    """Yield the blocks, those in sections and sheets included, in page order."""
+    for part in parts:
+        yield part
+        if isinstance(part, Section | Sheet):
+            yield from every_block(part.blocks)

@@ -16,7 +16,8 @@ from respcli.wording import printable
 
 Spec = dict[str, Any]
 
-WIDTH = 860
+#: Pixels across a figure: on a page, and on the narrowest phone that it is laid out for.
+WIDTH, NARROW_WIDTH = 860, 340
 #: Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 #: Shape or dash always repeats what a colour says, for grey printers.
 BLUE, ORANGE, GREEN, PURPLE = "#0072b2", "#e69f00", "#009e73", "#cc79a7"
@@ -78,20 +79,28 @@ _TIME_LABEL = (
 
 @dataclass(frozen=True)
 class Figure:
-    """A chart and its words. ``name`` is its file name; ``spec`` refers to ``data`` by name."""
+    """A chart and its words. ``name`` is its file name; ``spec`` refers to ``data`` by name.
+
+    On a phone the page draws it to fit; the keys of the spec's ``usermeta.narrow`` replace its own.
+    ``marks_are`` gives a kind of record and the field that holds its id, for a click to open.
+    ``follows`` names data that are the ``Rows`` of the record last looked up, and until then
+    those of ``highlighted``.
+    """
 
     name: str
     title: str
     caption: str
     spec: Spec
     data: Mapping[str, pl.DataFrame]
+    marks_are: tuple[str, str] | None = None
+    follows: Sequence[str] = ()
+    highlighted: str | None = None
 
-    def rounded(self) -> dict[str, pl.DataFrame]:
-        """Return the data with no more digits than a chart can show, and only finite numbers."""
-        finite = pl.selectors.float().replace([np.inf, -np.inf], None).fill_nan(None)
-        return {
-            name: rows.with_columns(finite.round_sig_figs(4)) for name, rows in self.data.items()
-        }
+
+def rounded(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return data with no more digits than a chart can show, and only finite numbers."""
+    finite = pl.selectors.float().replace([np.inf, -np.inf], None).fill_nan(None)
+    return rows.with_columns(finite.round_sig_figs(4))
 
 
 def chart(height: int, *layers: Spec, **more: Any) -> Spec:
@@ -136,7 +145,7 @@ def time_axis(field: str, title: str | None, seconds: pl.Series, ticks: int = 12
 def ratio_axis(field: str, title: str, low: float, high: float) -> Spec:
     """Return a logarithmic channel over these ratios that always shows both sides of 1."""
     low, high = min(low, 0.8) / 1.1, max(high, 1.25) * 1.1
-    return _log_axis(field, title, low, high, _RATIO_TICKS, 12, "'' + datum.value")
+    return _log_axis(field, title, low, high, _RATIO_TICKS, 9, "'' + datum.value")
 
 
 def _log_axis(
@@ -174,10 +183,12 @@ def interval_rows(x: Spec, rows: int, null: float | None, hover: list[Spec]) -> 
 
     A row whose ``clear`` is false is grey and hollow. ``null`` is where to draw a line.
     """
-    axis = {"title": None, "ticks": False, "domain": False, "labelPadding": 8, "grid": True}
+    axis = {"title": None, "ticks": False, "domain": False, "grid": True}
     # Rows are placed by number, since two labels may read alike.
     label = "data('estimates')[datum.value].label"
-    y = {"field": "row", "type": "ordinal", "axis": axis | {"labelExpr": label, "labelLimit": 330}}
+    y = {"field": "row", "type": "ordinal", "axis": axis | {"labelExpr": label}}
+    # On a phone there is no room beside a row, so its label goes above it.
+    above = {"labelAlign": "left", "labelOffset": -15, "labelPadding": 0, "labelLimit": 330}
     colour = {"condition": {"test": "datum.clear", "value": BLUE}, "value": GREY}
     fill = colour | {"value": "white"}
     shared = {"y": y, "stroke": colour, "tooltip": hover}
@@ -193,6 +204,8 @@ def interval_rows(x: Spec, rows: int, null: float | None, hover: list[Spec]) -> 
             **shared,
         ),
         layer("estimates", "point", {"size": 70, "opacity": 1}, x=x, fill=fill, **shared),
+        config={"axisY": {"labelPadding": 8, "labelLimit": 400}},
+        usermeta={"narrow": {"height": 42 * rows, "config": {"axisY": above}}},
     )
 
 
@@ -219,8 +232,10 @@ def figure_files(figures: Iterable[Figure]) -> dict[str, bytes]:
     """Return each figure as SVG, for papers, and as PNG, for slides, by file name."""
     files = {}
     for figure in figures:
-        datasets = {name: rows.to_dicts() for name, rows in figure.rounded().items()}
-        spec = _printable(figure.spec | {"title": figure.title, "datasets": datasets})
+        datasets = {name: rounded(rows).to_dicts() for name, rows in figure.data.items()}
+        named = {"subtitle": f"Highlighted: {figure.highlighted}"} if figure.highlighted else {}
+        title = {"text": figure.title, **named}
+        spec = _printable(figure.spec | {"title": title, "datasets": datasets})
         svg = vl_convert.vegalite_to_svg(spec, config=THEME, allowed_base_urls=[])
         files[f"{figure.name}.svg"] = svg.encode()
         files[f"{figure.name}.png"] = vl_convert.svg_to_png(svg, scale=2)

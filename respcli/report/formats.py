@@ -34,6 +34,24 @@ def percent(share: float, digits: int = 0) -> str:
 
 
 @_blank_if_missing
+def points(value: float) -> str:
+    """Return "16" or "9.47"."""
+    return f"{value:z,.2f}".rstrip("0").removesuffix(".")
+
+
+@_blank_if_missing
+def signed(share: float) -> str:
+    """Return "+2.5" for 0.025: a difference in percentage points."""
+    return f"{100 * share:+z.1f}"
+
+
+@_blank_if_missing
+def significant(value: float, figures: int = 3) -> str:
+    """Return "0.00612" or "1,230", whatever the size of the unit."""
+    return f"{float(f'{value:.{figures}g}'):z,.12g}"
+
+
+@_blank_if_missing
 def ratio(value: float) -> str:
     """Return a ratio to about three figures; a separated fit can give astronomical ones."""
     if not 0.001 <= value < 1000:

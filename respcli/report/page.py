@@ -3,11 +3,11 @@
 import base64
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, Literal
 
 import jinja2
 import polars as pl
@@ -16,17 +16,20 @@ from markupsafe import Markup
 
 from respcli import __version__
 from respcli.errors import InputError
-from respcli.report.blocks import Section, figures_in
+from respcli.quiz.marks import marking
+from respcli.report.blocks import Ref, Section, every_block
 from respcli.report.defaults import MASTERY
 from respcli.report.exam.sections import exam_sections
-from respcli.report.figure import THEME, Figure, figure_files
+from respcli.report.figure import THEME, Figure, figure_files, rounded
 from respcli.report.inputs import EXAM_KINDS, Inputs
 from respcli.report.provenance import provenance
-from respcli.report.quiz.sections import quiz_sections
+from respcli.report.quiz.sections import quiz_page
+from respcli.report.records import Records
 from respcli.tables.table import Table
 from respcli.wording import listing
 
 _ASSETS = files("respcli.report") / "assets"
+_SCRIPTS = ("figures.js", "records.js", "page.js")
 
 
 @dataclass(frozen=True)
@@ -36,15 +39,26 @@ class Report:
     title: str
     subtitle: str
     sections: Sequence[Section]
+    subject: Literal["quiz", "exam"] = "exam"
+    make_workbook: Callable[[], bytes] | None = None
 
     @property
     def figures(self) -> list[Figure]:
         """Every figure, in page order."""
-        return [figure for section in self.sections for figure in figures_in(section.blocks)]
+        return [block for block in every_block(self.sections) if isinstance(block, Figure)]
 
     def figure_files(self) -> dict[str, bytes]:
         """Return each figure as SVG and as PNG, by file name."""
         return figure_files(self.figures)
+
+    def workbook(self) -> bytes | None:
+        """Return a quiz's marks and item analysis as an Excel file; None if there are no marks."""
+        return self.make_workbook() if self.make_workbook else None
+
+    def files(self) -> dict[str, bytes | None]:
+        """Return the page, and for a quiz its workbook, under their names in a run's folder."""
+        workbook = {"marks.xlsx": self.workbook()} if self.subject == "quiz" else {}
+        return {"report.html": self.html().encode(), **workbook}
 
     def html(self) -> str:
         """Return the page. Its policy lets only its own two scripts run, and nothing load."""
@@ -53,7 +67,8 @@ class Report:
         )
         environment.tests["kind"] = lambda block, name: type(block).__name__ == name
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-        scripts = [_chart_library(), _asset("page.js")]
+        scripts = [_chart_library(), "".join(map(_asset, _SCRIPTS))]
+        records = [block for block in every_block(self.sections) if isinstance(block, Records)]
         hashes = [base64.b64encode(hashlib.sha256(each.encode()).digest()) for each in scripts]
         allowed = " ".join(f"'sha256-{each.decode()}'" for each in hashes)
         return environment.from_string(_asset("page.html.j2")).render(
@@ -67,7 +82,10 @@ class Report:
             ),
             style=Markup(_asset("page.css")),
             scripts=[Markup(script) for script in scripts],
-            charts=_charts(self.figures),
+            ref=Ref,
+            known={each.kind: {*each.ids} for each in records},
+            sheets={each.kind: each.sheets for each in records},
+            charts=_charts(self.figures, records),
         )
 
 
@@ -85,8 +103,8 @@ def build_report(
 
     It is about an exam if there is a calibration, a table from `flag` or a ``baseline``
     (the early responses), and otherwise about a quiz. ``by`` names columns to break a quiz
-    down by, and ``mastery`` is its target mark. ``persons`` and ``items`` get an evidence
-    sheet even if they are not flagged.
+    down by, and ``mastery`` is its target mark. In an exam, ``persons`` and ``items`` get an
+    evidence sheet even if they are not flagged; a quiz's figures highlight the one of ``persons``.
     """
     inputs = Inputs.of(tables)
     early = None if baseline is None else Inputs.of([baseline]).tables[0]
@@ -95,10 +113,11 @@ def build_report(
         if fits:
             raise InputError("these tables are of both a quiz and an exam. Report each by itself.")
         _refuse_unused("an exam; give --by to `flag` or `run exam`", by=by)
-        name, (subtitle, sections) = "Exam review", exam_sections(inputs, early, persons, items)
-    elif fits or inputs.every("responses"):
-        _refuse_unused("a quiz; it needs the tables of `flag`", person=persons, item=items)
-        name, (subtitle, sections) = "Quiz report", quiz_sections(inputs, by, mastery)
+        report = Report("Exam review", *exam_sections(inputs, early, persons, items))
+    elif fits or inputs.every("responses", *marking.TABLES):
+        _refuse_unused("a quiz; it needs the tables of `flag`", item=items)
+        subtitle, sections, workbook = quiz_page(inputs, by, mastery, persons)
+        report = Report("Quiz report", subtitle, sections, "quiz", workbook)
     else:
         kinds = listing(table.kind for table in inputs.tables) or "none"
         raise InputError(
@@ -106,9 +125,8 @@ def build_report(
             "calibration or the tables of `flag`."
         )
     used = inputs.tables + ([early] if early else [])
-    return Report(
-        title or name, subtitle, [*(each for each in sections if each.blocks), provenance(used)]
-    )
+    sections = [*(each for each in report.sections if each.blocks), provenance(used)]
+    return replace(report, title=title or report.title, sections=sections)
 
 
 def _refuse_unused(report: str, **options: Sequence[str]) -> None:
@@ -117,7 +135,7 @@ def _refuse_unused(report: str, **options: Sequence[str]) -> None:
             raise InputError(f"--{option} does not apply to the report of {report}.")
 
 
-def _charts(figures: Sequence[Figure]) -> dict[str, Any]:
+def _charts(figures: Sequence[Figure], records: Sequence[Records]) -> dict[str, Any]:
     """Return what the page's script draws. A spec, dataset or text that recurs is stored once."""
     parts: dict[str, int] = {}
     texts: dict[str, int] = {}
@@ -132,15 +150,22 @@ def _charts(figures: Sequence[Figure]) -> dict[str, Any]:
             columns[name] = [texts.setdefault(text, len(texts)) for text in columns[name]]
         return stored({"columns": columns, "coded": coded.columns})
 
-    placed = {
-        figure.name: {
+    def placed(figure: Figure) -> dict[str, Any]:
+        return {
             "spec": stored(figure.spec),
-            "data": {name: packed(frame) for name, frame in figure.rounded().items()},
+            "data": {name: packed(rounded(frame)) for name, frame in figure.data.items()},
+            "marksAre": figure.marks_are,
+            "follows": list(figure.follows),
         }
-        for figure in figures
+
+    def in_record(figure: Figure) -> dict[str, Any]:
+        return placed(figure) | {"title": figure.title, "caption": figure.caption}
+
+    contents = {
+        "figures": {figure.name: placed(figure) for figure in figures},
+        "records": [each.packed(in_record) for each in records],
     }
-    shared = {"theme": THEME, "texts": list(texts), "parts": [*map(json.loads, parts)]}
-    return shared | {"figures": placed}
+    return contents | {"theme": THEME, "texts": list(texts), "parts": [*map(json.loads, parts)]}
 
 
 def _asset(name: str) -> str:

@@ -1,19 +1,25 @@
-"""Every stage of a quiz: ROD, imputation, both models, and the fits that test them."""
+"""Every stage of a quiz: marks, ROD, imputation, both models, and the fits that test them."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import polars as pl
 
+from respcli.errors import InputError
+from respcli.muting import muted
 from respcli.quiz.imputation.donors import CANDIDATES, Method
 from respcli.quiz.imputation.impute import impute
-from respcli.quiz.mixed.fit import DEFAULT_MIN_ESS, fit_score, fit_time
+from respcli.quiz.marks.marking import TABLES, marks
+from respcli.quiz.marks.rules import regraded, rules_of
+from respcli.quiz.mixed.fit import DEFAULT_MIN_ESS, MAX_MIN_ESS, Fit, design_of, fit_score, fit_time
+from respcli.quiz.mixed.models import Family
 from respcli.quiz.rod import Reading, add_rod
 from respcli.run.results import Results
 from respcli.run.sensitivity import OTHER_MODEL, WITHOUT_CEILING, Variants
 from respcli.settings import DEFAULT_SEED
+from respcli.tables.kinds.marks import Missing, Rules
 from respcli.tables.responses import as_recorded, conform, correct, present
 from respcli.tables.table import Table
 
@@ -21,11 +27,15 @@ log = logging.getLogger(__name__)
 
 #: Each model's tables, after "time_" or "score_".
 _MODEL_TABLES = ("fit", "draws", "effects", OTHER_MODEL, WITHOUT_CEILING)
+_FITS: dict[Family, Callable[..., Fit]] = {"time": fit_time, "score": fit_score}
 
 
 def run_quiz(
     responses: pl.DataFrame,
     *,
+    key: pl.DataFrame | None = None,
+    drop_items: Sequence[str] = (),
+    missing: Missing = "zero",
     reading: Reading = "rank",
     high_cut: float | None = None,
     cutoff: str | None = None,
@@ -41,42 +51,54 @@ def run_quiz(
     min_ess: int = DEFAULT_MIN_ESS,
     sensitivity: bool = True,
     seed: int = DEFAULT_SEED,
+    choices: Sequence[str] = (),
 ) -> Results:
-    """Add ROD, impute, and fit both models; skip with a note what the data cannot support.
+    """Mark, add ROD, impute and fit both models; skip with a note what the data cannot support.
 
-    The options are those of ``add_rod``, ``impute``, ``fit_time`` and ``fit_score``. ROD and
+    The options are those of ``marks``, ``add_rod``, ``impute``, ``fit_time`` and ``fit_score``.
+    The responses keep their recorded scores, and the models see the regraded ones. ROD and
     imputations that the table has already are kept, unless ``reading``, ``high_cut`` or
     ``cutoff`` asks for others. With ``sensitivity``, each model is fitted again as in the
     paper, and again without the items that nearly everyone got right.
     """
-    responses = conform(responses)
+    responses, choices = conform(responses), list(choices)
+    rules = rules_of(key, drop_items, missing)
     if "rod" not in responses.columns or reading != "rank" or high_cut is not None:
         responses = add_rod(responses, reading=reading, high_cut=high_cut)
+    tables: dict[str, Table | None] = dict.fromkeys(["responses", *TABLES])
+    if present(responses, "score") or rules.key:
+        marked = marks(responses, key=key, drop_items=drop_items, missing=missing, choices=choices)
+        tables |= {name: table for name, table in marked.tables.items() if table.frame.height}
+
+    shared: dict[str, Any] = {"covariates": covariates, "categorical": categorical, "paper": paper}
+    designs: dict[Family, dict[str, Any]] = {
+        "time": shared | {"formula": time_formula},
+        "score": shared | {"formula": score_formula, "correct_at": correct_at},
+    }
+    recorded = _as_graded(as_recorded(responses), rules)
+    obstacles = {family: _obstacle(recorded, family, correct_at) for family in designs}
+    possible = {family: designs[family] for family in designs if not obstacles[family]}
+    _check_models(recorded, possible, min_ess)
+    skipped = [note for note in obstacles.values() if note]
+    for note in skipped:
+        log.warning("%s", note)
+
     if "imputation" in responses.columns and cutoff is None:
         log.info("The table is imputed already; give --cutoff to impute it again.")
     elif present(responses, "time") and responses["time"].count() >= CANDIDATES:
         responses = impute(
             responses, cutoff=cutoff, m=m, method=method, auxiliary=auxiliary, seed=seed
         )
+    tables["responses"] = Table(responses, "responses", {"skipped": skipped, "choices": choices})
+    tables |= {f"{family}_{name}": None for family in designs for name in _MODEL_TABLES}
 
-    shared: dict[str, Any] = {"covariates": covariates, "categorical": categorical, "paper": paper}
-    shared |= {"min_ess": min_ess, "seed": seed}
+    graded = _as_graded(responses, rules)
     fitters = {
-        "time": partial(fit_time, formula=time_formula, **shared),
-        "score": partial(fit_score, formula=score_formula, correct_at=correct_at, **shared),
+        family: partial(_FITS[family], **options, min_ess=min_ess, seed=seed)
+        for family, options in possible.items()
     }
-    obstacles = {family: _obstacle(responses, family, correct_at) for family in fitters}
-    skipped = [note for note in obstacles.values() if note]
-    for note in skipped:
-        log.warning("%s", note)
-    # Main fits come first, so that a wrong option stops the run before any further work.
-    fits = {family: fit(responses) for family, fit in fitters.items() if not obstacles[family]}
-
-    tables: dict[str, Table | None] = {
-        "responses": Table(responses, "responses", {"skipped": skipped}),
-        **{f"{family}_{name}": None for family in fitters for name in _MODEL_TABLES},
-    }
-    variants = Variants(responses, paper, min_ess) if sensitivity and fits else None
+    fits = {family: fit(graded) for family, fit in fitters.items()}
+    variants = Variants(graded, paper, min_ess) if sensitivity and fits else None
     for family, fit in fits.items():
         own_formula = fitters[family].keywords["formula"] is not None
         others, notes = variants.fit(fitters[family], own_formula) if variants else ({}, [])
@@ -89,12 +111,33 @@ def run_quiz(
     return Results(tables)
 
 
+def _as_graded(responses: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+    """Return the responses as the models take them: with the key's scores, less dropped items."""
+    if not rules.regrade:
+        return responses
+    graded, dropped, _ = regraded(responses, rules)
+    return graded.filter(~dropped)
+
+
+def _check_models(
+    recorded: pl.DataFrame, designs: Mapping[Family, Mapping[str, Any]], min_ess: int
+) -> None:
+    """Refuse a wrong option of either model before anything is imputed or fitted."""
+    if not 1 <= min_ess <= MAX_MIN_ESS:
+        raise InputError(f"--min-ess {min_ess} must be from 1 to {MAX_MIN_ESS:,}.")
+    if "time" in recorded.columns:
+        recorded = recorded.with_columns(imputed=False, time_recorded="time")
+    with muted():
+        for family, options in designs.items():
+            design_of(recorded, family, **options)
+
+
 def _obstacle(responses: pl.DataFrame, family: str, correct_at: float | None) -> str | None:
     """Say why the model of times or of scores cannot be fitted, if it cannot."""
     skipped = f"The model of {'time' if family == 'time' else 'success'} is skipped"
     if not present(responses, family):
         return f"{skipped}: the table has no {family}s."
-    usable = as_recorded(responses).select("person", "item", family).drop_nulls()
+    usable = responses.select("person", "item", family).drop_nulls()
     if usable["person"].n_unique() < 2 or usable["item"].n_unique() < 2:
         return f"{skipped}: it needs the {family}s of two students and two items."
     outcome = usable[family]

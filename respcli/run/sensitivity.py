@@ -13,7 +13,7 @@ from respcli.quiz.mixed.fit import Fit
 from respcli.report.labels import with_assessment
 from respcli.report.quiz.findings import VERY_EASY, very_easy
 from respcli.report.quiz.fits import ITEM_EFFECTS, NO_CEILING, PAPER
-from respcli.report.quiz.marks import summarise
+from respcli.report.quiz.summary import summarise
 from respcli.tables.table import Table
 from respcli.wording import listing
 
@@ -56,7 +56,7 @@ class Variants:
             self.plans[WITHOUT_CEILING] = (NO_CEILING, listing(easy), harder, options)
         else:
             self.notes.append(
-                f"No item is near the ceiling ({VERY_EASY:.0%} correct) to leave out."
+                f"No item is near the ceiling (easiness {VERY_EASY:.0%}) to leave out."
             )
 
     def fit(

@@ -21,43 +21,39 @@ OVERLAPS = """() => {
   return found;
 }"""
 
+#: The size, in pixels on the screen, of the smallest text in any chart.
+SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll("figure svg text")].map(
+  (text) => parseFloat(text.getAttribute("font-size")) * text.ownerSVGElement.getScreenCTM().a
+))"""
+
 
 def hovered(page, mark):
     mark.hover(force=True)
     return page.locator("#vg-tooltip-element.visible").inner_text()
 
 
-def highlighted(page, figure):
-    """Return the student whose dots a figure shows."""
-    return hovered(page, page.locator(f"#{figure} .mark-symbol.role-mark path").last)
+def look_up(page, text):
+    page.keyboard.press("Escape")
+    page.wait_for_function("!location.hash")
+    page.fill("#lookup", text)
+    page.press("#lookup", "Enter")
+    page.wait_for_selector("#record[open][data-drawn]")
+    return page.locator("#record")
 
 
-def test_hovering_names_items_and_students_and_one_student_is_highlighted(show, quiz):
+def test_a_quiz_is_drawn_cleanly_on_a_desktop_and_on_a_phone(show, quiz):
     page = show(build_report([quiz], by=["strategy"]))
-    assert page.locator("figure").count() == page.locator("figure svg.marks").count() == 6
+    assert page.locator("figure").count() == page.locator("figure svg.marks").count() == 12
     assert page.evaluate(OVERLAPS) == []
 
     points = page.locator("#easiness-and-time .mark-symbol.role-mark path")
     share = quiz.filter(item="Q01")["score"].mean()
     assert {"Q01", f"{share:.0%}"} <= set(hovered(page, points.first).split())
 
-    jumper = quiz.sort("rod")["person"][-1]
-    assert jumper in highlighted(page, "order-together")
-    page.fill("#student", "s042")
-    assert "s042" in highlighted(page, "order-together")
-    assert "s042" in highlighted(page, "marks-and-time")
-
-    listed = page.locator("button.student").first
-    listed.click()
-    assert listed.inner_text() in highlighted(page, "order-together")
-
-    panel = page.locator("#order-by-student .mark-rect.role-mark path").nth(3)
-    named = hovered(page, panel).split()[1]
-    panel.click(force=True)
-    assert page.input_value("#student") == named != jumper
-
-    page.fill("#student", "nobody")
-    assert "No student" in page.inner_text("#student-status")
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.evaluate("layOut(document)")
+    assert page.evaluate(OVERLAPS) == []
+    assert page.evaluate(SMALLEST_TEXT) >= 9
 
 
 def test_ids_stay_text(show, quiz):
@@ -73,8 +69,7 @@ def test_ids_stay_text(show, quiz):
     assert set(AWKWARD) <= set(page.locator("#items td:first-child").all_text_contents())
     assert AWKWARD[0] in page.locator("#marks-by-group-1 svg text").all_text_contents()
     for student in AWKWARD[:-1]:
-        page.fill("#student", student)
-        assert student in highlighted(page, "order-together")
+        assert look_up(page, student).locator("h2").text_content() == f"Student {student}"
     assert page.locator("b, img").count() == 0
 
 

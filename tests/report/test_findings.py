@@ -4,8 +4,8 @@ import pytest
 from scipy import stats
 
 from respcli.report.quiz import findings
-from respcli.report.quiz.groups import group_statistics
-from respcli.report.quiz.marks import summarise
+from respcli.report.quiz.groups import group_members, group_statistics
+from respcli.report.quiz.summary import summarise
 
 LEVELS = ["Recall"] * 4 + ["Understand"] * 4 + ["Apply"] * 4
 EASINESS = np.repeat([1.8, 0.8, -0.4], 4)
@@ -50,7 +50,7 @@ def test_item_statistics_match_numpy():
     assert items["item"].to_list() == [f"Q{number}" for number in range(12)]
     assert items["easiness"].to_numpy() == pytest.approx(scores.mean(axis=0))
     assert items["median_time"].to_numpy() == pytest.approx(np.median(times, axis=0))
-    assert items["agreement"].to_numpy() == pytest.approx(stats.pearsonr(scores, rest).statistic)
+    assert items["item_rest"].to_numpy() == pytest.approx(stats.pearsonr(scores, rest).statistic)
 
 
 def test_sound_quizzes_raise_few_alarms():
@@ -97,29 +97,30 @@ def test_students_are_compared_with_the_class_on_their_own_form():
         return pl.DataFrame(rows, ["person", "item", "score"], orient="row")
 
     weak = pl.when(person="easy0").then(0.5).otherwise("score")
-    responses = pl.concat([form("easy", 40, 0.9), form("hard", 4, 0.3)]).with_columns(score=weak)
+    responses = pl.concat([form("easy", 40, 0.9), form("hard", 4, 0.5)]).with_columns(score=weak)
 
-    assert findings.may_need_help(summarise(responses), 0.8)["student"].to_list() == ["easy0"]
+    assert findings.may_need_help(summarise(responses), 0.8)["person"].to_list() == ["easy0"]
     assert findings.may_need_help(summarise(responses), 0.5).is_empty()
 
 
 def test_unanswered_items_lower_a_mark_and_ungraded_ones_do_not():
     responses = pl.DataFrame(
         {
-            "person": ["a", "a", "b", "b"],
-            "item": ["1", "2"] * 2,
-            "score": [1.0, None] * 2,
-            "status": ["answered", "omitted", "answered", "answered"],
+            "person": ["a", "a", "b", "b", "c", "c"],
+            "item": ["1", "2"] * 3,
+            "score": [1.0, None] * 2 + [1.0, 0.5],
+            "status": ["answered", "omitted"] + ["answered"] * 4,
         }
     )
-    assert summarise(responses).students["mark"].to_list() == [0.5, 1.0]
+    assert summarise(responses).students["mark"].to_list() == [0.5, 1.0, 0.75]
 
 
 def test_a_groups_interval_is_students_t():
     responses = sound_quiz(persons=20).with_columns(section=pl.int_range(pl.len()) // 120 * 1.0)
     marks = responses["score"].to_numpy().reshape(2, 10, 12).mean(axis=2)
 
-    groups = group_statistics(summarise(responses, ["section"]), 0)
+    quiz = summarise(responses, ["section"])
+    groups = group_statistics(quiz, 0, group_members(quiz, 0))
 
     expected = stats.ttest_1samp(marks, 0, axis=1).confidence_interval()
     assert groups["label"].to_list() == ["0", "1"]

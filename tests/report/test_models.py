@@ -4,9 +4,10 @@ import pytest
 from scipy.special import expit
 
 from respcli.report.inputs import Inputs
-from respcli.report.quiz.chance import predicted_chance
-from respcli.report.quiz.fits import Term, effect_size, fitted_models
-from respcli.report.quiz.models import changed, model_finding
+from respcli.report.quiz.chance import Chances
+from respcli.report.quiz.effects import changed, effect_size
+from respcli.report.quiz.fits import Term, fitted_models
+from respcli.report.quiz.models import model_finding
 from respcli.tables.table import Table
 
 MEANS = {
@@ -24,7 +25,8 @@ def model_of(*tables):
 
 def draws_of(means):
     noise = np.tile([-0.1, 0.1], 50)
-    return Table(pl.DataFrame({term: mean + noise for term, mean in means.items()}), "draws")
+    draws = {term: mean + noise for term, mean in means.items()}
+    return Table(pl.DataFrame({"chain": 1, "draw": range(100), **draws}), "draws")
 
 
 @pytest.mark.parametrize(
@@ -37,9 +39,11 @@ def test_sizes_are_labelled_as_in_the_paper(odds_ratio, size):
 
 def test_predicted_chance_is_the_models_formula_at_mean_covariates(fit_table):
     fit = fit_table(MEANS | {"age": 0.1}, linear=["log_time", "age"], log_time_centre=np.log(2))
-    responses = pl.DataFrame({"age": [-30, 10], "time": [30.0, 600.0]})
+    responses = pl.DataFrame(
+        {"person": ["a", "b"], "item": "q", "age": [-30, 10], "time": [30.0, 600.0]}
+    )
 
-    curves = predicted_chance(model_of(fit), responses)
+    curves = Chances.of(model_of(fit, responses)).curves()
 
     for level, intercept, slope in (("Recall", 0.0, 0.85), ("Apply", -0.93, -0.41)):
         curve = curves.filter(level=level)
@@ -48,39 +52,41 @@ def test_predicted_chance_is_the_models_formula_at_mean_covariates(fit_table):
 
 
 def test_nothing_is_predicted_from_terms_that_cannot_be_set(fit_table):
-    assert predicted_chance(model_of(fit_table(MEANS | {"log_time:age": 1.0})), None) is None
+    assert Chances.of(model_of(fit_table(MEANS | {"log_time:age": 1.0}))) is None
     unknown_mean = fit_table(MEANS | {"age": 1.0}, linear=["log_time", "age"])
-    assert predicted_chance(model_of(unknown_mean), None) is None
+    assert Chances.of(model_of(unknown_mean)) is None
 
 
 def test_time_is_put_in_words_for_each_level_from_the_fits_own_draws(fit_table):
     other = draws_of(dict.fromkeys(MEANS, 5.0))
     said = dict(model_finding(model_of(other, fit_table(MEANS), draws_of(MEANS))).subjects)
 
-    for level, slope, way in (("Recall", 0.85, "More"), ("Apply", -0.41, "Fewer")):
-        odds = 0.7 / 0.3 * 2**slope
-        expected = f"{way} right answers: a 70% chance becomes {odds / (1 + odds):.0%}."
-        assert said[f"Twice the time on {level} items"] == expected
+    for level, start, slope in (("Recall", 1.0, 0.85), ("Apply", 0.07, -0.41)):
+        before, after = expit(start + slope * np.log([40 / 60, 80 / 60]))
+        expected = f"at 80\u00a0s is {after:.0%}, against {before:.0%} at 40\u00a0s"
+        assert expected in said[f"Twice the time on {level} items"]
 
 
 def test_a_conclusion_that_turns_under_the_papers_model_is_named(fit_table):
     paper = fit_table(MEANS | {"log_time": -0.5, "Intercept": -1.0}, paper=True)
     model = model_of(paper, fit_table(MEANS))
 
-    assert changed(model, model.variants["Paper's model"]) == {"log_time": (1, -1)}
-    assert "Log time, on Recall items depends on the model" in model_finding(model).advice
+    assert changed(model, model.variants["Paper's model"]) == {
+        "Twice the time on Recall items": (1, -1)
+    }
+    assert "“Twice the time on Recall items” depends on the model" in model_finding(model).advice
 
 
 def test_fits_with_another_reference_level_are_not_compared(fit_table):
     moved = fit_table(
         dict.fromkeys(MEANS, 0.0), references={"cognitive_level": "Understand"}, variant="x"
     )
-    assert changed(model_of(fit_table(MEANS), moved), moved) == {}
+    assert changed(model_of(fit_table(MEANS)), model_of(moved)) == {}
 
 
 def test_an_overall_slope_is_not_compared_with_one_levels(fit_table):
     overall = fit_table({"Intercept": 1.0, "log_time": 0.0}, variant="x")
-    assert changed(model_of(fit_table(MEANS), overall), overall) == {}
+    assert changed(model_of(fit_table(MEANS)), model_of(overall)) == {}
 
 
 def test_a_model_of_plain_minutes_is_not_read_as_ratios(fit_table):
@@ -89,8 +95,8 @@ def test_a_model_of_plain_minutes_is_not_read_as_ratios(fit_table):
         outcome: model_finding(model_of(fit_table(means, "time_fit", formula=f"{outcome} ~ 1")))
         for outcome in ("log_time", "minutes")
     }
-    assert said["log_time"].subjects[0][1] == "101% more time than on Recall items."
-    assert said["minutes"].subjects[0][1].startswith("Coefficient 0.70")
+    assert said["log_time"].subjects[0][1] == "101% more time (time ratio 2.01)."
+    assert said["minutes"].subjects[0][1].startswith("A change of 0.7 ")
 
 
 def test_names_with_brackets_and_colons_are_taken_apart(fit_table):

@@ -14,5 +14,5 @@ def test_the_midterm_log_gives_every_figure_in_a_small_page(shared):
     )
     report = build_report([responses])
     assert report.subtitle.startswith("1,609 students · 154 items")
-    assert len(report.figures) == 5
+    assert len(report.figures) == 7
     assert len(report.html().encode()) < 10e6

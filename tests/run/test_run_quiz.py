@@ -34,7 +34,13 @@ def read(folder, name):
 def test_every_stage_is_written_with_the_options_given(folder):
     parts = ("fit", "draws", "effects", "fit_other_model", "fit_without_ceiling")
     names = {f"{family}_{part}" for family in ("time", "score") for part in parts}
-    assert {path.stem for path in folder.iterdir()} == names | {"responses", "report"}
+    assert {path.stem for path in folder.iterdir()} == names | {
+        "responses",
+        "report",
+        "marks",
+        "item_marks",
+        "term_marks",
+    }
     assert read(folder, "responses").frame["imputation"].max() == 2
     assert read(folder, "score_fit").steps[-1]["options"]["covariate"] == ["study_time"]
     assert "sd(item)" not in read(folder, "score_fit_other_model").frame["term"]
@@ -69,7 +75,9 @@ def test_skipped_stages_leave_a_note_and_no_stale_table(respcli, quiz, tmp_path)
     done = respcli("run", "quiz", *options, stdin=to_parquet(Table(bare)))
 
     assert {path.name for path in tmp_path.rglob("*.*")} == {
-        *("report.html", "responses.parquet", "easiness.svg", "easiness.png")
+        *("report.html", "responses.parquet", "easiness.svg", "easiness.png"),
+        *("marks.xlsx", "marks.parquet", "item_marks.parquet", "term_marks.parquet"),
+        *("marks-histogram.svg", "marks-histogram.png", ".respcli-figures"),
     }
     for note in ("the table has no times", "the scores do not vary"):
         assert note in done.stderr and note in (tmp_path / "report.html").read_text()

@@ -7,6 +7,7 @@ import typer
 from respcli.cli.commands.fit_options import Formula
 from respcli.cli.commands.fit_score import fit_score
 from respcli.cli.commands.impute import impute
+from respcli.cli.commands.marks import marks
 from respcli.cli.commands.report import Figures, Mastery, QuizBy, Title
 from respcli.cli.commands.rod import rod
 from respcli.cli.commands.running import Folder, with_options_of, write_results
@@ -15,7 +16,7 @@ from respcli.cli.stage import Stage
 from respcli.report.defaults import MASTERY
 
 
-@with_options_of(rod, impute, fit_score, but=["formula"])
+@with_options_of(marks, rod, impute, fit_score, but=["formula"])
 def run_quiz(
     stage: Stage,
     source: Source = None,
@@ -23,6 +24,9 @@ def run_quiz(
     output: Folder,
     by: QuizBy = None,
     mastery: Mastery = MASTERY,
+    person: Annotated[
+        str | None, typer.Option(metavar="ID", help="The student to highlight in the figures.")
+    ] = None,
     title: Title = None,
     figures: Figures = None,
     sensitivity: Annotated[
@@ -32,7 +36,7 @@ def run_quiz(
     score_formula: Formula = None,
     **options: Any,
 ) -> None:
-    """Add ROD, impute, fit both models, and write a report for the instructor.
+    """Mark a quiz, fit both models, and write a report and a workbook for the instructor.
 
     A stage that the data cannot support is skipped, and the report says what to export.
 
@@ -42,13 +46,17 @@ def run_quiz(
     """
     from respcli.report.quiz.sections import check_options
 
-    responses = stage.read(source, "responses").frame
-    check_options(responses, by or (), mastery)
+    responses = stage.read(source, "responses")
+    persons = [] if person is None else [person]
+    check_options(responses.frame, by or (), mastery, persons)
 
     from respcli.run.quiz import run_quiz
 
     results = run_quiz(
-        responses,
+        responses.frame,
+        choices=responses.info.get("choices", ()),
+        key=stage.read_export(options.pop("key"), "key"),
+        drop_items=options.pop("drop_item") or (),
         auxiliary=options.pop("auxiliary") or (),
         covariates=options.pop("covariate") or (),
         categorical=options.pop("categorical") or (),
@@ -57,4 +65,6 @@ def run_quiz(
         sensitivity=sensitivity,
         **options,
     )
-    write_results(stage, results, output, figures, by=by or (), mastery=mastery, title=title)
+    write_results(
+        stage, results, output, figures, by=by or (), mastery=mastery, title=title, persons=persons
+    )

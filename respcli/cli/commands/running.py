@@ -58,7 +58,7 @@ def write_results(
     }
     report = replace(results, tables=tables).report(**options)
     files = {f"{name}.parquet": table for name, table in tables.items()}
-    stage.write_folder(folder, {**files, REPORT: report.html().encode()})
+    stage.write_folder(folder, {**files, **report.files()})
     if figures:
         stage.write_set(figures, "figures", report.figure_files())
     log.info("Report: %s", folder / REPORT)

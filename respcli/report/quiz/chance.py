@@ -1,4 +1,6 @@
-"""The chance of a right answer that the model of success predicts, by time and level."""
+"""The chance of success that the model predicts. Its sentences and its plot both read it here."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -11,85 +13,110 @@ from respcli.report.figure import (
     category,
     chart,
     layer,
+    reference_line,
     share_axis,
     time_axis,
     tooltip,
 )
 from respcli.report.formats import duration, percent
-from respcli.report.quiz.fits import LEVEL, LOG_TIME, ROD, Model
-from respcli.report.quiz.marks import standard_levels
+from respcli.report.quiz.fits import LEVEL, LOG_TIME, ROD, Model, Term
+from respcli.report.quiz.summary import standard_levels
 from respcli.tables.responses import present
 
 ALL_ITEMS = "All items"
-_STEPS, _MOST_DRAWS = 25, 2000
+_STEPS = 25
 
 
-def levels_of(model: Model) -> list[str]:
-    """Return the model's cognitive levels, the reference first."""
-    if LEVEL not in model.references:
-        return [ALL_ITEMS]
-    terms = map(model.term, model.coefficients["term"])
-    others = [term.level for term in terms if term.kind == "level" and term.variable == LEVEL]
-    return [model.references[LEVEL], *others]
+@dataclass(frozen=True)
+class Chances:
+    """For a student and an item with effects of 0, factors at their reference and numbers at
+    their mean. ``start`` holds draws of those log odds, without the level and the time."""
+
+    model: Model
+    start: np.ndarray
+
+    @classmethod
+    def of(cls, model: Model) -> "Chances | None":
+        """Return None if the model is not of success, or has terms that cannot be set so."""
+        unplaced = model.has_time and model.info.get("log_time_centre") is None
+        if model.family != "score" or not model.is_plain or unplaced:
+            return None
+        start = model.values(Term("intercept"))
+        for name, level in model.references.items():
+            if name != LEVEL:
+                start = start + model.values(Term("level", name, level))
+        for term in model.names:
+            if term.kind == "number" and term.variable != LOG_TIME:
+                if (values := model.covariate(term.variable)) is None:
+                    return None
+                start = start + values.mean() * model.values(term)
+        return cls(model, start)
+
+    @property
+    def levels(self) -> list[str]:
+        """The cognitive levels, the reference first."""
+        return self.model.levels or [ALL_ITEMS]
+
+    @property
+    def usual_seconds(self) -> float:
+        """The time at which the model compares levels: the geometric mean of all."""
+        return 60 * float(np.exp(self.model.info.get("log_time_centre") or 0))
+
+    def draws(self, level: str, seconds: float, change: np.ndarray | float = 0) -> np.ndarray:
+        """Return draws of the chance, with ``change`` added to the log odds."""
+        time = np.log(seconds / self.usual_seconds) * self.model.time_slope(level)
+        return expit(self.start + self.model.values(Term("level", LEVEL, level)) + time + change)
+
+    def at(self, level: str, seconds: float, change: np.ndarray | float = 0) -> float:
+        """Return the posterior mean of the chance."""
+        return float(self.draws(level, seconds, change).mean())
+
+    def span(self, level: str) -> np.ndarray:
+        """Return the times that hold 90% of a level's, so that no curve is extrapolated far."""
+        responses = self.model.responses
+        if responses is not None and present(responses, "time"):
+            rows = responses.select(present(responses, "time", LEVEL))
+            if level != ALL_ITEMS and LEVEL in rows.columns:
+                rows = rows.filter(standard_levels(pl.col(LEVEL).cast(pl.String)) == level)
+            if rows["time"].count():
+                return np.quantile(rows["time"].drop_nulls(), [0.05, 0.95])
+        return self.usual_seconds * np.exp([-1.0, 1.0])
+
+    def doubled_from(self, level: str) -> float:
+        """Return a round time which, with its double, straddles the middle of a level's."""
+        middle = np.sqrt(self.span(level).prod() / 2)
+        unit = 60 if middle > 55 else 1
+        return unit * float(f"{middle / unit:.1g}")
+
+    def curves(self) -> pl.DataFrame:
+        """Return each level's chance over its usual times, and over those that sentences quote."""
+        curves = []
+        for level in self.levels[: len(COLOURS)]:
+            quoted = [self.usual_seconds, *(self.doubled_from(level) * np.array([1, 2]))]
+            shortest, longest = self.span(level)
+            seconds = np.unique([*np.geomspace(shortest, longest, _STEPS), *quoted])
+            draws = np.array([self.draws(level, each) for each in seconds])
+            lower, upper = np.quantile(draws, [0.025, 0.975], axis=1)
+            curve = {
+                "seconds": seconds,
+                "chance": draws.mean(axis=1),
+                "lower": lower,
+                "upper": upper,
+            }
+            curves.append(pl.DataFrame({"level": level, **curve}))
+        return pl.concat(curves)
 
 
-def time_slope(model: Model, level: str) -> np.ndarray:
-    """Return draws of the change in log odds for one unit of log time, at a cognitive level."""
-    return model.values(LOG_TIME) + model.values(f"{LOG_TIME}:{LEVEL}[{level}]")
-
-
-def predicted_chance(model: Model, responses: pl.DataFrame | None) -> pl.DataFrame | None:
-    """Return the chance of success for a typical student and item, over the usual times.
-
-    Factors are at their reference and numbers at their mean. None if the model has no time,
-    or terms that cannot be set in this way.
-    """
-    centre = model.info.get("log_time_centre")
-    if centre is None or not model.is_plain or LOG_TIME not in model.summary["term"]:
-        return None
-    start = model.values("Intercept")
-    for name in model.info["linear"]:
-        if name != LOG_TIME:
-            if responses is None or not present(responses, name):
-                return None
-            mean = responses[name].cast(pl.Float64).drop_nulls().to_numpy().mean()
-            start = start + mean * model.values(name)
-    thinned = slice(None, None, -(-len(start) // _MOST_DRAWS))
-    curves = []
-    for level in levels_of(model):
-        shortest, longest = _usual_log_minutes(responses, level, centre)
-        log_minutes = np.linspace(shortest, longest, _STEPS)
-        logit = (start + model.values(f"{LEVEL}[{level}]"))[thinned] + np.outer(
-            log_minutes - centre, time_slope(model, level)[thinned]
-        )
-        chance = expit(logit)
-        lower, upper = np.quantile(chance, [0.025, 0.975], axis=1)
-        curve = {"seconds": 60 * np.exp(log_minutes), "chance": chance.mean(axis=1)}
-        curves.append(pl.DataFrame({"level": level, **curve, "lower": lower, "upper": upper}))
-    return pl.concat(curves)
-
-
-def _usual_log_minutes(responses: pl.DataFrame | None, level: str, centre: float) -> np.ndarray:
-    """Return the range that holds 90% of a level's times, so that no curve is extrapolated."""
-    if responses is not None and present(responses, "time"):
-        rows = responses.select(present(responses, "time", LEVEL))
-        if level != ALL_ITEMS and LEVEL in rows.columns:
-            rows = rows.filter(standard_levels(pl.col(LEVEL).cast(pl.String)) == level)
-        if rows["time"].count():
-            return np.log(np.quantile(rows["time"].drop_nulls(), [0.05, 0.95]) / 60)
-    return centre + np.array([-1.0, 1.0])
-
-
-def chance_figure(model: Model, curves: pl.DataFrame) -> Figure:
+def chance_figure(chances: Chances) -> Figure:
     """Return the predicted chance against time, with a curve for each of the first levels."""
-    levels = levels_of(model)[: len(COLOURS)]
-    curves = curves.filter(pl.col("level").is_in(levels))
+    model, curves = chances.model, chances.curves()
+    levels = chances.levels[: len(COLOURS)]
     curves = curves.with_columns(
         time=pl.Series(map(duration, curves["seconds"])),
         shown=pl.Series(map(percent, curves["chance"])),
     )
     x = time_axis("seconds", "Time spent on the item (logarithmic scale)", curves["seconds"])
-    y = share_axis("chance", "Chance of a right answer")
+    y = share_axis("chance", f"Chance of {model.success}")
     legend = {"symbolType": "stroke", "symbolSize": 700, "symbolStrokeWidth": 2.5}
     colour = category("level", levels, COLOURS, legend=legend)
     hover = tooltip(level="Level", time="Time", shown="Chance")
@@ -114,15 +141,16 @@ def chance_figure(model: Model, curves: pl.DataFrame) -> Figure:
     ]
     return Figure(
         "chance-of-success",
-        "Chance of a right answer, by time spent",
+        f"Chance of {model.success}, by time spent",
         "For a typical student and item"
         + (f" ({', '.join(held)}). " if held else ". ")
+        + f"The upright line is the usual time, {duration(chances.usual_seconds)}. "
         + (
             "Add the table of `fit-score --draws-out` for 95% bands."
             if model.draws is None
             else "Bands are 95% intervals."
         )
-        + (f" The first {len(levels)} levels are drawn." if levels != levels_of(model) else ""),
-        chart(300, bands, lines, targets),
+        + (f" The first {len(levels)} levels are drawn." if levels != chances.levels else ""),
+        chart(300, bands, reference_line("x", round(chances.usual_seconds, 2)), lines, targets),
         {"curves": curves},
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from respcli.quiz.imputation.impute import MAX_ITEM_SHARE
 from respcli.report.blocks import Block, Grid, Heading, Section, Text
 from respcli.report.figure import (
     GREY,
@@ -19,9 +20,10 @@ from respcli.report.figure import (
 )
 from respcli.report.formats import duration, interval, number, percent, whole
 from respcli.report.quiz.fits import Model
+from respcli.report.quiz.summary import Quiz
 from respcli.sampling.convergence import R_HAT
 from respcli.tables.responses import present
-from respcli.wording import count
+from respcli.wording import count, listing
 
 _NAMES = {"time": "Time", "score": "Success"}
 _KEPT, _IMPUTED = "Recorded and kept", "Imputed"
@@ -31,6 +33,15 @@ def checks_section(responses: pl.DataFrame | None, models: Sequence[Model]) -> S
     """Return the checks that the tables allow; the section may be empty."""
     blocks = [*_imputation(responses), *_convergence(models), *_predictive(models)]
     return Section("checks", "Checks", blocks)
+
+
+def imputation_choices(quiz: Quiz, said: Sequence[str]) -> list[str]:
+    """Return the items with many of their times replaced, unless `impute` has ``said`` so."""
+    items = quiz.items.filter(pl.col("replaced") > MAX_ITEM_SHARE)
+    if items.is_empty() or any(items["id"][0] in each and "replace" in each for each in said):
+        return []
+    shares = [f"{item} ({percent(share)})" for item, share in items["item", "replaced"].rows()]
+    return [f"The models use imputed times for much of these items: {listing(shares, 10)}."]
 
 
 def _imputation(responses: pl.DataFrame | None) -> list[Block]:
@@ -54,7 +65,8 @@ def _imputation(responses: pl.DataFrame | None) -> list[Block]:
         f"{count(replaced['person'].n_unique(), 'student')}) had to be replaced: "
         f"{' and '.join(kinds)}. Each got a plausible time from a similar response, in "
         f"{count(responses['imputation'].n_unique(), 'separate draw')}, so that the intervals "
-        "include this uncertainty. The figures of items and students show times as recorded."
+        "include this uncertainty. The figure of time spent on each item has the first of these "
+        "draws; all else shows times as recorded."
     )
     times = pl.concat(
         [

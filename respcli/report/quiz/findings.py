@@ -2,24 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtri
 
+from respcli.quiz.marks.keys import MIN_RESPONSES, QUESTIONED
 from respcli.report.formats import duration, number, percent
-from respcli.report.quiz.marks import Quiz
-from respcli.tables.responses import BLOOM_LEVELS
+from respcli.report.quiz.summary import Quiz
+from respcli.tables.responses import BLOOM_RANKS
 
-#: An item with fewer responses gets no verdict.
-MIN_RESPONSES = 10
 VERY_EASY, VERY_HARD = 0.95, 0.30
-#: How far an item must lie from the others of its level: in share correct, in time, and in
+#: How far an item must lie from the others of its level: in easiness, in time, and in
 #: standard errors.
 EASINESS_GAP, TIME_FACTOR, CLEAR = 0.20, 1.5, 3.0
-#: A student is listed this many standard deviations below classmates on the same items.
-BEHIND = 1.5
+#: Under this mark a student is listed however the class did: most of the quiz was beyond them.
+FAILING = 0.5
+#: Above it, they must trail the class's middle student by this many SDs of the class's marks,
+#: taken as a gap within these limits. Many weak students widen the SD, and must not hide in it.
+BEHIND, LEAST_GAP, MOST_GAP = 1.5, 0.10, 0.25
 
 
 def very_easy(quiz: Quiz) -> dict[str, str]:
@@ -28,116 +28,85 @@ def very_easy(quiz: Quiz) -> dict[str, str]:
 
 
 def very_hard(quiz: Quiz) -> dict[str, str]:
-    """Return the items that few students got right."""
+    """Return the items on which little of the credit was earned."""
     return _by_easiness(quiz, pl.col("easiness") <= VERY_HARD)
 
 
 def _by_easiness(quiz: Quiz, rule: pl.Expr) -> dict[str, str]:
     items = quiz.items.filter(rule, pl.col("n") >= MIN_RESPONSES)
     return {
-        item: f"{percent(easiness)} correct."
+        item: f"Easiness {percent(easiness)}."
         for item, easiness in items.select("item", "easiness").iter_rows()
     }
 
 
 def likely_wrong_keys(quiz: Quiz) -> dict[str, str]:
-    """Return the items on which the better students lose credit.
-
-    Either an option without credit is the commonest and draws the stronger students (or
-    two in three of all), or the score runs against the rest of the quiz. That last test
-    is one-sided at 5% over all items, so a sound quiz seldom gets an alarm.
-    """
-    items = quiz.items.filter(pl.col("n") >= MIN_RESPONSES)
-    cut = ndtri(0.05 / max(items.height, 1))
-    backwards = items.filter(pl.col("agreement").arctanh() * (pl.col("n") - 3).sqrt() < cut)
-    found = {
-        item: f"Students who did well on the other items did worse on this one "
-        f"(correlation {number(agreement)})."
-        for item, agreement in backwards.select("item", "agreement").iter_rows()
-    }
-    for rival in _commonest_wrong_options(quiz).iter_rows(named=True):
-        stronger = (rival["z"] or 0) > ndtri(0.975)
-        if stronger or rival["share"] >= 2 / 3 or rival["item"] in found:
-            found[rival["item"]] = (
-                f"{percent(rival['share'])} chose “{rival['answer']}”, which earns no credit, "
-                f"and only {percent(rival['credited'])} an answer that does."
-                + (" They did better than the rest on the other items." if stronger else "")
+    """Return the items whose key `marks` questions, each with the figures behind the doubt."""
+    found = {}
+    for item in quiz.items.filter(key_check=QUESTIONED).iter_rows(named=True):
+        sentence = f"Easiness {percent(item['easiness'])}"
+        if (item_rest := item["item_rest"]) is not None:
+            sentence += f", item-rest correlation {number(item_rest)}"
+            if item_rest < -0.005:
+                sentence += ": those who did better on the other items did worse on this one"
+        if item["likely_key"] is not None:
+            options = quiz.analysis.options.filter(question=item["question"])
+            share, mark = options.filter(answer=item["likely_key"])["share", "mean_mark"].row(0)
+            sentence += (
+                f". {percent(share)} chose “{item['likely_key']}”, which earns no credit; their "
+                f"average mark is {percent(mark)}"
             )
-    return {item: found[item] for item in items["item"] if item in found}
-
-
-def _commonest_wrong_options(quiz: Quiz) -> pl.DataFrame:
-    """Return the options without credit that more students chose than earned any credit."""
-    chosen = quiz.responses.drop_nulls(["answer", "score"]).with_columns(
-        n=pl.len().over("item"),
-        credited=(pl.col("score") > 0).mean().over("item"),
-        choosers=pl.len().over("item", "answer"),
-        credit=pl.col("score").max().over("item", "answer"),
-        lead=(pl.col("rest").mean().over("item", "answer") - pl.col("rest").mean().over("item"))
-        / pl.col("rest").std().over("item"),
-    )
-    share = pl.col("choosers") / pl.col("n")
-    return (
-        chosen.filter(pl.col("n") >= MIN_RESPONSES, pl.col("credit") == 0)
-        .filter(share > pl.col("credited"))
-        # The mean of k values drawn without replacement has variance (1 - k/n) / k.
-        .with_columns(share=share, z=pl.col("lead") * (pl.col("choosers") / (1 - share)).sqrt())
-        .with_columns(pl.col("z").fill_nan(None))
-        .sort("item", "choosers", "answer")
-        .unique("item", keep="last", maintain_order=True)
-    )
+        found[item["item"]] = sentence + "."
+    return found
 
 
 def out_of_level(quiz: Quiz) -> dict[str, str]:
     """Return the items that behave more like another cognitive level than like their own."""
-    items = quiz.items.drop_nulls("level").with_columns(
-        demand=-pl.when(pl.col("n") >= MIN_RESPONSES).then("easiness"),
-        log_time=pl.when(pl.col("n_timed") >= MIN_RESPONSES).then(pl.col("median_time").log()),
-    )
-    found = {}
-    for item in items.iter_rows(named=True):
-        others = items.filter(pl.col("item") != item["item"])
-        level, parts = item["level"], []
-        usual = _departure(item, others, "demand", EASINESS_GAP, item["easiness_se"])
-        if usual is not None:
-            parts.append(
-                f"{'Harder' if item['demand'] > usual else 'Easier'} than the other {level} "
-                f"items: {percent(item['easiness'])} correct, against {percent(-usual)}."
-            )
-        usual = _departure(item, others, "log_time", np.log(TIME_FACTOR), item["log_time_se"])
-        if usual is not None:
-            parts.append(
-                f"{'Slower' if item['log_time'] > usual else 'Quicker'} than the other {level} "
-                f"items: {duration(item['median_time'])}, against {duration(np.exp(usual))}."
-            )
-        if parts:
-            found[item["item"]] = " ".join(parts)
-    return found
+    items = quiz.items.drop_nulls("level")
+    found: dict[str, list[str]] = {item: [] for item in items["item"]}
+    demand = -pl.when(pl.col("n") >= MIN_RESPONSES).then("easiness")
+    for item, level, own, usual in _departures(items, demand, EASINESS_GAP, "easiness_se"):
+        found[item].append(
+            f"{'Harder' if own > usual else 'Easier'} than the other {level} items: easiness "
+            f"{percent(-own)}, against {percent(-usual)}."
+        )
+    time = pl.when(pl.col("n_times") >= MIN_RESPONSES).then(pl.col("median_time").log())
+    for item, level, own, usual in _departures(items, time, np.log(TIME_FACTOR), "log_time_se"):
+        found[item].append(
+            f"{'Slower' if own > usual else 'Quicker'} than the other {level} items: "
+            f"{duration(np.exp(own))}, against {duration(np.exp(usual))}."
+        )
+    return {item: " ".join(parts) for item, parts in found.items() if parts}
 
 
-def _departure(
-    item: dict[str, Any], others: pl.DataFrame, measure: str, gap: float, error: float | None
-) -> float | None:
-    """Return the typical value of the item's level if the item departs from it.
+def _departures(
+    items: pl.DataFrame, measure: pl.Expr, gap: float, error: str
+) -> list[tuple[str, str, float, float]]:
+    """Return each item that departs from its level: with the level, its value and the others'.
 
     The measure rises with demand. Among Bloom's levels, the item must also pass the typical
     item of the levels on that side: a hard item of the top level is as designed.
     """
-    others = others.drop_nulls(measure)
-    peers = others.filter(pl.col("level") == item["level"])[measure]
-    if item[measure] is None or len(peers) < 2:
-        return None
-    usual = float(np.median(peers))
-    side = np.sign(item[measure] - usual)
-    if abs(item[measure] - usual) < max(gap, CLEAR * (error or 0)):
-        return None
-    if item["level"] in BLOOM_LEVELS:
-        rank = BLOOM_LEVELS.index(item["level"])
-        levels = BLOOM_LEVELS[rank + 1 :] if side > 0 else BLOOM_LEVELS[:rank]
-        beyond = others.filter(pl.col("level").is_in(levels))[measure]
-        if beyond.is_empty() or side * (item[measure] - np.median(beyond)) < 0:
-            return None
-    return usual
+    rows = items.select("item", "level", measure.alias("own"), pl.col(error).fill_null(0))
+    rows = rows.drop_nulls("own")
+    values = rows["own"].to_numpy()
+    ranks = np.array([BLOOM_RANKS.get(level, np.nan) for level in rows["level"]])
+    found = []
+    for (level,), peers in rows.partition_by("level", as_dict=True).items():
+        if peers.height < 3:
+            continue
+        rank, ordered = BLOOM_RANKS.get(level), peers.sort("own")
+        own = ordered["own"].to_numpy()
+        # Without one value, the median of the others lies at the same two places or one further.
+        middle, place = np.array([(len(own) - 2) // 2, (len(own) - 1) // 2]), np.arange(len(own))
+        usual = own[middle + (place[:, None] <= middle)].mean(axis=1)
+        departs = np.abs(own - usual) >= np.maximum(gap, CLEAR * ordered[error].to_numpy())
+        for side in (1, -1) if rank is not None else ():
+            beyond = values[side * (ranks - rank) > 0]
+            passes = side * (own - np.median(beyond)) >= 0 if len(beyond) else False
+            departs &= (np.sign(own - usual) != side) | passes
+        found += [(ordered["item"][i], level, own[i], usual[i]) for i in place[departs].tolist()]
+    return found
 
 
 @dataclass(frozen=True)
@@ -152,54 +121,87 @@ class ItemCheck:
     urgent: bool = False
 
 
+KEY_CHECK = ItemCheck(
+    likely_wrong_keys,
+    "credit",
+    "Check the answer key",
+    "likely to have a wrong key",
+    "If the key is right, the item is unusually hard, its wording misleads, or the class shares a "
+    "misconception. If it is wrong, regrade with --key or --drop-item.",
+    urgent=True,
+)
+LEVEL_CHECK = ItemCheck(
+    out_of_level,
+    "level",
+    "Items that do not behave like their cognitive level",
+    "unlike its level",
+    "Reread these items. The topic may be new or well rehearsed, the wording unclear, or "
+    "the level wrongly assigned.",
+)
 ITEM_CHECKS = (
-    ItemCheck(
-        likely_wrong_keys,
-        "score",
-        "Check the answer key",
-        "likely to have a wrong key",
-        "If the key is right, the wording misleads or the class shares a misconception.",
-        urgent=True,
-    ),
-    ItemCheck(
-        out_of_level,
-        "level",
-        "Items that do not behave like their cognitive level",
-        "unlike its level",
-        "Reread these items. The topic may be new or well rehearsed, the wording unclear, or "
-        "the level wrongly assigned.",
-    ),
+    KEY_CHECK,
+    LEVEL_CHECK,
     ItemCheck(
         very_hard,
-        "score",
+        "credit",
         "Very hard items",
         "very hard",
-        "The topic may need more teaching or practice.",
+        "Easiness is the share of an item's credit that students earned. Read the key once more; "
+        "if it is right, the topic may need more teaching or practice.",
     ),
     ItemCheck(
         very_easy,
-        "score",
+        "credit",
         "Very easy items",
         "very easy",
         "These confirm what the class knows, but say little about who needs help.",
     ),
 )
 
+Found = dict[ItemCheck, dict[str, str]]
+
+
+def item_findings(quiz: Quiz) -> Found:
+    """Return what each check that the table allows has picked."""
+    return {check: check.rule(quiz) for check in ITEM_CHECKS if quiz.has(check.needs)}
+
+
+def item_remarks(quiz: Quiz, found: Found) -> pl.Series:
+    """Return a few words on each item: whether it counts, and which checks picked it."""
+    remarks = [
+        ["dropped"] * dropped
+        + ["worth no points"] * (not scored and not dropped)
+        + [check.remark for check, sentences in found.items() if item in sentences]
+        for item, scored, dropped in quiz.items.select("item", "scored", "dropped").iter_rows()
+    ]
+    return pl.Series("remarks", [", ".join(each) for each in remarks])
+
+
+def gap_that_counts(quiz: Quiz) -> float:
+    """Return how far below the class's middle student a mark must lie to be listed for that."""
+    spread = quiz.students.select((pl.col("mark") - pl.col("class_mark")).std()).item()
+    return round(float(np.clip(BEHIND * (spread or 0), LEAST_GAP, MOST_GAP)), 2)
+
 
 def may_need_help(quiz: Quiz, mastery: float) -> pl.DataFrame:
-    """Return the students far behind the class, lowest first, with ``signs`` of why.
+    """Return the students who failed or are far behind, lowest first, with ``signs`` of why.
 
-    Marks are compared with the class's on the same items, since forms may differ.
+    ``typical_mark`` is what the class's middle student would earn on the same items.
     """
-    lead = pl.col("mark") - pl.col("class_mark")
+    mark, typical = pl.col("mark").round(9), pl.col("typical_mark")
+    middle = (pl.col("class_mark") + (mark - pl.col("class_mark")).median()).clip(0, 1)
     signs = {
         "answered in under half the usual time": pl.col("pace") < 0.5,
         "took over twice the usual time": pl.col("pace") > 2,
-        "jumped back and forth": pl.col("rod_level") == "high",
-        "left items unanswered": pl.col("unanswered") > 0,
+        "jumped back and forth": pl.col("jumped"),
+        "left items unanswered": pl.col("n_unanswered") > 0,
+        "has items not yet marked": pl.col("n_unmarked") > 0,
+        "missed a quiz": pl.col("n_missed") > 0,
     }
+    behind = (typical - mark).round(9) >= gap_that_counts(quiz)
     return (
-        quiz.students.filter(lead < -BEHIND * lead.std(), pl.col("mark") < mastery)
+        quiz.students.with_columns(typical_mark=middle)
+        .filter(mark < mastery, (mark < FAILING) | behind)
         .with_columns(
             signs=pl.concat_str(
                 [pl.when(rule).then(pl.lit(sign)) for sign, rule in signs.items()],
@@ -207,5 +209,5 @@ def may_need_help(quiz: Quiz, mastery: float) -> pl.DataFrame:
                 ignore_nulls=True,
             )
         )
-        .sort(lead.round(9), maintain_order=True)
+        .sort(mark, maintain_order=True)
     )

@@ -1,34 +1,21 @@
 """The two mixed models: what they say in words, then as a plot and a table."""
 
-import numpy as np
+from collections.abc import Sequence
+from math import exp
+
 import polars as pl
-from scipy.special import expit, logit
 
 from respcli.report.blocks import Block, Bullets, Finding, Grid, Heading, Section, Text
 from respcli.report.figure import Figure, interval_rows, ratio_axis, tooltip
-from respcli.report.formats import interval, number, percent, ratio
-from respcli.report.quiz.chance import (
-    ALL_ITEMS,
-    chance_figure,
-    levels_of,
-    predicted_chance,
-    time_slope,
-)
-from respcli.report.quiz.fits import (
-    LEVEL,
-    LOG_TIME,
-    ROD,
-    Model,
-    Term,
-    coefficients,
-    effect_size,
-    has_slopes,
-)
-from respcli.tables.table import Table
+from respcli.report.formats import duration, interval, percent, ratio, significant
+from respcli.report.labels import short_names
+from respcli.report.quiz.chance import Chances, chance_figure
+from respcli.report.quiz.effects import Effect, changed, effect_size, effects_of
+from respcli.report.quiz.fits import LEVEL, LOG_TIME, Model, Term
 from respcli.wording import listing
 
 MAX_DRAWN, MAX_SENTENCES = 40, 8
-_TITLES = {"time": "What goes with longer times", "score": "What goes with right answers"}
+_TITLES = {"time": "What goes with longer times", "score": "What goes with success"}
 _RATIOS = {"time": "Time ratio", "score": "Odds ratio"}
 _VERDICTS = {
     "time": {1: "longer", -1: "shorter", 0: "unclear"},
@@ -36,213 +23,194 @@ _VERDICTS = {
 }
 _READING = {
     "time": "A time ratio of 1.5 means half as long again, other things being equal.",
-    "score": "An odds ratio above 1 means a better chance of a right answer, other things being "
-    "equal; from 1.5, 3.5 and 9 (or their reciprocals) an effect is small, medium and large.",
+    "score": "An odds ratio above 1 means a better chance, other things being equal; from 1.5, "
+    "3.5 and 9 (or their reciprocals) an effect is small, medium and large.",
 }
-_JUMPING = {"medium": "Some jumping between items", "high": "Much jumping between items"}
-#: The chance of success from which effects are illustrated.
-_EXAMPLE = 0.7
 #: A separated fit's interval is drawn only this far.
 _RATIO_RANGE = (0.001, 1000)
 
 
+def _factor(change: float) -> float:
+    return exp(min(change, 50))
+
+
 def model_finding(model: Model) -> Finding:
-    """Return the model's clear results in plain words."""
-    clear = model.effects.filter(pl.col("direction") != 0)
-    by_level = _about_time(model)
-    subjects = list(by_level or [])
-    for name, mean in clear.select("term", "mean").iter_rows():
-        if by_level is None or not _is_time(model.term(name)):
-            subjects.append(_in_words(model, name, mean))
+    """Return the model's clear results in plain words, under the names that its plot has."""
+    effects, chances = effects_of(model), Chances.of(model)
+    if sum(effect.within for effect in effects) == len(model.levels) > 0:
+        # Each level's own slope says more than its difference from the reference.
+        effects = [effect for effect in effects if effect.within or effect.term.kind != "slope"]
+    subjects = [(each.label, _in_words(model, chances, each)) for each in effects if each.direction]
     if not subjects:
-        return Finding(_TITLES[model.family], "Nothing in the model makes a clear difference.")
+        advice = "Nothing in the model makes a clear difference."
+        return Finding(_TITLES[model.family], advice if effects else "The model compares nothing.")
     advice = "These go together, other things being equal; that does not show a cause."
+    if chances:
+        advice += " Chances are those of a typical student on a typical item."
     if len(subjects) > MAX_SENTENCES:
         advice += " The model's table has more."
-    if fragile := {name for fit in model.variants.values() for name in changed(model, fit)}:
-        labels = [model.label(name) for name in model.summary["term"] if name in fragile]
-        advice += f" The verdict on {listing(labels, 3)} depends on the model used."
+    turned = {label for other in model.variants.values() for label in changed(model, other)}
+    if fragile := [f"“{effect.label}”" for effect in effects if effect.label in turned]:
+        advice += f" The verdict on {listing(fragile, 3)} depends on the model used."
     return Finding(_TITLES[model.family], advice, subjects[:MAX_SENTENCES])
 
 
-def _is_time(term: Term) -> bool:
-    return term.kind == "slope" or term.variable == LOG_TIME
-
-
-def _about_time(model: Model) -> list[tuple[str, str]] | None:
-    """Return a sentence for each cognitive level at which time clearly matters; needs draws."""
-    if model.draws is None or not model.is_plain or LOG_TIME not in model.summary["term"]:
-        return None
-    subjects = []
-    for level in levels_of(model) if model.has_slopes else [ALL_ITEMS]:
-        slope = time_slope(model, level)
-        lower, upper = np.quantile(slope, [0.025, 0.975])
-        if lower > 0 or upper < 0:
-            subject = "Twice the time" + ("" if level == ALL_ITEMS else f" on {level} items")
-            subjects.append((subject, _as_chance(np.log(2) * slope.mean(), "") + "."))
-    return subjects
-
-
-def _as_chance(log_odds: float, than: str) -> str:
-    """Put a change in log odds in terms of a chance, which needs no statistics to read."""
-    chance = expit(logit(_EXAMPLE) + log_odds)
-    return (
-        f"{'More' if log_odds > 0 else 'Fewer'} right answers{than}: a {percent(_EXAMPLE)} "
-        f"chance becomes {percent(chance)}"
-    )
-
-
-def _in_words(model: Model, name: str, mean: float) -> tuple[str, str]:
-    """Return whom or what a coefficient is about, and what it says."""
-    term, subject, than = model.term(name), model.label(name), ""
-    factor = float(np.exp(min(mean, 50)))
-    if not (model.is_plain and model.has_ratios):
-        return subject, f"Coefficient {number(mean)}; read it with the model's other terms."
-    reference = model.references.get(term.variable)
-    if term.kind == "slope":
-        sign = f"A {'better' if mean > 0 else 'worse'} sign than on {reference} items."
-        return f"A long time on {term.level} items", sign
-    if term.variable == LEVEL:
-        subject, than = f"{term.level} items", f" than on {reference} items"
-    elif term.variable == ROD and reference == "low" and term.level in _JUMPING:
-        subject, than = _JUMPING[term.level], " than in the order shown"
-    elif reference:
-        subject, than = f"{term.variable}: {term.level}", f" than with {reference}"
-    if model.family == "score":
-        return subject, f"{_as_chance(mean, than)} (a {effect_size(factor)} effect)."
-    return subject, f"{percent(abs(factor - 1))} {'more' if mean > 0 else 'less'} time{than}."
-
-
-def changed(model: Model, other: Table) -> dict[str, tuple[int, int]]:
-    """Return the coefficients whose direction differs in another fit, with both directions."""
-    both = model.coefficients.join(_comparable(model, other), on="term", maintain_order="left")
-    differing = both.filter(pl.col("direction") != pl.col("direction_right"))
-    return {
-        name: (own, theirs)
-        for name, own, theirs in differing.select("term", "direction", "direction_right").rows()
-    }
-
-
-def _comparable(model: Model, other: Table) -> pl.DataFrame:
-    """Return another fit's coefficients, but for those that have another reference there."""
-    theirs = other.info.get("references", {})
-    moved = {name for name, level in model.references.items() if theirs.get(name) != level}
-    # Beside an interaction, the slope of time is that of the reference level alone.
-    if has_slopes(other.frame) != model.has_slopes or (LEVEL in moved and model.has_slopes):
-        moved.add(LOG_TIME)
-    rows = coefficients(other.frame).filter(pl.col("term") != "Intercept")
-    kept = [model.term(name).variable not in moved for name in rows["term"]]
-    return rows.filter(pl.Series(kept, dtype=pl.Boolean))
-
-
-def model_section(model: Model, responses: pl.DataFrame | None) -> Section:
-    """Return a model's plot and table, its predictions, and how far its conclusions hold."""
-    title = "Model of time" if model.family == "time" else "Model of success"
+def _in_words(model: Model, chances: Chances | None, effect: Effect) -> str:
+    factor = _factor(effect.mean)
     if not model.has_ratios:
-        return Section(f"{model.family}-model", title, [_table(model)])
-    blocks: list[Block] = [
-        Text(f"{_READING[model.family]} A result is clear when its 95% interval leaves out 1."),
-    ]
-    effects = model.effects
-    if effects.height:
-        blocks.append(_interval_figure(model, effects))
-    if model.family == "score" and (curves := predicted_chance(model, responses)) is not None:
-        blocks.append(chance_figure(model, curves))
-    blocks.append(_table(model))
+        return f"A change of {significant(effect.mean)} in the outcome."
+    stated = f"{_RATIOS[model.family].lower()} {ratio(factor)}"
+    if not model.is_plain:
+        return f"{stated.capitalize()}; read it with the model's other terms."
+    if model.family == "time":
+        return f"{percent(abs(factor - 1))} {'more' if factor > 1 else 'less'} time ({stated})."
+    if effect.term.kind == "slope" and not effect.within:
+        return (
+            f"A long time is a {'better' if factor > 1 else 'worse'} sign on the first ({stated})."
+        )
+    stated += f", a {effect_size(factor)} effect"
+    said = _as_chance(chances, effect) or ("Better odds" if factor > 1 else "Worse odds")
+    return f"{said} ({stated})."
+
+
+def _as_chance(chances: Chances | None, effect: Effect) -> str:
+    """Put an effect in terms of two chances on the plot, which need no statistics to read."""
+    if chances is None:
+        return ""
+    model, term, seconds = chances.model, effect.term, chances.usual_seconds
+    level = term.level if effect.within else chances.levels[0]
+    where = f" at {duration(seconds)}" if model.has_time else ""
+    on = f" on {level} items" if model.levels and not effect.within else ""
+    if effect.within or term.variable == LOG_TIME:
+        seconds = chances.doubled_from(level)
+        after = chances.at(level, 2 * seconds)
+        where = f"{on} at {duration(2 * seconds)}"
+    elif term.variable == LEVEL:
+        after = chances.at(term.level, seconds)
+    else:
+        reference = Term("level", term.variable, model.references.get(term.variable, ""))
+        change = effect.step * (model.values(term) - model.values(reference))
+        after, where = chances.at(level, seconds, change), on + where
+    before = percent(chances.at(level, seconds))
+    if before == percent(after):
+        return ""
+    then = f" at {duration(seconds)}" if effect.within or term.variable == LOG_TIME else ""
+    return f"The chance of {model.success}{where} is {percent(after)}, against {before}{then}"
+
+
+def model_section(model: Model) -> Section:
+    """Return a model's plot and tables, its predictions, and how far its conclusions hold."""
+    title = "Model of time" if model.family == "time" else "Model of success"
+    effects = effects_of(model) if model.has_ratios else []
+    blocks: list[Block] = [Text(model.reading)] if model.family == "score" else []
+    if effects:
+        reading = f"{_READING[model.family]} A result is clear when its 95% interval leaves out 1."
+        blocks += [Text(reading), _interval_figure(model, effects), _effects_table(model, effects)]
+    if model.has_time and (chances := Chances.of(model)):
+        blocks.append(chance_figure(chances))
+    blocks += [*_sensitivity(model, effects), Heading("The model as fitted"), _coefficients(model)]
     if notes := model.info.get("notes"):
         blocks.append(Bullets(notes))
-    return Section(f"{model.family}-model", title, [*blocks, *_sensitivity(model)])
+    return Section(f"{model.family}-model", title, blocks)
 
 
-def _interval_figure(model: Model, effects: pl.DataFrame) -> Figure:
-    drawn = effects.head(MAX_DRAWN)
-    limits = (pl.col(name).exp().clip(*_RATIO_RANGE) for name in ("lower", "upper"))
-    rows = drawn.select(
-        *limits,
-        value=pl.col("mean").exp().clip(*_RATIO_RANGE),
-        clear=pl.col("direction") != 0,
-        label=pl.Series(map(model.label, drawn["term"])),
-        shown=pl.Series(map(ratio, drawn["mean"].exp())),
-        limits=pl.Series(_ratio_intervals(drawn)),
-    ).with_row_index("row")
+def _limits(effect: Effect) -> str:
+    return interval(ratio(_factor(effect.lower)), ratio(_factor(effect.upper)))
+
+
+def _interval_figure(model: Model, effects: Sequence[Effect]) -> Figure:
+    drawn = effects[:MAX_DRAWN]
+    short = short_names((effect.label for effect in drawn), 54)
+    rows = pl.DataFrame(
+        {
+            "value": _factor(effect.mean),
+            "lower": _factor(effect.lower),
+            "upper": _factor(effect.upper),
+            "clear": effect.direction != 0,
+            "name": effect.label,
+            "label": short[effect.label],
+            "shown": ratio(_factor(effect.mean)),
+            "limits": _limits(effect),
+        }
+        for effect in drawn
+    )
+    rows = rows.with_columns(pl.selectors.float().clip(*_RATIO_RANGE)).with_row_index("row")
     name = _RATIOS[model.family]
     x = ratio_axis("value", name, *rows.select(pl.min("lower"), pl.max("upper")).row(0))
-    hover = tooltip(label="Term", shown=name, limits="95% interval")
+    hover = tooltip(name="Comparison", shown=name, limits="95% interval")
     return Figure(
         f"{model.family}-model-effects",
         _TITLES[model.family],
         "Lines are 95% intervals. Filled blue points are clear results; hollow grey ones could "
         "lie on either side of 1."
-        + (f" The first {MAX_DRAWN} terms are drawn." if effects.height > MAX_DRAWN else ""),
+        + (f" The first {MAX_DRAWN} are drawn." if len(effects) > MAX_DRAWN else ""),
         interval_rows(x, rows.height, 1, hover),
         {"estimates": rows},
     )
 
 
-def _ratio_intervals(rows: pl.DataFrame) -> list[str]:
-    limits = zip(rows["lower"].exp(), rows["upper"].exp(), strict=True)
-    return [interval(ratio(lower), ratio(upper)) for lower, upper in limits]
+def _effects_table(model: Model, effects: Sequence[Effect]) -> Grid:
+    def verdict(effect: Effect) -> str:
+        sized = effect.direction and model.family == "score"
+        size = f", {effect_size(_factor(effect.mean))}" if sized else ""
+        return _VERDICTS[model.family][effect.direction] + size
 
-
-def _table(model: Model) -> Grid:
-    directions = model.effects.select("term", "direction")
-    rows = model.summary.join(directions, on="term", how="left", maintain_order="left")
-    effects = rows.select(
-        pl.when(pl.col("direction").is_not_null() & model.has_ratios).then(pl.all())
+    return Grid.of(
+        [
+            ("Comparison", "l", [effect.label for effect in effects]),
+            (_RATIOS[model.family], "r", [ratio(_factor(effect.mean)) for effect in effects]),
+            ("95% interval", "r", [*map(_limits, effects)]),
+            ("Verdict", "l", [*map(verdict, effects)]),
+        ]
     )
-    sizes = [
-        ""
-        if way is None or model.family == "time"
-        else effect_size(odds) + ("" if way else ", unclear")
-        for way, odds in zip(rows["direction"], rows["mean"].exp(), strict=True)
-    ]
+
+
+def _coefficients(model: Model) -> Grid:
+    rows = model.summary
     formula = f": {model.info['formula']}" if "formula" in model.info else ""
     limits = zip(rows["lower"], rows["upper"], strict=True)
+    note = (
+        f"A Bayesian mixed model{formula}. Estimates are for one unit of each term. Rows that "
+        "begin with sd give the spread that the other terms leave unexplained."
+    )
+    if model.info.get("categories"):
+        note += " A threshold is added to the log odds to give those of at least its score."
+    if model.draws is None and Term("intercept") not in model.names:
+        note += " Without an intercept, levels can be compared only if the draws are given too."
     return Grid.of(
         [
             ("Term", "l", rows["term"].to_list()),
-            ("Estimate", "r", [*map(number, rows["mean"])]),
-            ("95% interval", "r", [interval(number(low), number(high)) for low, high in limits]),
-            (_RATIOS[model.family], "r", [*map(ratio, effects["mean"].exp())]),
-            ("Its interval", "r", _ratio_intervals(effects)),
-            ("Size", "l", sizes),
+            ("Estimate", "r", [*map(significant, rows["mean"])]),
+            ("95% interval", "r", [interval(*map(significant, ends)) for ends in limits]),
         ],
-        f"A Bayesian mixed model{formula}. Rows that begin with sd give the spread that the "
-        "other terms leave unexplained.",
+        note,
     )
 
 
-def _sensitivity(model: Model) -> list[Block]:
+def _sensitivity(model: Model, effects: Sequence[Effect]) -> list[Block]:
     """Return which conclusions change in the other fits, and those fits side by side."""
     verdicts, lines = _VERDICTS[model.family], []
-    for label, fit in model.variants.items():
-        about = f"{label} ({fit.info['about']})" if "about" in fit.info else label
+    for label, other in model.variants.items():
+        about = f"{label} ({other.info['about']})" if other.info.get("about") else label
         changes = [
-            f"{model.label(name)} goes from {verdicts[own]} to {verdicts[theirs]}"
-            for name, (own, theirs) in changed(model, fit).items()
+            f"“{name}” goes from {verdicts[own]} to {verdicts[theirs]}"
+            for name, (own, theirs) in changed(model, other).items()
         ]
         lines.append(f"{about}: {'; '.join(changes[:MAX_DRAWN]) or 'no conclusion changes'}.")
     lines += model.info.get("variant_notes", [])
-    effects = model.effects
-    if not lines or effects.is_empty():
+    if not lines or not effects:
         return []
 
-    def cells(rows: pl.DataFrame) -> list[str]:
+    def cells(fit: Model) -> list[str]:
         shown = {
-            name: f"{ratio(factor)} {verdicts[way]}"
-            for name, factor, way in rows.select("term", pl.col("mean").exp(), "direction").rows()
+            each.label: f"{ratio(_factor(each.mean))} {verdicts[each.direction]}"
+            for each in effects_of(fit)
         }
-        return [shown.get(name, "") for name in effects["term"]]
+        return [shown.get(effect.label, "") for effect in effects]
 
     blocks: list[Block] = [Heading("Do these conclusions hold?"), Bullets(lines)]
     if model.variants:
-        columns = [
-            (_RATIOS[model.family], "l", [*map(model.label, effects["term"])]),
-            ("This model", "l", cells(effects)),
-            *(
-                (label, "l", cells(_comparable(model, fit)))
-                for label, fit in model.variants.items()
-            ),
-        ]
-        blocks.append(Grid.of(columns))
+        fits = {"This model": model, **model.variants}
+        names = (_RATIOS[model.family], "l", [effect.label for effect in effects])
+        blocks.append(Grid.of([names, *((label, "l", cells(fit)) for label, fit in fits.items())]))
     return blocks

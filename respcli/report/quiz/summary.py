@@ -1,0 +1,180 @@
+"""A quiz as its report reads it: its marks, joined to labels, levels, order and groups."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from respcli.quiz.marks.grouped import one_row_each
+from respcli.quiz.marks.marking import Analysis, analyse
+from respcli.quiz.rod import add_rod
+from respcli.report.blocks import Ref
+from respcli.report.labels import with_assessment
+from respcli.tables.ids import as_ids, index_of, natural_order
+from respcli.tables.kinds.marks import Rules
+from respcli.tables.responses import BLOOM_RANKS, as_recorded, conform, present
+from respcli.tables.text import as_text
+
+NO_LEVEL = "No level"
+#: The kinds of record that a reader can look up.
+STUDENT, ITEM = "Student", "Item"
+_CARRIED = {"cognitive_level": pl.String, "rod": pl.Int64, "rod_level": pl.String}
+
+
+@dataclass(frozen=True)
+class Quiz:
+    """The tables of `marks` with what a report adds. Every column exists, if only as nulls.
+
+    An ``item`` is labelled with its quiz if there are several, and so is a sitting's ``label``.
+    In ``responses``, ``place`` counts a sitting's items as shown and ``step`` as answered;
+    ``time`` is as recorded, and ``model_time`` is that of the first imputed copy.
+    ``levels`` runs from lowest to highest.
+    """
+
+    analysis: Analysis
+    responses: pl.DataFrame
+    items: pl.DataFrame
+    sittings: pl.DataFrame
+    students: pl.DataFrame
+    levels: list[str]
+
+    def has(self, *columns: str) -> bool:
+        """Tell whether each of these columns of the responses holds a value."""
+        return len(present(self.responses, *columns)) == len(columns)
+
+    @property
+    def is_term(self) -> bool:
+        """Whether some student took several quizzes."""
+        return self.sittings.height > self.students.height
+
+    @property
+    def quiz_names(self) -> pl.Series:
+        """Each quiz's name, by its number."""
+        return self.analysis.quizzes["assessment"].fill_null("(no name)")
+
+
+def students_linked(ids: pl.Series) -> list[Ref]:
+    """Return ids as links to the students' records."""
+    return [Ref(STUDENT, each) for each in ids]
+
+
+def items_linked(ids: pl.Series) -> list[Ref]:
+    """Return labels as links to the items' records."""
+    return [Ref(ITEM, each) for each in ids]
+
+
+def first_copy(responses: pl.DataFrame) -> pl.DataFrame:
+    """Return one conformed copy with its recorded times, and the imputed ones as ``model_time``."""
+    time = pl.col("time").cast(pl.Float64, strict=False) if "time" in responses.columns else None
+    imputed = "time_recorded" in responses.columns and time is not None
+    kept = responses.with_columns(model_time=time if imputed else pl.lit(None, pl.Float64))
+    return conform(as_recorded(kept))
+
+
+def summarise(responses: pl.DataFrame, by: Sequence[str] = (), rules: Rules | None = None) -> Quiz:
+    """Return a quiz's responses with the statistics of its items, sittings and students.
+
+    The columns named in ``by`` are kept as text, in ``group 0``, ``group 1`` and so on.
+    """
+    responses = first_copy(responses)
+    if present(responses, "order", "timestamp") and "rod" not in responses.columns:
+        responses = add_rod(responses)
+    analysis = analyse(responses, rules or Rules())
+    when = present(responses, "order", "timestamp")
+    carried = responses.select(
+        "model_time",
+        *(
+            (pl.col(name) if name in responses.columns else pl.lit(None)).cast(dtype).alias(name)
+            for name, dtype in _CARRIED.items()
+        ),
+        *(_group(responses[name]).alias(f"group {place}") for place, name in enumerate(by)),
+        order=pl.col(when[0]).to_physical() if when else pl.lit(None, pl.Int32),
+    ).with_columns(level=standard_levels(pl.col("cognitive_level")))
+    ledger = analysis.ledger
+    rows = ledger.hstack(carried[ledger["row"]]).with_columns(
+        # A response that was filled in takes these from the rest of its sitting.
+        pl.col("^group .*$", "rod", "rod_level").forward_fill().over("sitting")
+    )
+    items = _items(analysis.items, rows)
+    rows = _in_order(rows).with_columns(
+        item=pl.lit(items["item"]).gather("question"),
+        easiness=pl.lit(items["easiness"]).gather("question"),
+        median_time=pl.lit(items["median_time"]).gather("question"),
+    )
+    sittings = _sittings(analysis, rows)
+    found = natural_order(items["level"].drop_nulls()).to_list()
+    levels = sorted(found, key=lambda name: BLOOM_RANKS.get(name, len(BLOOM_RANKS)))
+    return Quiz(analysis, rows, items, sittings, _students(analysis, sittings), levels)
+
+
+def _group(values: pl.Series) -> pl.Series:
+    return (as_ids if values.dtype.is_float() else as_text)(values).fill_null("(missing)")
+
+
+def standard_levels(written: pl.Expr) -> pl.Expr:
+    """Return cognitive levels with Bloom's in their standard letter case."""
+    spelling = {name.lower(): name for name in BLOOM_RANKS}
+    return written.str.to_lowercase().replace_strict(spelling, default=written)
+
+
+def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
+    """Without a position, items count as shown in the order of the item table."""
+    rows = rows.sort("sitting", "position", "question", "slot", nulls_last=True)
+    return rows.with_columns(place=pl.int_range(1, pl.len() + 1).over("sitting")).with_columns(
+        step=pl.col("order").rank("ordinal").over("sitting").cast(pl.Int64)
+    )
+
+
+def _items(items: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    time = pl.col("time")
+    more = one_row_each(
+        rows.drop_nulls("question"),
+        "question",
+        level=pl.col("level").drop_nulls().first(),
+        shown=pl.len(),
+        dropped=pl.col("dropped").any(),
+        # The standard error of a normal sample's median is 1.25 times its mean's.
+        log_time_se=1.25 * time.log().std() / time.count().sqrt(),
+        replaced=(
+            pl.col("model_time").is_not_null() & time.ne_missing(pl.col("model_time"))
+        ).mean(),
+    )
+    labelled = items.with_columns(id="item", item=with_assessment(items, "item"))
+    return labelled.hstack(more.drop("question"))
+
+
+def _sittings(analysis: Analysis, rows: pl.DataFrame) -> pl.DataFrame:
+    """``class_mark`` is the class's mark on the sitting's own items, since forms may differ."""
+    easiness = pl.col("easiness").fill_null(pl.col("credit").mean().over("slot"))
+    more = one_row_each(
+        rows.with_columns(expected=easiness * pl.col("worth")),
+        "sitting",
+        class_mark=pl.col("expected").sum() / pl.col("worth").sum(),
+        pace=(pl.col("time") / pl.col("median_time")).median(),
+        rod=pl.col("rod").first(),
+        rod_level=pl.col("rod_level").first(),
+    )
+    sittings = analysis.sittings.hstack(more.drop("sitting"))
+    several = sittings.height > analysis.students.height
+    return sittings.with_columns(
+        label=with_assessment(sittings, "person") if several else "person",
+        student=index_of(sittings["person"], analysis.students["person"]),
+    )
+
+
+def _students(analysis: Analysis, sittings: pl.DataFrame) -> pl.DataFrame:
+    """Over a term, a student's figures are averages over their sittings."""
+    averaged = ("class_mark", "pace", "total_time", "rod", "mark_before", "draw_effect")
+    more = one_row_each(
+        sittings.with_columns(
+            pl.lit(None, pl.Float64).alias(name)
+            for name in averaged
+            if name not in sittings.columns
+        ),
+        "student",
+        **{name: pl.col(name).mean() for name in averaged},
+        **{name: pl.col(name).sum() for name in ("points_available", "n_unanswered", "n_unmarked")},
+        points=pl.when(pl.col("points").count() > 0).then(pl.col("points").sum()),
+        jumped=(pl.col("rod_level") == "high").mean() >= 0.5,
+    )
+    return analysis.students.hstack(more.drop("student"))
