@@ -10,7 +10,9 @@ from respcli.settings import DEFAULT_THREADS, set_threads
 
 set_threads(DEFAULT_THREADS)
 
+import numpy as np  # noqa: E402
 import polars as pl  # noqa: E402
+from scipy.special import expit  # noqa: E402
 
 from respcli.quiz.imputation.donors import Method  # noqa: E402
 from respcli.quiz.imputation.impute import impute  # noqa: E402
@@ -19,6 +21,34 @@ from respcli.quiz.rod import add_rod  # noqa: E402
 from respcli.simulate.quiz import simulate_quiz  # noqa: E402
 
 COVARIATES = ["study_time", "strategy"]
+#: Each partial score, and what is added to the log odds of full credit for it or more.
+THRESHOLDS = {0.25: 1.8, 0.5: 0.7}
+
+
+def with_partial_credit(
+    responses: pl.DataFrame, truth: pl.DataFrame, seed: int
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Redraw a simulated quiz's scores in four ordered categories, from its recorded times."""
+    log_time = pl.col("time").clip(upper_bound=1200).log()
+    responses = responses.with_columns(pl.col("time").clip(upper_bound=1200))
+    known = add_rod(responses).with_columns(log_time=log_time - log_time.mean(), Intercept=1)
+    effects = dict(truth.filter(parameter="score_effect").select("id", "value").rows())
+    parts = [pl.col(group).replace_strict(effects) for group in ("person", "item")]
+    for term, _, value in truth.filter(id="score").rows():
+        if not term.startswith("sd("):
+            factors = (each.rstrip("]").partition("[") for each in term.split(":"))
+            columns = (
+                pl.col(name) == level if level else pl.col(name) for name, _, level in factors
+            )
+            parts.append(math.prod((column.cast(float) for column in columns), start=pl.lit(value)))
+    logit = known.select(pl.sum_horizontal(parts)).to_series().to_numpy()
+    chance = np.random.default_rng([seed, 1]).random(len(logit))
+    reached = [score * (chance < expit(logit + x)) for score, x in (THRESHOLDS | {1: 0}).items()]
+    names = [f"threshold({score})" for score in THRESHOLDS]
+    more = pl.DataFrame({"parameter": names, "id": "score", "value": list(THRESHOLDS.values())})
+    return known.select(responses.columns).with_columns(score=np.max(reached, 0)), truth.vstack(
+        more
+    )
 
 
 def covered(seed: int, m: int, method: Method) -> pl.DataFrame:

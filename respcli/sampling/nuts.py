@@ -9,7 +9,6 @@ import jax
 import numpy as np
 from numpyro.infer import NUTS, init_to_median
 
-import respcli.sampling.runtime  # noqa: F401
 from respcli.sampling.convergence import Health, Watched
 from respcli.settings import in_parallel
 
@@ -42,8 +41,12 @@ class NutsChains:
 
     ``args`` are trees of arrays, and are traced; bind anything else to the model beforehand.
     ``watch`` picks what must converge from :attr:`draws`. Past ``most_draws`` a chain, every
-    second draw is dropped, so that memory stays bounded.
+    second draw is dropped, so that memory stays bounded. Use it within `runtime.configured`.
     """
+
+    _draws: dict[str, list[np.ndarray]]
+    _accepted: np.ndarray
+    _divergences: int
 
     def __init__(
         self,
@@ -108,7 +111,7 @@ class NutsChains:
         #: The transitions a chain so far, and how many of them there are to a kept draw.
         self.length, self.thinning = 0, 1
         self._states: list[Any] = []
-        self._draws: dict[str, list[np.ndarray]] = {}
+        self._draws = {}
         self._sums: dict[str, Any] = {}
         self._accepted, self._divergences = np.zeros(self._nuts.chains), 0
 

@@ -82,5 +82,5 @@ def _set(name: str, value: object) -> None:
 
 
 # Until every sampler enters `configured` itself, importing this module does so for good.
-_for_good = configured()
-_for_good.__enter__()
+_apply()
+_users = 1

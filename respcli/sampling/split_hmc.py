@@ -13,8 +13,6 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 from numpyro.infer.mcmc import MCMCKernel
 
-import respcli.sampling.runtime  # noqa: F401
-
 QUARTER_TURN = jnp.pi / 2
 #: The threshold of Stan and NumPyro.
 _DIVERGENT_ENERGY = 1000.0
@@ -56,9 +54,8 @@ class Tuning(NamedTuple):
 class SplitHMC(MCMCKernel):
     """Samples exp(-departure(position) - |normal coordinates|² / 2), exactly.
 
-    ``departure(position, value_needed)`` returns its value and any arrays derived on the way,
-    which are kept as the draws. Within a trajectory only its gradient is used, and
-    ``value_needed`` is false. Pass a :class:`Point` as the initial parameters.
+    ``departure(position)`` returns its value and any arrays derived on the way, which are kept
+    as the draws. Pass a :class:`Point` as the initial parameters.
     """
 
     def __init__(self, departure: Callable[..., tuple[jax.Array, Any]], tuning: Tuning):
@@ -96,11 +93,11 @@ class SplitHMC(MCMCKernel):
         cos, sin = jnp.where(normal, jnp.cos(step), 1.0), jnp.where(normal, jnp.sin(step), 0.0)
         drift, kick = jnp.where(normal, sin, step * speed), step / 2 * speed
 
-        def advance(number: jax.Array, moving: tuple[Point, jax.Array]) -> tuple[Point, jax.Array]:
+        def advance(_: jax.Array, moving: tuple[Point, jax.Array]) -> tuple[Point, jax.Array]:
             point, momentum = moving
             momentum = momentum - kick * point.gradient
             position = cos * point.position + drift * momentum
-            (departure, derived), gradient = self._evaluate(position, number == steps - 1)
+            (departure, derived), gradient = self._evaluate(position)
             momentum = cos * momentum - sin * point.position - kick * gradient
             return Point(position, departure, gradient, derived), momentum
 

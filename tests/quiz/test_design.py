@@ -92,10 +92,8 @@ def test_an_id_reused_by_two_quizzes_is_two_items(completed):
     assert [len(group.levels) for group in design(table)[0].groups] == [170, 28]
 
 
-def test_partial_credit_needs_a_threshold(completed):
+def test_a_threshold_cuts_partial_credit_to_right_or_wrong(completed):
     table = completed.with_columns(score=pl.col("score") * 0.8)
-    with pytest.raises(InputError, match="--correct-at"):
-        design(table, "score")
     outcome = design(table, "score", correct_at=0.8)[0].variables.outcome
     assert outcome.tolist() == completed["score"].to_list()
 

@@ -13,6 +13,8 @@ from respcli.quiz.mixed.fit import fit_score, fit_time
 from respcli.quiz.mixed.sampler import posterior
 from respcli.sampling import diagnostics
 
+pytestmark = pytest.mark.usefixtures("jax_configured")
+
 PERSONS, ITEMS = 40, 6
 PERSON, ITEM = np.divmod(np.arange(PERSONS * ITEMS), ITEMS)
 
@@ -91,19 +93,6 @@ def test_times_with_nested_groups_and_the_papers_priors(monkeypatch):
     responses = table(team=team, time=60 * np.exp(log_time))
     fit = fit_time(responses, formula="~ (1 | team/person)", paper=True, min_ess=3000)
     assert_same_posterior(fit, model)
-
-
-def test_four_correlations_have_numpyros_lkj_density():
-    def root(parameters):
-        return posterior._correlation_root(parameters, 4)[0]
-
-    @jax.jit
-    def difference(parameters):
-        jacobian = jax.jacfwd(root)(parameters)[np.tril_indices(4, -1)]
-        plain = dist.LKJCholesky(4, 2).log_prob(root(parameters)) + jnp.linalg.slogdet(jacobian)[1]
-        return posterior._correlation_root(parameters, 4)[1] - plain
-
-    assert np.ptp([difference(x) for x in np.random.default_rng(0).normal(size=(5, 6))]) < 1e-9
 
 
 def test_the_written_out_factorisation_equals_the_librarys():

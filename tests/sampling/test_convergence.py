@@ -58,7 +58,7 @@ def test_divergences_shorten_the_steps_and_are_refused_if_they_stay():
         run(Autoregressive(divergent=(0.2, 0.05)))
 
 
-def test_nuts_gives_a_conjugate_posterior():
+def test_nuts_gives_a_conjugate_posterior(jax_configured):
     def model(counts):
         rate = numpyro.sample("rate", dist.Gamma(2.0, 1.0))
         numpyro.deterministic("twice", 2 * rate)

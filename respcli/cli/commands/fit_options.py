@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from respcli.cli.options import Use
 from respcli.cli.stage import Stage
 
 if TYPE_CHECKING:
@@ -27,14 +28,20 @@ Formula = Annotated[
 Paper = Annotated[
     bool, typer.Option("--paper", help="The model and priors of Liu et al.: no item effects.")
 ]
+Sampler = Annotated[
+    Literal["auto", "nuts"],
+    typer.Option(help="The tuned sampler, or NumPyro's NUTS on the same model (far slower)."),
+]
 MinEss = Annotated[
     int, typer.Option(metavar="N", help="Effective draws of each parameter, over all copies.")
 ]
 DrawsOut = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write the posterior draws here.")
+    Path | None, typer.Option(metavar="FILE", help="Write the posterior draws here."), Use.TABLE_OUT
 ]
 EffectsOut = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write persons' and items' effects here.")
+    Path | None,
+    typer.Option(metavar="FILE", help="Write persons' and items' effects here."),
+    Use.TABLE_OUT,
 ]
 
 

@@ -15,6 +15,7 @@ def fit_score(
     formula: shared.Formula = None,
     paper: shared.Paper = False,
     correct_at: CorrectAt = None,
+    sampler: shared.Sampler = "auto",
     min_ess: shared.MinEss = 1000,
     draws_out: shared.DrawsOut = None,
     effects_out: shared.EffectsOut = None,
@@ -35,6 +36,7 @@ def fit_score(
         formula=formula,
         paper=paper,
         correct_at=correct_at,
+        sampler=sampler,
         min_ess=min_ess,
         seed=seed,
     )

@@ -14,6 +14,7 @@ def fit_time(
     categorical: shared.Categorical = None,
     formula: shared.Formula = None,
     paper: shared.Paper = False,
+    sampler: shared.Sampler = "auto",
     min_ess: shared.MinEss = 1000,
     draws_out: shared.DrawsOut = None,
     effects_out: shared.EffectsOut = None,
@@ -33,6 +34,7 @@ def fit_time(
         categorical=categorical or (),
         formula=formula,
         paper=paper,
+        sampler=sampler,
         min_ess=min_ess,
         seed=seed,
     )

@@ -1,54 +1,84 @@
 """Posterior predictive checks: does the fitted model produce data like those it was given?"""
 
-from typing import Any
-
 import numpy as np
-from scipy.special import expit
 
 from respcli.quiz.mixed.design import Design
-from respcli.tables.ids import encode
+from respcli.settings import in_parallel
+from respcli.tables.kinds.fits import PredictiveCheck
 
 _REPLICATES = 200
+#: Replicates are made this many at a time, which takes one pass over the design.
+_BATCH = 8
+_OF_RIGHT_OR_WRONG = (
+    "share correct",
+    "SD of persons' shares correct",
+    "share of persons with all correct",
+    "SD of items' shares correct",
+)
+_OF_CATEGORIES = (
+    "mean score",
+    "SD of persons' mean scores",
+    "share of persons always in the top category",
+    "SD of items' mean scores",
+)
 
 
 def predictive_checks(
     design: Design, coefficients: np.ndarray, residual_sd: np.ndarray, rng: np.random.Generator
-) -> list[dict[str, Any]]:
+) -> list[PredictiveCheck]:
     """Compare statistics of the first copy with those of data drawn from its posterior.
 
     ``lower`` and ``upper`` hold 95% of the replicates, and ``p`` is the share of them above
     the observed value, ties counting half. A ``p`` near 0 or 1 shows misfit.
     """
-    rows = design.rows(0)
-    matrix = rows.matrix(design.size)
-    person, item = (_Grouping(encode(design.variables.ids[n])[0]) for n in ("person", "item"))
-    statistics = _of_times if design.family == "time" else _of_scores
+    rows, variables = design.rows(0), design.variables
+    matrix, size = rows.matrix(design.size).astype(np.float32), len(rows.outcome)
+    person, item = (
+        _Grouping(ids[variables.copies[0]]) for ids in (variables.person, variables.item)
+    )
+    top, categories = design.gaps + 1, variables.categories
+    graded = (item.means(rows.outcome > top) == 0)[item.codes]
+    # A score stands for its category's mean; the last is for a wrong answer on an ungraded item.
+    worth = np.array([*(each.mean for each in categories), 0] if categories else [0.0, 1.0])
 
     def measure(outcome: np.ndarray) -> dict[str, float]:
-        return statistics(design.origin + design.unit * outcome, person, item)
-
-    replicates = []
-    for draw in rng.permutation(len(coefficients))[:_REPLICATES]:
-        predictor = matrix @ coefficients[draw]
         if design.family == "time":
-            outcome = predictor + residual_sd[draw] * rng.standard_normal(len(predictor))
-        else:
-            outcome = (rng.random(len(predictor)) < expit(predictor)).astype(float)
-        replicates.append(list(measure(outcome).values()))
+            return _of_times(design.unit * outcome, person, item)
+        names = _OF_CATEGORIES if categories else _OF_RIGHT_OR_WRONG
+        return dict(
+            zip(names, _of_scores(worth[outcome], outcome == top, person, item), strict=True)
+        )
+
+    def drawn(draw: int, predictor: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if design.family == "time":
+            return predictor + residual_sd[draw] * rng.standard_normal(size, np.float32)
+        uniform = rng.random(size, np.float32).clip(1e-9)
+        latent = predictor + np.log(uniform / (1 - uniform))
+        category = (latent > 0).astype(np.intp)
+        for threshold in design.thresholds(coefficients[draw]):
+            category += latent > -threshold
+        return np.where(graded | (category == top), category, top + 1) if design.gaps else category
+
+    def replicate(job: tuple[np.ndarray, np.random.Generator]) -> list[list[float]]:
+        draws, rng = job
+        predictors = zip(draws, (matrix @ coefficients[draws].T).T, strict=True)
+        return [list(measure(drawn(*each, rng)).values()) for each in predictors]
+
+    chosen = rng.permutation(len(coefficients))[:_REPLICATES]
+    batches = np.array_split(chosen, -(-len(chosen) // _BATCH))
+    jobs = zip(batches, rng.spawn(len(batches)), strict=True)
+    observed = measure(rows.outcome if design.family == "time" else rows.outcome.astype(np.intp))
     checks = []
-    for (name, observed), values in zip(
-        measure(rows.outcome).items(), np.transpose(replicates), strict=True
-    ):
+    for name, values in zip(observed, np.vstack(in_parallel(replicate, jobs)).T, strict=True):
         lower, upper = np.quantile(values, [0.025, 0.975])
-        above = np.mean(np.sign(np.round(values - observed, 12)) + 1) / 2
-        figures = {"observed": observed, "lower": lower, "upper": upper, "p": above}
-        checks.append({"statistic": name} | {key: float(x) for key, x in figures.items()})
+        above = np.mean(np.sign(np.round(values - observed[name], 12)) + 1) / 2
+        checks.append(PredictiveCheck(name, *map(float, (observed[name], lower, upper, above))))
     return checks
 
 
 class _Grouping:
     def __init__(self, codes: np.ndarray) -> None:
-        self.codes = codes.astype(np.intp)
+        self.codes = np.unique(codes, return_inverse=True)[1]
         self.sizes = np.bincount(self.codes)
 
     def means(self, values: np.ndarray) -> np.ndarray:
@@ -68,11 +98,8 @@ def _of_times(times: np.ndarray, person: _Grouping, item: _Grouping) -> dict[str
     }
 
 
-def _of_scores(scores: np.ndarray, person: _Grouping, item: _Grouping) -> dict[str, float]:
-    marks = person.means(scores)
-    return {
-        "share correct": scores.mean(),
-        "SD of persons' shares correct": marks.std(),
-        "share of persons with all correct": np.mean(marks == 1),
-        "SD of items' shares correct": item.means(scores).std(),
-    }
+def _of_scores(
+    scores: np.ndarray, at_top: np.ndarray, person: _Grouping, item: _Grouping
+) -> tuple[float, ...]:
+    flawless = np.mean(person.means(at_top) == 1)
+    return scores.mean(), person.means(scores).std(), flawless, item.means(scores).std()

@@ -2,10 +2,12 @@
 
 The vector holds the fixed coefficients, then the effects of groups with few levels, then
 those of groups with many. Each part is padded to one of a few sizes, so that the next class
-can reuse compiled code. Padding has no data, and so changes no other coefficient.
+can reuse compiled code. Padding has no data, and so changes no other coefficient. For ordered
+scores, the last fixed coefficients are the logarithms of the gaps between thresholds.
 """
 
 from dataclasses import dataclass
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +15,8 @@ import polars as pl
 from scipy import sparse
 
 from respcli.errors import InputError
+from respcli.quiz.mixed.defaults import Family
 from respcli.quiz.mixed.formula import INTERCEPT, Formula, Group, term_label
-from respcli.quiz.mixed.models import Family
 from respcli.quiz.mixed.terms import Columns, expand, independent
 from respcli.quiz.mixed.variables import Variables
 from respcli.sampling.arrays import power_of_two
@@ -24,12 +26,16 @@ MAX_GROUPS, MAX_GROUP_TERMS = 12, 8
 #: Default priors, in SDs of the outcome or in logits, for a change of one unit.
 COEFFICIENT_SD, INTERCEPT_SD = 2.5, 5.0
 PAPER_COEFFICIENT_SD = 1e4
-#: Rows are padded to at least this many, which holds most classes.
-FEWEST_ROWS = 4096
+#: The prior SD of a log gap between thresholds: 95% of gaps lie from 0.02 to 50 logits.
+LOG_GAP_SD = 2.0
+#: Rows, persons and items are padded to at least these many, which holds most classes.
+FEWEST_ROWS, FEWEST_PERSONS, FEWEST_ITEMS = 4096, 256, 16
 #: Terms with more columns than this are looked up by index, not multiplied as a matrix.
 _NARROW = 6
 #: Up to this many effects are few enough to factorise together at every step.
 _FEW_EFFECTS = 96
+#: With fewer inner levels to an outer level, the data hardly tell two nested groups apart.
+_TWIN_RATIO = 2
 
 
 class Rows(NamedTuple):
@@ -61,6 +67,18 @@ class Block(NamedTuple):
         return slice(self.start, self.start + self.terms * self.slots)
 
 
+class Shape(NamedTuple):
+    """All that decides which code is compiled, apart from the sizes of arrays."""
+
+    family: Family
+    paper: bool
+    blocks: tuple[Block, ...]
+    #: The number of score categories between the lowest and the top.
+    gaps: int
+    #: Pairs of groups, the second nested in the first, that have nearly the same levels.
+    twins: tuple[tuple[int, int], ...]
+
+
 @dataclass(frozen=True)
 class Varying:
     """A group's levels, and the terms that vary between them."""
@@ -90,13 +108,18 @@ class Design:
             self.origin = float(outcome.mean()) if self.has_intercept else 0.0
             self.unit = float(np.sqrt(np.mean((outcome - self.origin) ** 2)))
 
+        self.gaps = max(len(variables.categories or ()) - 2, 0)
         self.groups: list[Varying] = []
         self.blocks: list[Block] = []
         self._choose_fixed(expand(model.terms, variables.values), notes)
         if len(model.groups) > MAX_GROUPS:
             raise InputError(f"--formula has over {MAX_GROUPS} groups. Leave some out.")
         self.groups = [kept for g in model.groups if (kept := _varying(g, variables, notes))]
-        self.blocks = _blocks(self.groups, self.fixed)
+        #: For each pair of twins, the outer level of each inner level.
+        self.parents = {} if paper else _twins(self.groups)
+        self.blocks = _blocks(self.groups, self.fixed, [outer for outer, _ in self.parents])
+        self.shape = Shape(family, paper, tuple(self.blocks), self.gaps, tuple(self.parents))
+        self.log_gaps = slice(self.fixed - self.gaps, self.fixed)
         self.size = max([self.fixed, *(block.span.stop for block in self.blocks)])
         #: The fixed coefficients and the effects of groups with few levels.
         self.head = max([self.fixed, *(b.span.stop for b in self.blocks if b.few)])
@@ -132,15 +155,16 @@ class Design:
             np.array(values).reshape(-1, size),
         )
 
-    def prior_precision(self) -> np.ndarray:
-        """Return the precision of each fixed coefficient's normal prior, whose mean is 0."""
+    def prior_sd(self) -> np.ndarray:
+        """Return the SD of each fixed coefficient's normal prior, whose mean is 0."""
         sd = np.ones(self.fixed)
         if self.paper:
             sd[self.slots] = PAPER_COEFFICIENT_SD * self._units / self.unit
         else:
             sd[self.slots] = COEFFICIENT_SD
             sd[: int(self.has_intercept)] = INTERCEPT_SD
-        return sd**-2
+        sd[self.log_gaps] = LOG_GAP_SD
+        return sd
 
     def coefficients(self, fixed: np.ndarray) -> np.ndarray:
         """Return draws of the fixed coefficients as the user reads them, in the order of names."""
@@ -148,6 +172,10 @@ class Design:
         if self.has_intercept:
             result[..., 0] += self.origin - self.unit * fixed[..., : self._dense] @ self._centres
         return result
+
+    def thresholds(self, fixed: np.ndarray) -> np.ndarray:
+        """Return draws of what is added to the predictor for each middle category or higher."""
+        return np.exp(fixed[..., self.log_gaps])[..., ::-1].cumsum(axis=-1)[..., ::-1]
 
     def _choose_fixed(self, expanded: list[Columns], notes: list[str]) -> None:
         """Keep the columns that add something to those before them, as R does."""
@@ -171,7 +199,7 @@ class Design:
         narrow = np.repeat(widths <= _NARROW, widths)
         dense, indexed = int(np.sum(kept & narrow)), int(np.sum(kept & ~narrow))
         self._dense = rounded_up(max(dense, 1), 4)
-        self.fixed = self._dense + rounded_up(indexed, 16)
+        self.fixed = self._dense + rounded_up(indexed, 16) + self.gaps
         slots = np.full(len(kept), -1, np.int32)
         slots[kept & narrow] = np.arange(dense)
         slots[kept & ~narrow] = self._dense + np.arange(indexed)
@@ -221,15 +249,32 @@ def _varying(group: Group, variables: Variables, notes: list[str]) -> Varying | 
     return Varying(group.name, levels, codes, columns, terms, np.array(units))
 
 
-def _blocks(groups: list[Varying], start: int) -> list[Block]:
-    """Place the groups from the smallest up. A class of students always counts as many."""
+def _twins(groups: list[Varying]) -> dict[tuple[int, int], np.ndarray]:
+    """Pair off groups of intercepts where one is nested in the other, about a level to a level."""
+    plain = [number for number, group in enumerate(groups) if group.terms == ["Intercept"]]
+    parents: dict[tuple[int, int], np.ndarray] = {}
+    for pair in combinations(sorted(plain, key=lambda number: len(groups[number].levels)), 2):
+        outer, inner = (groups[number] for number in pair)
+        taken = any(number in twins for number in pair for twins in parents)
+        if not taken and len(inner.levels) < _TWIN_RATIO * len(outer.levels):
+            parent = np.zeros(padded(len(inner.levels), FEWEST_PERSONS), np.int32)
+            parent[inner.codes] = outer.codes
+            if (parent[inner.codes] == outer.codes).all():
+                parents[pair] = parent
+    return parents
+
+
+def _blocks(groups: list[Varying], start: int, twinned: list[int]) -> list[Block]:
+    """Place the groups from the smallest up. A class of students counts as many, as do twins."""
     by_size = sorted(range(len(groups)), key=lambda number: len(groups[number].levels))
     blocks: dict[int, Block] = {}
     room, few = _FEW_EFFECTS, True
     for number in by_size:
         terms, levels = len(groups[number].terms), len(groups[number].levels)
-        room -= terms * padded(levels, 16)
-        few = few and room >= 0 and (levels <= 16 or number != by_size[-1])
-        blocks[number] = Block(start, terms, padded(levels, 16 if few else 256), few)
+        room -= terms * padded(levels, FEWEST_ITEMS)
+        few = few and room >= 0 and (levels <= FEWEST_ITEMS or number != by_size[-1])
+        few = few and number not in twinned
+        slots = padded(levels, FEWEST_ITEMS if few else FEWEST_PERSONS)
+        blocks[number] = Block(start, terms, slots, few)
         start = blocks[number].span.stop
     return [blocks[number] for number in range(len(groups))]

@@ -1,9 +1,9 @@
 """The two Bayesian mixed models of Liu et al. (2021), pooled over imputed copies."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self, get_args
 
 import numpy as np
 import polars as pl
@@ -11,15 +11,18 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.progress import working
 from respcli.quiz.mixed.checks import predictive_checks
+from respcli.quiz.mixed.defaults import LEVEL, LOG_TIME, Family, choose_model, parse_references
 from respcli.quiz.mixed.design import Design
-from respcli.quiz.mixed.models import Family, choose_model, parse_references
 from respcli.quiz.mixed.parameters import DRAW_KEYS, names_of
+from respcli.quiz.mixed.runs import Run, Sampler, sample
 from respcli.quiz.mixed.sampler.chain import CHAINS
-from respcli.quiz.mixed.sampler.runs import Run, sample
 from respcli.quiz.mixed.variables import Factor, Variables
 from respcli.sampling import diagnostics
 from respcli.settings import DEFAULT_SEED
+from respcli.tables.kinds.fits import TimeSlope
 from respcli.tables.responses import conform
+from respcli.tables.result import Result
+from respcli.tables.table import Table
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -29,13 +32,32 @@ _EFFECT_KEYS = {"group": pl.String, "level": pl.String, "term": pl.String}
 
 
 @dataclass(frozen=True)
-class Fit:
+class Fit(Result):
     """A fitted model: one ``summary`` row a parameter, its ``draws``, and groups' ``effects``."""
 
     summary: pl.DataFrame
     draws: pl.DataFrame
     effects: pl.DataFrame
     info: dict[str, Any]
+
+    @property
+    def tables(self) -> dict[str, Table | None]:
+        """The summary, the draws and the effects, each under the name of its kind."""
+        frames = {f"{self.info['model']}_fit": self.summary}
+        frames |= {"draws": self.draws, "effects": self.effects}
+        return {kind: Table(x, kind, self.info) if x.width else None for kind, x in frames.items()}
+
+    @classmethod
+    def from_tables(cls, tables: Mapping[str, Table]) -> Self:
+        """Undo ``tables``; draws or effects that were not saved are empty."""
+        if "time_fit" in tables and "score_fit" in tables:
+            raise InputError("these tables hold two fits. Load time_fit or score_fit by its file.")
+        summary = tables.get("time_fit") or tables["score_fit"]
+        draws, effects = (
+            tables[kind].frame if kind in tables else pl.DataFrame()
+            for kind in ("draws", "effects")
+        )
+        return cls(summary.frame, draws, effects, dict(summary.info))
 
 
 def fit_time(
@@ -45,16 +67,18 @@ def fit_time(
     categorical: Sequence[str] = (),
     formula: str | None = None,
     paper: bool = False,
+    sampler: Sampler = "auto",
     min_ess: int = DEFAULT_MIN_ESS,
     seed: int = DEFAULT_SEED,
 ) -> Fit:
     """Fit log minutes ~ ROD level + cognitive level + covariates + person + item.
 
     ``paper`` gives the paper's equation 7: no item effects, and its vague priors.
-    ``categorical`` holds ``NAME`` or ``NAME=REFERENCE``.
+    ``categorical`` holds ``NAME`` or ``NAME=REFERENCE``. ``sampler="nuts"`` runs NumPyro's NUTS
+    on the same model, far more slowly.
     """
     design, info = design_of(responses, "time", covariates, categorical, formula, paper)
-    return _fit(design, info, min_ess, seed)
+    return _fit(design, info, sampler, min_ess, seed)
 
 
 def fit_score(
@@ -65,17 +89,24 @@ def fit_score(
     formula: str | None = None,
     paper: bool = False,
     correct_at: float | None = None,
+    sampler: Sampler = "auto",
     min_ess: int = DEFAULT_MIN_ESS,
     seed: int = DEFAULT_SEED,
 ) -> Fit:
     """Fit logit ~ centred log time × cognitive level + ROD level + covariates + person + item.
 
-    ``paper`` gives the paper's equation 8. Other options are as for :func:`fit_time`.
+    ``paper`` gives the paper's equation 8. Scores from ``correct_at`` count as right; without
+    it, partial credit is modelled as ordered categories. Other options are as for :func:`fit_time`.
     """
     design, info = design_of(
         responses, "score", covariates, categorical, formula, paper, correct_at
     )
-    return _fit(design, info | {"correct_at": correct_at or 1}, min_ess, seed)
+    categories = design.variables.categories
+    info["correct_at"] = None if categories else correct_at or 1
+    info["categories"] = [asdict(category) for category in categories] if categories else None
+    fit = _fit(design, info, sampler, min_ess, seed)
+    fit.info["time_slopes"] = [asdict(slope) for slope in _time_slopes(design, fit.draws)]
+    return fit
 
 
 def design_of(
@@ -93,7 +124,7 @@ def design_of(
     notes: list[str] = []
     covariates = [*covariates, *(references if formula is None else ())]
     model = choose_model(responses, family, formula, covariates, paper, notes)
-    variables = Variables(responses, model, family, references, correct_at)
+    variables = Variables(responses, model, family, references, correct_at, notes)
     if unused := [name for name in references if name not in variables.columns]:
         notes.append(f"--categorical has no effect on {listing(unused)}: not in the formula.")
     design = Design(model, variables, family, paper, notes)
@@ -109,9 +140,16 @@ def design_of(
     }
 
 
-def _fit(design: Design, info: dict[str, Any], min_ess: int, seed: int) -> Fit:
+def check_sampling(sampler: str, min_ess: int) -> None:
+    """Refuse options of the sampler that cannot be met."""
+    if sampler not in get_args(Sampler):
+        raise InputError(f'--sampler "{sampler}" is not known. Choose auto or nuts.')
     if not 1 <= min_ess <= MAX_MIN_ESS:
         raise InputError(f"--min-ess {min_ess} must be from 1 to {MAX_MIN_ESS:,}.")
+
+
+def _fit(design: Design, info: dict[str, Any], sampler: Sampler, min_ess: int, seed: int) -> Fit:
+    check_sampling(sampler, min_ess)
     log.info("Fitting %s to %s.", info["formula"], count(info["rows"], "response"))
     kinds = [f"{name} is categorical, against {to}" for name, to in info["references"].items()]
     if kinds := kinds + [f"{name} is linear" for name in info["linear"]]:
@@ -119,24 +157,31 @@ def _fit(design: Design, info: dict[str, Any], min_ess: int, seed: int) -> Fit:
     for note in info["notes"]:
         log.warning("%s", note)
     with working("Sampling"):
-        runs = sample(design, min_ess, seed)
+        runs = sample(design, sampler, min_ess, seed)
 
-    summary, rng = _summary(design, runs), np.random.default_rng(seed)
+    summary, (_, coefficients, residual_sd) = _summary(design, runs), runs[0].kept
+    checks = predictive_checks(
+        design, np.concatenate(coefficients), residual_sd.ravel(), np.random.default_rng(seed)
+    )
     info |= {
         "imputations": len(runs),
+        "sampler": sampler,
         "chains": CHAINS,
-        "draws": runs[0].draws.shape[1],
-        "transitions": sum(run.transitions for run in runs),
-        "divergences": sum(run.divergences for run in runs),
-        "checks": predictive_checks(design, runs[0].coefficients, runs[0].residual_sd, rng),
+        "draws": runs[0].kept.parameters.shape[1],
+        "transitions": sum(run.health.transitions for run in runs),
+        "divergences": sum(run.health.divergences for run in runs),
+        "acceptance": float(min(run.health.acceptance for run in runs)),
+        "checks": [asdict(check) for check in checks],
     }
     log.info(
-        "Converged in %s of %d chains: largest R-hat %.3f, smallest ESS %.0f, %s.",
+        "Converged in %s of %d chains: largest R-hat %.3f, smallest ESS %.0f, %s, "
+        "acceptance %.0f%% or more.",
         count(len(runs), "copy", "copies"),
         CHAINS,
         summary["r_hat"].max(),
         summary["ess_bulk"].min(),
         count(info["divergences"], "divergence"),
+        100 * info["acceptance"],
     )
     return Fit(summary, _draws(design, runs), _effects(design, runs), info)
 
@@ -149,7 +194,7 @@ def _intervals(draws: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _pooled(runs: list[Run]) -> np.ndarray:
-    return np.concatenate([chain for run in runs for chain in run.draws])
+    return np.concatenate([chain for run in runs for chain in run.kept.parameters])
 
 
 def _summary(design: Design, runs: list[Run]) -> pl.DataFrame:
@@ -159,9 +204,9 @@ def _summary(design: Design, runs: list[Run]) -> pl.DataFrame:
         {
             "term": names_of(design),
             **_intervals(_pooled(runs)),
-            "r_hat": np.max([run.r_hat for run in runs], axis=0),
-            "ess_bulk": np.sum([run.ess_bulk for run in runs], axis=0),
-            "ess_tail": np.sum([diagnostics.ess_tail(run.draws) for run in runs], axis=0),
+            "r_hat": np.max([run.diagnosis.r_hat for run in runs], axis=0),
+            "ess_bulk": np.sum([run.diagnosis.ess for run in runs], axis=0),
+            "ess_tail": np.sum([diagnostics.ess_tail(run.kept.parameters) for run in runs], axis=0),
         }
     )
     if design.family == "time":
@@ -175,10 +220,39 @@ def _summary(design: Design, runs: list[Run]) -> pl.DataFrame:
 
 
 def _draws(design: Design, runs: list[Run]) -> pl.DataFrame:
-    copy, chain, draw = np.indices((len(runs), *runs[0].draws.shape[:2]), np.int32).reshape(3, -1)
+    copy, chain, draw = np.indices(
+        (len(runs), *runs[0].kept.parameters.shape[:2]), np.int32
+    ).reshape(3, -1)
     keys = design.variables.imputations[copy], chain + 1, draw + 1
     names = [*DRAW_KEYS, *names_of(design)]
     return pl.DataFrame(dict(zip(names, [*keys, *_pooled(runs).T], strict=True)))
+
+
+def _time_slopes(design: Design, draws: pl.DataFrame) -> list[TimeSlope]:
+    """Return the slope of log time at each cognitive level, if it differs by nothing else."""
+    levels = design.variables.values.get(LEVEL)
+    if not isinstance(levels, Factor):
+        return []
+    time, level = LOG_TIME.label(), LEVEL.label()
+    found = {
+        each: [
+            n for n in (f"{time}:{level}[{each}]", f"{level}[{each}]:{time}") if n in design.names
+        ]
+        for each in levels.levels
+    }
+    common, differing = [time] if time in design.names else [], sum(map(len, found.values()))
+    if (
+        not differing
+        or sum(time in name.split(":") for name in design.names) > len(common) + differing
+    ):
+        return []
+    slopes = []
+    for place, (each, own) in enumerate(found.items()):
+        # A later level without a term of its own was left out for want of data.
+        if own or (common and not place):
+            figures = _intervals(np.sum([draws[name].to_numpy() for name in common + own], axis=0))
+            slopes.append(TimeSlope(each, *(float(figures[n]) for n in ("mean", "lower", "upper"))))
+    return slopes
 
 
 def _effects(design: Design, runs: list[Run]) -> pl.DataFrame:
@@ -186,8 +260,9 @@ def _effects(design: Design, runs: list[Run]) -> pl.DataFrame:
     for group, block in zip(design.groups, design.blocks, strict=True):
         for number, (term, unit) in enumerate(zip(group.terms, group.units, strict=True)):
             start = block.start + number * block.slots
+            own = slice(start, start + len(group.levels))
             draws = np.concatenate(
-                [r.coefficients[:, start:][:, : len(group.levels)] for r in runs]
+                [chain[:, own] for run in runs for chain in run.kept.coefficients]
             )
             figures = {name: x * design.unit / unit for name, x in _intervals(draws).items()}
             frames.append(

@@ -5,18 +5,20 @@ from itertools import combinations
 import numpy as np
 
 from respcli.quiz.mixed.design import Design
-from respcli.quiz.mixed.sampler.posterior import Draw
+from respcli.quiz.mixed.model import Draw
 
 #: The other columns of the table of draws.
 DRAW_KEYS = ("imputation", "chain", "draw")
 
 
 def names_of(design: Design) -> list[str]:
-    """Return the coefficients' names, then each group's SDs and correlations, then the residual.
+    """Return the coefficients' names, any thresholds, each group's SDs and correlations, and
+    the residual SD.
 
     A name that is taken already, as by a covariate called ``draw``, goes between backticks.
     """
-    names = list(design.names)
+    middle = (design.variables.categories or [])[1:-1]
+    names = [*design.names, *(f"threshold({category.lowest:g})" for category in middle)]
     for group in design.groups:
         for term in group.terms:
             names.append(f"sd({group.name})" if term == "Intercept" else f"sd({term}|{group.name})")
@@ -33,7 +35,7 @@ def names_of(design: Design) -> list[str]:
 
 def reported(design: Design, draws: Draw) -> np.ndarray:
     """Return the draws with a last axis that follows :func:`names_of`."""
-    columns = [design.coefficients(draws.coefficients)]
+    columns = [design.coefficients(draws.coefficients), design.thresholds(draws.coefficients)]
     for group, covariance in zip(design.groups, draws.covariances, strict=True):
         sd = np.sqrt(covariance.diagonal(0, -2, -1))
         a, b = np.triu_indices(len(group.terms), 1)
@@ -42,5 +44,5 @@ def reported(design: Design, draws: Draw) -> np.ndarray:
             covariance[..., a, b] / (sd[..., a] * sd[..., b]),
         ]
     if design.family == "time":
-        columns.append(design.unit * np.sqrt(draws.residual_variance)[..., None])
+        columns.append(design.unit * draws.residual_sd[..., None])
     return np.concatenate(columns, axis=-1)

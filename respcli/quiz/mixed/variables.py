@@ -9,16 +9,18 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.quiz.mixed.categories import categorise
+from respcli.quiz.mixed.defaults import LOG_TIME, Family
 from respcli.quiz.mixed.formula import Formula, Variable
-from respcli.quiz.mixed.models import LOG_TIME, Family
 from respcli.quiz.rod import ROD_LEVELS
-from respcli.tables.ids import index_of, natural_order, unnamed
-from respcli.tables.responses import BLOOM_LEVELS, correct, require
+from respcli.tables.ids import as_ids, encode, index_of, natural_order, unnamed
+from respcli.tables.kinds.fits import ScoreCategory
+from respcli.tables.responses import BLOOM_RANKS, MAX_PARTIAL_SHARE, correct, present, require
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
-_KNOWN_ORDER = {"rod_level": ROD_LEVELS, "cognitive_level": BLOOM_LEVELS}
+_KNOWN_ORDER = {"rod_level": ROD_LEVELS, "cognitive_level": tuple(BLOOM_RANKS)}
 #: Squares of larger numbers, summed over the rows, would overflow.
 _LARGEST = 1e30
 
@@ -45,6 +47,7 @@ class Variables:
         family: Family,
         references: Mapping[str, str | None],
         correct_at: float | None,
+        notes: list[str],
     ) -> None:
         self.references = references
         grouping = [variable for group in model.groups for variable in group.by]
@@ -60,13 +63,17 @@ class Variables:
         kept = copy.filter(complete).to_numpy()
         self.imputations, starts = np.unique(kept, return_index=True)
         self.copies = [slice(a, b) for a, b in pairwise([*starts.tolist(), len(kept)])]
-        #: Who answered what in the first copy, for the predictive checks.
-        self.ids = responses.select("person", "item").filter(complete)[self.copies[0]]
+        #: Each row's person and item as numbers; a person meets an item once in a copy.
+        self.person = _numbered(responses.select("person").filter(complete))
+        item = present(responses, "assessment", "item")
+        self.item = _numbered(responses.select(item).filter(complete))
 
+        #: The ordered categories of scores, unless they count as right or wrong.
+        self.categories: list[ScoreCategory] | None = None
         self.log_time_centre = None
         if LOG_TIME.column in columns:
             self.log_time_centre = float(self.columns[LOG_TIME.column].to_numpy().mean())
-        self.outcome = self._outcome(model.outcome, family, correct_at)
+        self.outcome = self._outcome(model.outcome, family, correct_at, notes)
         self.values = {variable: self._predictor(variable) for variable in model.predictors()}
 
     def factor(self, variable: Variable) -> Factor:
@@ -118,7 +125,9 @@ class Variables:
             )
         return values
 
-    def _outcome(self, variable: Variable, family: Family, correct_at: float | None) -> np.ndarray:
+    def _outcome(
+        self, variable: Variable, family: Family, correct_at: float | None, notes: list[str]
+    ) -> np.ndarray:
         values = self._numbers(variable)
         if family == "score":
             if values.min() < 0 or values.max() > 1:
@@ -126,9 +135,14 @@ class Variables:
                     f'the outcome {variable.label()} is not a score from 0 to 1. Write "score ~".'
                 )
             first, rest = values[self.copies[0]], values[self.copies[0].stop :]
-            # Only one copy is counted in the warning about partial credit.
-            parts = correct(pl.Series(first), correct_at), correct(pl.Series(rest), correct_at or 1)
-            values = np.concatenate([part.to_numpy() for part in parts])
+            if correct_at is None and np.mean((first > 0) & (first < 1)) > MAX_PARTIAL_SHARE:
+                ordered = categorise(values, self.item, self.copies[0])
+                values, self.categories = ordered.codes, ordered.described
+                notes += ordered.notes
+            else:
+                # Only one copy is counted in the warning about partial credit.
+                parts = zip((first, rest), (correct_at, correct_at or 1), strict=True)
+                values = np.concatenate([correct(pl.Series(x), at).to_numpy() for x, at in parts])
         elif variable != LOG_TIME:
             log.warning("the outcome is %s; log_time would be log minutes.", variable.label())
         if np.ptp(values[self.copies[0]]) == 0:
@@ -157,6 +171,14 @@ def _column(responses: pl.DataFrame, name: str) -> pl.Series:
     if column.dtype in (pl.String, pl.Categorical):
         return _spelled(name, column.cast(pl.String))
     return column
+
+
+def _numbered(ids: pl.DataFrame) -> np.ndarray:
+    """Number the distinct rows of one or two columns from 0."""
+    codes, *inner = (encode(column.fill_null(""))[0] for column in ids)
+    for other in inner:
+        codes = np.unique(codes * (other.max() + np.int64(1)) + other, return_inverse=True)[1]
+    return codes
 
 
 def _copy_numbers(responses: pl.DataFrame) -> pl.Series:
@@ -214,8 +236,7 @@ def _spelled(name: str, column: pl.Series) -> pl.Series:
 def _labels(distinct: pl.Series) -> pl.Series:
     if distinct.dtype == pl.Duration:
         return distinct.dt.to_string("polars")
-    text = distinct.cast(pl.String)
-    return text.str.strip_suffix(".0") if distinct.dtype.is_float() else text
+    return as_ids(distinct)
 
 
 def _ordered(name: str, labels: pl.Series, is_text: bool) -> pl.Series:

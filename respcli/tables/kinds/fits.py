@@ -38,6 +38,26 @@ class PredictiveCheck:
 
 
 @dataclass(frozen=True)
+class ScoreCategory:
+    """The scores that count as one of the ordered categories, and their share of the rows."""
+
+    lowest: float
+    highest: float
+    mean: float
+    share: float
+
+
+@dataclass(frozen=True)
+class TimeSlope:
+    """The change in log odds for one unit of log time at a cognitive level, with 95% interval."""
+
+    level: str
+    mean: float
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True)
 class FitFacts:
     """What was fitted, to how much, and how the sampler ran."""
 
@@ -58,7 +78,13 @@ class FitFacts:
     transitions: int
     divergences: int
     checks: list[PredictiveCheck]
+    sampler: Literal["auto", "nuts"] = "auto"
+    #: The mean acceptance probability of the chain that accepted least.
+    acceptance: float | None = None
+    #: Scores are cut at ``correct_at``, or else fall in ordered ``categories``, the lowest first.
     correct_at: float | None = None
+    categories: list[ScoreCategory] | None = None
+    time_slopes: list[TimeSlope] = field(default_factory=list)
     #: Of the further fits that `run quiz` makes.
     variant: str | None = None
     about: str | None = None
@@ -69,6 +95,8 @@ _FACT_RULES: dict[str, Rule] = {
     "draws": RUN_LENGTH,
     "transitions": RUN_LENGTH,
     "divergences": within(30, share=4.0),
+    "acceptance": within(0.4),
+    "time_slopes.*": within(0.2, share=0.25),
     # These follow the imputed times, and the checks use one copy and 200 replicates.
     "log_time_centre": within(0.05),
     "checks.p": within(0.5),

@@ -51,6 +51,29 @@ class Curvature:
         return np.concatenate([step, alone - self.response @ step])
 
 
+class _Rows:
+    """One copy as rows of a linear or a logistic regression.
+
+    An ordered score makes up to two: it reached its own category, and missed the next. Each has
+    a column for every gap between thresholds, and the middle categories add a term of their own.
+    """
+
+    def __init__(self, design: Design, copy: int) -> None:
+        rows, top = design.rows(copy), design.gaps + 1
+        self.outcome, self.matrix = rows.outcome, rows.matrix(design.size)
+        self.in_middle: np.ndarray = np.zeros(0)
+        if design.gaps:
+            category = rows.outcome.astype(int)
+            self.in_middle = np.bincount(category, minlength=top)[1:top]
+            reached = np.flatnonzero((category > 0) & (category <= top))
+            missed = np.flatnonzero(category != top)
+            hurdle = np.concatenate([category[reached], np.minimum(category[missed] + 1, top)])
+            gaps = sparse.csr_array(np.arange(1, top) >= hurdle[:, None], dtype=float)
+            placed = gaps @ sparse.eye_array(design.gaps, design.size, k=design.log_gaps.start)
+            self.matrix = self.matrix[np.concatenate([reached, missed])] + placed
+            self.outcome = np.repeat([1.0, 0.0], [len(reached), len(missed)])
+
+
 class Approximation:
     """Fitted to the first copy; other copies differ so little that only the centre moves.
 
@@ -60,19 +83,19 @@ class Approximation:
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        rows = design.rows(0)
-        self.outcome, self.matrix = rows.outcome, rows.matrix(design.size)
-        self.centre = np.zeros(design.size)
-        self.uncertainty = np.zeros(len(self.outcome))
+        self.rows, self.centre = _Rows(design, 0), np.zeros(design.size)
+        self.uncertainty = np.zeros(len(self.rows.outcome))
         start = Variances([np.eye(block.terms) / 4 for block in design.blocks], 1.0)
         self.refit(start, learn=True)
 
     def refit(self, variances: Variances, learn: bool = False) -> None:
         """Find the centre and curvature at these variances, or with ``learn`` starting there."""
+        matrix = self.rows.matrix
         for _ in range(_MAX_ITERATIONS):
-            pull, weight = self._working(self.matrix, self.outcome, self.centre, variances)
-            self.curvature = curvature = _curvature(self.design, self.matrix, weight, variances)
-            step = self._step(self.matrix.T @ pull, self.centre)
+            gradient, weight = self._working(self.rows, self.centre, variances)
+            data = self._information(weight)
+            self.curvature = curvature = _curvature(self.design, data, variances)
+            step = self._step(gradient, self.centre)
             self.centre = self.centre + step
             covariances = [
                 np.linalg.inv(information + np.linalg.inv(covariance))
@@ -82,18 +105,18 @@ class Approximation:
             ]
             if self.design.family == "score":
                 spread = by_level(self.design.blocks, covariances, self.design.size)
-                self.uncertainty = (self.matrix @ spread).multiply(self.matrix).sum(axis=1)
+                self.uncertainty = (matrix @ spread).multiply(matrix).sum(axis=1)
             if learn:
                 variances = self._improved(variances, covariances)
             if np.abs(step).max() < 0.02 and variances.residual > curvature.variances.residual / 2:
                 break
 
-    def centre_of(self, matrix: sparse.csr_array, outcome: np.ndarray) -> np.ndarray:
-        """Return the centre for another copy's rows."""
-        centre = self.centre
+    def centre_of(self, copy: int) -> np.ndarray:
+        """Return the centre for one copy's rows."""
+        rows, centre = _Rows(self.design, copy) if copy else self.rows, self.centre
         for _ in range(3 if self.design.family == "score" else 1):
-            pull, _ = self._working(matrix, outcome, centre, self.curvature.variances)
-            centre = centre + self._step(matrix.T @ pull, centre)
+            gradient, _ = self._working(rows, centre, self.curvature.variances)
+            centre = centre + self._step(gradient, centre)
         return centre
 
     def _step(self, gradient: np.ndarray, centre: np.ndarray) -> np.ndarray:
@@ -103,17 +126,29 @@ class Approximation:
         return step / max(1, np.abs(step).max() / _LONGEST_STEP)
 
     def _working(
-        self, matrix: sparse.csr_array, outcome: np.ndarray, x: np.ndarray, variances: Variances
+        self, rows: _Rows, centre: np.ndarray, variances: Variances
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return each row's first derivative of the log likelihood, and minus its second."""
-        predictor = matrix @ x
+        """Return the gradient of the log likelihood, and each row's weight in its curvature."""
         if self.design.family == "time":
-            weight = np.full(len(outcome), 1 / variances.residual)
-            return (outcome - predictor) * weight, weight
+            weight = np.full(len(rows.outcome), 1 / variances.residual)
+            return ((rows.outcome - rows.matrix @ centre) * weight) @ rows.matrix, weight
+        at, linear = self.design.log_gaps, centre.copy()
+        linear[at] = gaps = np.exp(centre[at])
         # Copies have the same rows, unless someone filtered them; then any values will do.
-        flattening = np.resize((1 + np.pi / 8 * self.uncertainty) ** -0.5, len(outcome))
-        chance = expit(flattening * predictor)
-        return outcome - chance, flattening * chance * (1 - chance) + 1e-9
+        flattening = np.resize((1 + np.pi / 8 * self.uncertainty) ** -0.5, len(rows.outcome))
+        chance = expit(flattening * (rows.matrix @ linear))
+        gradient = (rows.outcome - chance) @ rows.matrix
+        gradient[at] = gaps * (gradient[at] + rows.in_middle / np.expm1(gaps))
+        return gradient, flattening * chance * (1 - chance) + 1e-9
+
+    def _information(self, weight: np.ndarray) -> sparse.csr_array:
+        """Return what the data say about the coefficients, near the centre."""
+        at, slope, own = self.design.log_gaps, np.ones(self.design.size), np.zeros(self.design.size)
+        slope[at] = gaps = np.exp(self.centre[at])
+        own[at] = self.rows.in_middle * (gaps / (2 * np.sinh(gaps / 2))) ** 2
+        matrix, slopes = self.rows.matrix, sparse.diags_array(slope)
+        linear = matrix.T @ (sparse.diags_array(weight) @ matrix)
+        return (slopes @ linear @ slopes + sparse.diags_array(own)).tocsr()
 
     def _improved(self, variances: Variances, covariances: list[np.ndarray]) -> Variances:
         """One fixed-point step: a variance is a sum of squares over its degrees of freedom."""
@@ -128,18 +163,15 @@ class Approximation:
             used += freedom.sum()
         if self.design.family == "score":
             return Variances(groups, 1.0)
-        errors = self.outcome - self.matrix @ self.centre
+        errors = self.rows.outcome - self.rows.matrix @ self.centre
         return Variances(groups, errors @ errors / max(len(errors) - used, 1) + 1e-9)
 
 
-def _curvature(
-    design: Design, matrix: sparse.csr_array, weight: np.ndarray, variances: Variances
-) -> Curvature:
+def _curvature(design: Design, data: sparse.csr_array, variances: Variances) -> Curvature:
     blocks, head = design.blocks, design.head
-    data = (matrix.T @ (sparse.diags_array(weight) @ matrix)).tocsr()
     information = [level_blocks(data, block) for block in blocks]
     precisions = [np.linalg.inv(covariance) for covariance in variances.groups]
-    fixed = np.pad(design.prior_precision(), (0, design.size - design.fixed))
+    fixed = np.pad(design.prior_sd() ** -2, (0, design.size - design.fixed))
     prior = by_level(blocks, precisions, design.size) + sparse.diags_array(fixed)
     guesses = [np.linalg.inv(own + p) for own, p in zip(information, precisions, strict=True)]
     guess = by_level(blocks, guesses, design.size)[head:, head:]

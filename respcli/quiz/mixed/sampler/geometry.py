@@ -23,9 +23,7 @@ class Levels(NamedTuple):
 class Geometry(NamedTuple):
     """The normal approximation, in the pieces that the map needs. All copies share it."""
 
-    unit: float
     residual_variance: float
-    prior_precision: np.ndarray
     #: The information and precision of the few-level groups, all else integrated out.
     few: tuple[np.ndarray, np.ndarray]
     many: tuple[Levels, ...]
@@ -37,6 +35,8 @@ class Geometry(NamedTuple):
     tail_response: np.ndarray
     #: For each group, the standard error of one level's effects.
     noise: tuple[np.ndarray, ...]
+    #: As in `Design`.
+    parents: tuple[np.ndarray, ...]
 
 
 def geometry_of(design: Design, curvature: Curvature) -> Geometry:
@@ -52,15 +52,14 @@ def geometry_of(design: Design, curvature: Curvature) -> Geometry:
         typical = own[: len(group.levels)].diagonal(0, 1, 2).mean(axis=0)
         noise.append(np.maximum(typical, 0.25) ** -0.5)
     return Geometry(
-        design.unit,
         float(curvature.variances.residual),
-        design.prior_precision(),
         (few - curvature.prior[head, head].toarray(), few),
         tuple(reversed(many.values())),
         fixed_response,
         *_fixed_axes(design, curvature),
         curvature.response.T.astype(np.float32),
         tuple(noise),
+        tuple(design.parents.values()),
     )
 
 
@@ -116,15 +115,19 @@ def _eliminated(design: Design, curvature: Curvature) -> dict[int, Levels]:
 
 def parameters_near(design: Design, curvature: Curvature, geometry: Geometry) -> np.ndarray:
     """Return variance parameters with the approximation's SDs, and rough scales for them."""
+    sds = [np.sqrt(covariance.diagonal()) for covariance in curvature.variances.groups]
     values, scales = [], []
-    for group, covariance, noise in zip(
-        design.groups, curvature.variances.groups, geometry.noise, strict=True
-    ):
-        sd, terms = np.sqrt(covariance.diagonal()), len(group.terms)
-        values += [*(np.log(sd) if design.paper else np.arcsinh(sd / noise))]
-        values += [0.0] * (terms * (terms - 1) // 2)
-        scales += [len(group.levels) ** -0.5] * (terms * (terms + 1) // 2)
+    for group, sd, noise in zip(design.groups, sds, geometry.noise, strict=True):
+        own = np.log(sd) if design.paper else np.arcsinh(sd / noise)
+        values.append(np.pad(own, (0, len(sd) * (len(sd) - 1) // 2)))
+        scales.append(np.full(len(values[-1]), len(group.levels) ** -0.5))
+    for outer, inner in design.shape.twins:
+        values[outer] = np.arctan2(sds[outer], sds[inner])
+        values[inner] = np.log(np.hypot(sds[outer], sds[inner]))
+        # Only the inner levels that share an outer level say anything about the angle.
+        shared = len(design.groups[inner].levels) - len(design.groups[outer].levels)
+        scales[outer] = np.array([(shared + 4) ** -0.5])
     if design.family == "time":
-        values.append(np.log(curvature.variances.residual) / 2)
-        scales.append((2 * design.variables.counts["rows"]) ** -0.5)
-    return np.array([values, scales])
+        values.append(np.log([curvature.variances.residual]) / 2)
+        scales.append(np.array([(2 * design.variables.counts["rows"]) ** -0.5]))
+    return np.array([np.concatenate([[], *each]) for each in (values, scales)])

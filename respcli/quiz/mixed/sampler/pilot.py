@@ -8,12 +8,19 @@ import numpy as np
 
 from respcli.errors import ConvergenceError, InputError
 from respcli.quiz.mixed.design import Design
+from respcli.quiz.mixed.layout import data_of
+from respcli.quiz.mixed.model import Draw
 from respcli.quiz.mixed.parameters import reported
 from respcli.quiz.mixed.sampler.approximation import Approximation, Variances
-from respcli.quiz.mixed.sampler.chain import CHAINS, MOST_STEPS, Chain, Transitions, gathered
+from respcli.quiz.mixed.sampler.chain import (
+    CHAINS,
+    MOST_STEPS,
+    Chain,
+    Target,
+    Transitions,
+    gathered,
+)
 from respcli.quiz.mixed.sampler.geometry import geometry_of, parameters_near
-from respcli.quiz.mixed.sampler.likelihood import Data, data_of
-from respcli.quiz.mixed.sampler.posterior import Draw
 from respcli.sampling.split_hmc import Tuning
 from respcli.settings import in_parallel
 from respcli.wording import listing
@@ -33,40 +40,44 @@ _WIDEST_LOGITS = 100
 _EXACT_FIT = 1e-8
 
 
+def approximate(design: Design) -> Approximation:
+    """Return the normal approximation, or refuse a model that it shows to have no answer."""
+    approximation = Approximation(design)
+    if approximation.curvature.variances.residual < _EXACT_FIT:
+        raise InputError(
+            "the model reproduces every time exactly, which leaves no error to estimate. "
+            "Check that each response has its own time, not its person's or item's."
+        )
+    if design.paper and design.family == "score":
+        _check_separation(design, geometry_of(design, approximation.curvature).fixed_root)
+    return approximation
+
+
 class Pilot:
     """Holds what all copies share: the approximation, the tuning and where chains start."""
 
-    def __init__(self, design: Design, rng: np.random.Generator) -> None:
-        self.design = design
-        self._approximation = Approximation(design)
-        curvature = self._approximation.curvature
-        geometry = geometry_of(design, curvature)
-        if curvature.variances.residual < _EXACT_FIT:
-            raise InputError(
-                "the model reproduces every time exactly, which leaves no error to estimate. "
-                "Check that each response has its own time, not its person's or item's."
-            )
-        if design.paper and design.family == "score":
-            _check_separation(design, geometry.fixed_root)
-        self._means, scales = parameters_near(design, curvature, geometry)
-        self.geometry, self.tuning = jax.device_put(geometry), Tuning(scales, 4)
+    def __init__(self, approximation: Approximation, rng: np.random.Generator) -> None:
+        self.design, self._approximation = approximation.design, approximation
+        geometry = geometry_of(self.design, approximation.curvature)
+        self._means, scales = parameters_near(self.design, approximation.curvature, geometry)
+        self._geometry, self.tuning = jax.device_put(geometry), Tuning(scales, 4)
+        self._first = data_of(self.design, 0)
         self._tune(rng)
 
-    def data(self, copy: int) -> Data:
-        """Return one copy's rows, ready to sample."""
-        rows = self.design.rows(copy)
-        matrix = rows.matrix(self.design.size)
-        centre = self._approximation.centre_of(matrix, rows.outcome)
-        return data_of(self.design, rows, centre, matrix @ centre)
+    def target(self, copy: int) -> Target:
+        """Return one copy's posterior, ready to sample."""
+        data = data_of(self.design, copy) if copy else self._first
+        return Target(self._geometry, data, jax.device_put(self._approximation.centre_of(copy)))
 
-    def chains(self, rng: np.random.Generator) -> list[Chain]:
+    def chains(self, target: Target, rng: np.random.Generator) -> list[Chain]:
         """Return new chains."""
-        return [Chain(self.design, self._means, self.tuning.scales, rng) for _ in range(CHAINS)]
+        start = self._means, self.tuning.scales
+        return [Chain(self.design.shape, target, *start, rng) for _ in range(CHAINS)]
 
     def _tune(self, rng: np.random.Generator) -> None:
-        data, good_stages = self.data(0), 0
+        target, good_stages = self.target(0), 0
         for _ in range(_MOST_STAGES):
-            draws, accept_prob, _ = self._stage(data, rng)
+            draws, parameters, accept_prob, _ = self._stage(target, rng)
             rejection = max(1 - accept_prob.mean(), 0)
             scales, steps, duration = self.tuning
             # The energy error, and with it the share rejected, goes with the square of the step.
@@ -80,11 +91,11 @@ class Pilot:
                 )
             if rejection < 0.5:
                 good_stages += 1
-                self._means = draws.parameters.mean(axis=(0, 1))
-                scales = np.maximum(draws.parameters.std(axis=(0, 1)), scales / 10)
+                self._means = parameters.mean(axis=(0, 1))
+                scales = np.maximum(parameters.std(axis=(0, 1)), scales / 10)
                 if good_stages == 1:
                     self._refit(draws)
-                    data = self.data(0)
+                    target = self.target(0)
                 elif settled and slowest > _SLOW and duration < _LONGEST:
                     duration, growth, settled = 2 * duration, 2 * growth, False
             steps = int(np.clip(round(steps * growth), 2, MOST_STEPS))
@@ -92,21 +103,21 @@ class Pilot:
             if settled and good_stages >= _GOOD_STAGES:
                 return
 
-    def _stage(self, data: Data, rng: np.random.Generator) -> Transitions:
+    def _stage(self, target: Target, rng: np.random.Generator) -> Transitions:
         def sample(chain: Chain) -> list[Transitions]:
-            chain.warm_up(self.geometry, data, self.tuning)
-            return [chain.advance(self.geometry, data, self.tuning) for _ in range(2)]
+            chain.warm_up(self.tuning)
+            return [chain.advance(self.tuning) for _ in range(2)]
 
         # The first runs alone, or each thread would compile the same program.
-        first, *others = self.chains(rng)
+        first, *others = self.chains(target, rng)
         return gathered([sample(first), *in_parallel(sample, others)])
 
     def _refit(self, draws: Draw) -> None:
         groups = [np.mean(covariance, axis=(0, 1)) for covariance in draws.covariances]
-        self._approximation.refit(Variances(groups, float(draws.residual_variance.mean())))
+        self._approximation.refit(Variances(groups, float(np.mean(draws.residual_sd**2))))
         geometry = geometry_of(self.design, self._approximation.curvature)
         # The noise defines the variance parameters, which must keep their meaning.
-        self.geometry = jax.device_put(geometry._replace(noise=self.geometry.noise))
+        self._geometry = jax.device_put(geometry._replace(noise=self._geometry.noise))
 
 
 def remedy(design: Design) -> str:

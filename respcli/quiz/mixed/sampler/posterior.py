@@ -1,4 +1,4 @@
-"""The exact posterior of a mixed model, in coordinates that make it nearly standard normal.
+"""The model's posterior, in coordinates that make it nearly standard normal.
 
 A position is the variance parameters, then one coordinate for each coefficient. Given the
 variances, the coordinates are mapped through the normal approximation, in this order:
@@ -7,182 +7,178 @@ variances, the coordinates are mapped through the normal approximation, in this 
 2. the fixed coefficients, given those;
 3. each level of the other groups, from the smallest group up, given all that came before.
 
-An effect is as centred as its data warrant at every value of its SD, so no funnel forms.
-The map's Jacobian and the true likelihood enter the density, which is therefore exact.
+An effect is as centred as its data warrant at every value of its SD, so no funnel forms. The
+density is the NumPyro model's at the mapped values, times the map's Jacobian, and so is exact.
 """
 
-from functools import reduce
-from operator import add
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.linalg import block_diag, solve_triangular
+from numpyro.distributions.transforms import CorrCholeskyTransform
+from numpyro.infer.util import log_density
 
-import respcli.sampling.runtime  # noqa: F401
-from respcli.quiz.mixed.design import Block
-from respcli.quiz.mixed.models import Family
-from respcli.quiz.mixed.sampler.geometry import Geometry
-from respcli.quiz.mixed.sampler.likelihood import Data, loss_of
+from respcli.quiz.mixed.design import Block, Shape
+from respcli.quiz.mixed.layout import Data
+from respcli.quiz.mixed.model import Draw, mixed_model, times
+from respcli.quiz.mixed.sampler.geometry import Geometry, Levels
 from respcli.sampling.arrays import UNCHECKED
-
-#: Default prior of an SD: half Student t with scale 1, in SDs of the outcome or in logits.
-SD_FREEDOM = 3
-LKJ_SHAPE = 2
-#: The paper's inverse-gamma prior of a variance has this shape and this rate.
-PAPER_VARIANCE_PRIOR = 0.001
-
-
-class Shape(NamedTuple):
-    """All that decides which code is compiled, apart from the sizes of arrays."""
-
-    family: Family
-    paper: bool
-    blocks: tuple[Block, ...]
-
-
-class Draw(NamedTuple):
-    """A position as the model's parameters, in the sampler's units; JAX or NumPy arrays."""
-
-    coefficients: Any
-    parameters: Any
-    covariances: tuple[Any, ...]
-    residual_variance: Any
 
 
 def departure(
-    shape: Shape, geometry: Geometry, data: Data, position: jax.Array, value_needed: jax.Array
-) -> tuple[jax.Array, Draw]:
-    """Return minus the log posterior, less the standard normal part, and the draw."""
-    parameters, normal = jnp.split(position, [len(position) - len(data.centre)])
-    roots, folded, residual_variance, log_prior = _variances(shape, geometry, parameters)
-    gain = geometry.residual_variance / residual_variance
-    shift, log_density = _shift(shape, geometry, data.centre, roots, gain, normal)
-    coefficients = data.centre + shift
-    fixed = coefficients[: len(geometry.prior_precision)]
-    log_density += log_prior - jnp.sum(geometry.prior_precision * fixed**2) / 2
-    loss = loss_of(shape.family, data, shift, value_needed)
-    if shape.family == "time":
-        loss = loss / residual_variance + data.size * jnp.log(residual_variance) / 2
-    covariances = tuple(jnp.sum(root[:, None] * root, axis=-1) for root in roots)
-    draw = Draw(coefficients, folded, covariances, residual_variance)
-    return loss - log_density - jnp.sum(normal**2) / 2, draw
+    shape: Shape, geometry: Geometry, data: Data, centre: jax.Array, position: jax.Array
+) -> tuple[jax.Array, tuple[Draw, jax.Array]]:
+    """Return minus the log posterior, less the standard normal part.
+
+    With it come the draw, and the variance parameters without the signs that change nothing.
+    """
+    parameters, normal = jnp.split(position, [len(position) - len(centre)])
+    variances = _Variances(shape, geometry, parameters)
+    gain = geometry.residual_variance / variances.sites.get("residual_sd", 1.0) ** 2
+    sites, log_jacobian = _coefficients(shape, geometry, centre, variances.roots, gain, normal)
+    log_joint, trace = log_density(mixed_model, (shape, data), {}, sites | variances.sites)
+    draw = Draw.of(shape, {name: site["value"] for name, site in trace.items()})
+    log_posterior = log_joint + log_jacobian + variances.log_jacobian
+    return -log_posterior - jnp.sum(normal**2) / 2, (draw, variances.folded)
 
 
-def _variances(
-    shape: Shape, geometry: Geometry, parameters: jax.Array
-) -> tuple[list[jax.Array], jax.Array, jax.Array, jax.Array]:
-    """Return the groups' Cholesky factors, the parameters with idle signs dropped, the
-    residual variance and the log prior.
+class _Variances:
+    """The model's SDs and correlations at given parameters, and each group's Cholesky factor.
 
     An SD is |noise × sinh(parameter)|, which is linear where the data cannot tell it from 0
     and logarithmic above. Its logarithm would have a long tail on one side and a wall on the
     other. The paper's prior vanishes at 0, so there the logarithm serves.
+
+    Of two nearly equal groups the data fix only the joint variance, which puts their SDs on a
+    thin arc. Their parameters are the arc's angle and log radius.
     """
-    roots, log_prior, at = [], jnp.zeros(()), 0
-    signless = np.zeros(len(parameters), bool)
-    for block, noise in zip(shape.blocks, geometry.noise, strict=True):
-        middle, end = at + block.terms, at + block.terms * (block.terms + 1) // 2
-        own = parameters[at:middle]
-        if shape.paper:
-            sd, log_slope = jnp.exp(own), own
-        else:
-            sd, log_slope = noise * jnp.sinh(jnp.abs(own)), jnp.log(jnp.cosh(own))
-            signless[at:middle] = True
-        log_prior += jnp.sum(_sd_log_prior(shape, geometry, sd) + log_slope)
-        root = sd[:, None]
-        if block.terms > 1:
-            correlation_root, log_density = _correlation_root(parameters[middle:end], block.terms)
-            root, log_prior = root * correlation_root, log_prior + log_density
-        roots.append(root)
-        at = end
-    residual_sd = jnp.ones(())
-    if shape.family == "time":
-        residual_sd = jnp.exp(parameters[-1])
-        log_prior += _sd_log_prior(shape, geometry, residual_sd) + parameters[-1]
-    folded = jnp.where(signless, jnp.abs(parameters), parameters)
-    return roots, folded, residual_sd**2, log_prior
+
+    def __init__(self, shape: Shape, geometry: Geometry, parameters: jax.Array) -> None:
+        self.sites: dict[str, jax.Array] = {}
+        self.log_jacobian: Any = 0.0
+        sizes = [block.terms * (block.terms + 1) // 2 for block in shape.blocks]
+        *parts, last = jnp.split(parameters, np.cumsum(sizes)) if sizes else [parameters]
+        for outer, inner in shape.twins:
+            angle, log_radius = parts[outer], parts[inner]
+            sine, cosine = jnp.abs(jnp.sin(angle)), jnp.abs(jnp.cos(angle))
+            self.sites[f"sd {outer}"] = jnp.exp(log_radius) * sine
+            self.sites[f"sd {inner}"] = jnp.exp(log_radius) * cosine
+            self.log_jacobian += 2 * log_radius[0]
+            parts[outer] = jnp.arctan2(sine, cosine)
+        self.roots = []
+        for number, (block, noise) in enumerate(zip(shape.blocks, geometry.noise, strict=True)):
+            own, correlations = jnp.split(parts[number], [block.terms])
+            if f"sd {number}" in self.sites:
+                pass
+            elif shape.paper:
+                self._set(f"sd {number}", jnp.exp(own), own)
+            else:
+                self._set(f"sd {number}", noise * jnp.sinh(jnp.abs(own)), jnp.log(jnp.cosh(own)))
+                parts[number] = jnp.concatenate([jnp.abs(own), correlations])
+            root = self.sites[f"sd {number}"][:, None]
+            if block.terms > 1:
+                transform = CorrCholeskyTransform()
+                factor = transform(correlations)
+                log_slope = transform.log_abs_det_jacobian(correlations, factor)
+                self._set(f"correlation {number}", factor, log_slope)
+                root = root * factor
+            self.roots.append(root)
+        if shape.family == "time":
+            self._set("residual_sd", jnp.exp(last[0]), last)
+        self.folded = jnp.concatenate([*parts, last])
+
+    def _set(self, name: str, value: jax.Array, log_slope: Any) -> None:
+        self.sites[name] = value
+        self.log_jacobian += jnp.sum(log_slope)
 
 
-def _sd_log_prior(shape: Shape, geometry: Geometry, sd: jax.Array) -> jax.Array:
-    if shape.paper:
-        rate = PAPER_VARIANCE_PRIOR / geometry.unit**2
-        return -(2 * PAPER_VARIANCE_PRIOR + 1) * jnp.log(sd) - rate / sd**2
-    return -(SD_FREEDOM + 1) / 2 * jnp.log1p(sd**2 / SD_FREEDOM)
-
-
-def _correlation_root(parameters: jax.Array, terms: int) -> tuple[jax.Array, jax.Array]:
-    """Return the Cholesky factor with partial correlations tanh(parameters), and its LKJ density.
-
-    Under LKJ(shape), the partial correlations in column j (from 0) are independent, with
-    density proportional to (1 - r²) ** (shape - 1 + (terms - 2 - j) / 2).
-    """
-    row, column = np.tril_indices(terms, -1)
-    free = jnp.zeros((terms, terms)).at[row, column].set(parameters)
-    log_left = -jnp.log(jnp.cosh(free))
-    root = (jnp.tanh(free) + np.eye(terms)) * jnp.exp(log_left @ np.tri(terms, k=-1).T)
-    return root, jnp.sum(log_left * (2 * LKJ_SHAPE + terms - 2 - np.arange(terms)))
-
-
-def _shift(
+def _coefficients(
     shape: Shape,
     geometry: Geometry,
-    centre: np.ndarray,
+    centre: jax.Array,
     roots: list[jax.Array],
-    gain: jax.Array,
+    gain: Any,
     normal: jax.Array,
-) -> tuple[jax.Array, jax.Array]:
-    """Map normal coordinates to the coefficients' distance from the centre.
+) -> tuple[dict[str, jax.Array], jax.Array]:
+    """Map normal coordinates to the fixed coefficients and standardised effects.
 
-    Also return the log of the effects' prior density times the Jacobian. ``gain`` is how
-    much more informative the data are than at the approximation's residual variance.
+    Also return the log Jacobian. ``gain`` is how much more informative the data are than at
+    the approximation's residual variance.
     """
-    fixed, head = len(geometry.prior_precision), len(geometry.tail_response)
+    fixed, head = len(geometry.fixed_root), len(geometry.tail_response)
     placed = sorted(zip(shape.blocks, range(len(roots)), strict=True))
     constant, *slopes = geometry.fixed_variance
     variance = sum((s * root[0, 0] ** 2 for s, root in zip(slopes, roots, strict=True)), constant)
     shift = geometry.fixed_root @ (jnp.sqrt(variance) * normal[:fixed])
-    log_density = jnp.sum(jnp.log(variance)) / 2
-    if head > fixed:
-        root = block_diag(*(jnp.kron(roots[n], np.eye(b.slots)) for b, n in placed if b.few))
+    sites, log_jacobian = {}, jnp.sum(jnp.log(variance)) / 2
+    information: Any
+    if few := [(block, number) for block, number in placed if block.few]:
+        root = block_diag(*(jnp.kron(roots[number], np.eye(b.slots)) for b, number in few))
         information, precision = geometry.few
         pull = gain * (precision @ centre[fixed:head])
-        effects, density = _joint(root, gain * information, pull, normal[fixed:head])
-        few, log_density = effects - centre[fixed:head], log_density + density
-        shift = jnp.concatenate([shift - geometry.fixed_response @ few, few])
+        standard, log_slope = _joint(root, gain * information, pull, normal[fixed:head])
+        moved, log_jacobian = root @ standard - centre[fixed:head], log_jacobian + log_slope
+        shift = jnp.concatenate([shift - geometry.fixed_response @ moved, moved])
+        for block, number in few:
+            sites[f"standard {number}"] = _part(standard, block, fixed)
+    sites["fixed"] = centre[:fixed] + shift[:fixed]
 
     expected = centre[head:] - shift.astype(jnp.float32) @ geometry.tail_response
-    tail = jnp.zeros(0)
-    many = [(block, number) for block, number in placed if not block.few]
-    for (block, number), levels in zip(many, geometry.many, strict=True):
-        mean = expected[block.start - head : block.span.stop - head].reshape(block.terms, -1)
-        pull = jnp.sum(levels.precision * mean, axis=1).ravel()
-        if len(tail):
-            surprise = (tail - expected[: len(tail)]).at[levels.earlier].get(**UNCHECKED)
-            pull = pull.at[levels.own].add(-levels.coupling * surprise, **UNCHECKED)
-        effects, density = _by_level(
-            roots[number],
-            gain * levels.information,
-            gain * pull.reshape(mean.shape),
-            normal[block.span].reshape(mean.shape),
+    surprise = jnp.zeros(0)
+    many = [number for block, number in placed if not block.few]
+    levels = dict(zip(many, geometry.many, strict=True))
+    twins = {outer: (n, p) for (outer, n), p in zip(shape.twins, geometry.parents, strict=True)}
+    for number in many:
+        block = shape.blocks[number]
+        mean = _part(expected, block, head)
+        if number in twins:
+            # What a level's data say about it depends strongly on its twin's present SD.
+            twin, parent = twins[number]
+            inner = shape.blocks[twin]
+            at_zero = jnp.pad(jnp.append(surprise, -mean), (0, inner.start - block.span.stop))
+            pull = _pull(levels[twin], _part(expected, inner, head), at_zero)
+            own = levels[twin].information[0]
+            passed = jnp.vstack([own, pull]) / (1 + roots[twin] ** 2 * gain * own)
+            summed = jnp.zeros((2, block.slots)).at[:, parent].add(passed, **UNCHECKED)
+            information, pull = summed[None, :1], summed[1:]
+        else:
+            information, pull = levels[number].information, _pull(levels[number], mean, surprise)
+        standard, log_slope = _by_level(
+            roots[number], gain * information, gain * pull, _part(normal, block, 0)
         )
-        tail, log_density = jnp.concatenate([tail, effects.ravel()]), log_density + density
-    return jnp.concatenate([shift, tail - centre[head:]]), log_density
+        sites[f"standard {number}"], log_jacobian = standard, log_jacobian + log_slope
+        surprise = jnp.append(surprise, times(roots[number], standard) - mean)
+    return sites, log_jacobian
+
+
+def _part(vector: jax.Array, block: Block, start: int) -> jax.Array:
+    """Return a group's terms by levels, out of the coefficients from ``start`` on."""
+    return vector[block.start - start : block.span.stop - start].reshape(block.terms, -1)
+
+
+def _pull(levels: Levels, mean: jax.Array, surprise: jax.Array) -> jax.Array:
+    """Return the data's pull on a group's effects, given how far earlier ones were off theirs."""
+    pull = jnp.sum(levels.precision * mean, axis=1).ravel()
+    if len(surprise):
+        linked = surprise.at[levels.earlier].get(**UNCHECKED)
+        pull = pull.at[levels.own].add(-levels.coupling * linked, **UNCHECKED)
+    return pull.reshape(mean.shape)
 
 
 def _joint(
     root: jax.Array, information: jax.Array, pull: jax.Array, normal: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """Return effects u with prior N(0, root root') and likelihood exp(pull'u - u'(information)u/2).
+    """Map ``normal`` to v; effects u = root v have likelihood exp(pull'u - u'(information)u/2).
 
-    With u = root v, the precision of v is I + root' information root, which stays well
-    conditioned as an SD goes to 0.
+    The precision of v is I + root' information root, which stays well conditioned as an SD goes
+    to 0. Also return the log Jacobian.
     """
     factor = jnp.linalg.cholesky(np.eye(len(root)) + root.T @ information @ root)
     half = solve_triangular(factor, pull @ root, lower=True)
-    spherical = solve_triangular(factor, half + normal, lower=True, trans=1)
-    return root @ spherical, -jnp.sum(spherical**2 / 2 + jnp.log(jnp.diagonal(factor)))
+    standard = solve_triangular(factor, half + normal, lower=True, trans=1)
+    return standard, -jnp.sum(jnp.log(jnp.diagonal(factor)))
 
 
 def _by_level(
@@ -193,8 +189,8 @@ def _by_level(
     The factorisation is written out, as a library call for each tiny matrix is far slower.
     """
     terms = range(len(root))
-    scaled = _times(root.T, _times(root.T, information).swapaxes(0, 1))
-    precision, pull = np.eye(len(root))[..., None] + scaled, _times(root.T, pull)
+    scaled = times(root.T, times(root.T, information).swapaxes(0, 1))
+    precision, pull = np.eye(len(root))[..., None] + scaled, times(root.T, pull)
     columns, targets = [], []
     for k in terms:
         column = precision[k] * jax.lax.rsqrt(precision[k, k])
@@ -202,15 +198,9 @@ def _by_level(
         precision, pull = precision - column[:, None] * column, pull - column * half
         columns.append(column)
         targets.append(half + normal[k])
-    spherical: dict[int, jax.Array] = {}
+    standard: dict[int, jax.Array] = {}
     for k in reversed(terms):
-        later = sum(columns[k][j] * value for j, value in spherical.items())
-        spherical[k] = (targets[k] - later) / columns[k][k]
-    log_density = -jnp.sum(sum(spherical[k] ** 2 / 2 + jnp.log(columns[k][k]) for k in terms))
-    return _times(root, jnp.stack([spherical[k] for k in terms])), log_density
-
-
-def _times(matrix: jax.Array, array: jax.Array) -> jax.Array:
-    """Multiply along the array's first axis, in elementwise steps that the compiler can fuse."""
-    columns = matrix.T.reshape(*matrix.shape, *[1] * (array.ndim - 1))
-    return reduce(add, (columns[k] * array[k] for k in range(len(array))))
+        later = sum(columns[k][j] * value for j, value in standard.items())
+        standard[k] = (targets[k] - later) / columns[k][k]
+    log_slope = -jnp.sum(sum(jnp.log(columns[k][k]) for k in terms))
+    return jnp.stack([standard[k] for k in terms]), log_slope

@@ -14,16 +14,16 @@ from respcli.wording import listing
 Family = Literal["time", "score"]
 
 LOG_TIME, SCORE = Variable("log_time"), Variable("score")
-_ROD, _LEVEL = Variable("rod_level"), Variable("cognitive_level")
+_ROD, LEVEL = Variable("rod_level"), Variable("cognitive_level")
 _PERSON, _ITEM = Variable("person"), Variable("item")
 _DEFAULT_TERMS: dict[Family, tuple[Term, ...]] = {
-    "time": (INTERCEPT, (_ROD,), (_LEVEL,)),
-    "score": (INTERCEPT, (LOG_TIME,), (_LEVEL,), (_ROD,), (LOG_TIME, _LEVEL)),
+    "time": (INTERCEPT, (_ROD,), (LEVEL,)),
+    "score": (INTERCEPT, (LOG_TIME,), (LEVEL,), (_ROD,), (LOG_TIME, LEVEL)),
 }
 _SOURCES = {
     LOG_TIME: ("time", "export the time spent on each item"),
     _ROD: ("rod_level", "`respcli rod` adds it, given the response order"),
-    _LEVEL: ("cognitive_level", "join it with `respcli ingest --items`"),
+    LEVEL: ("cognitive_level", "join it with `respcli ingest --items`"),
 }
 
 

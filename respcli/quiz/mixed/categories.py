@@ -1,0 +1,76 @@
+"""Partial credit as a few ordered categories."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from respcli.tables.kinds.fits import ScoreCategory
+from respcli.wording import count, listing
+
+#: Up to this many distinct scores each are a category. More would add thresholds, not knowledge.
+MOST_CATEGORIES = 7
+#: Of many distinct scores, no credit and full credit stand alone if each has this share of all.
+_OWN_SHARE = 0.05
+#: The scores between them are cut into this many groups of about equal size.
+_MIDDLE_GROUPS = 3
+#: An item is right-or-wrong if chance would leave it without partial scores this seldom.
+_BY_CHANCE = 0.001
+#: Shares are quotients of points, so one score can arrive as several numbers.
+_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Each score's category from 0, what the categories hold, and sentences that say so.
+
+    A wrong answer to a right-or-wrong item could not have earned partial credit, so it shows only
+    that the top category was missed. Its code is one past the top.
+    """
+
+    codes: np.ndarray
+    described: list[ScoreCategory]
+    notes: list[str]
+
+
+def categorise(scores: np.ndarray, item: np.ndarray, first: slice) -> Categories:
+    """Order the scores of all copies into categories, which the ``first`` copy decides."""
+    scores = scores.round(_DECIMALS)
+    own, own_item = scores[first], item[first]
+    starts = np.unique(own)
+    distinct = len(starts)
+    if distinct > MOST_CATEGORIES:
+        starts = _group_starts(own)
+    codes = np.maximum(np.searchsorted(starts, scores, "right") - 1, 0)
+    members = [own[codes[first] == code] for code in range(len(starts))]
+    described = [
+        ScoreCategory(float(x.min()), float(x.max()), float(x.mean()), len(x) / len(own))
+        for x in members
+    ]
+    spans = (" to ".join(dict.fromkeys([f"{c.lowest:.3g}", f"{c.highest:.3g}"])) for c in described)
+    grouped = f", grouped from {distinct:,} distinct scores" if distinct > len(starts) else ""
+    notes = [
+        f"Partial credit is modelled as {len(starts)} ordered categories{grouped}: "
+        f"{listing(spans, MOST_CATEGORIES)}."
+    ]
+
+    items = int(item.max()) + 1
+    partial = np.bincount(own_item, (own > 0) & (own < 1), items)
+    wrong = np.bincount(own_item, own == 0, items)
+    wrong_share = wrong.sum() / (wrong.sum() + partial.sum())
+    two_valued = (partial == 0) & (wrong_share**wrong < _BY_CHANCE)
+    if two_valued.any() and len(starts) > 2:
+        codes[two_valued[item] & (scores == 0)] = len(starts)
+        notes.append(
+            f"For {count(int(two_valued.sum()), 'item')} with no partial score, only the chance "
+            "of the top category is modelled."
+        )
+    return Categories(codes.astype(float), described, notes)
+
+
+def _group_starts(scores: np.ndarray) -> np.ndarray:
+    """Return the lowest score of each group. Equal scores stay together."""
+    ends = [end for end in (0.0, 1.0) if np.mean(scores == end) >= _OWN_SHARE]
+    values, counts = np.unique(scores[~np.isin(scores, ends)], return_counts=True)
+    middle = (counts.cumsum() - counts / 2) / counts.sum()
+    firsts = np.unique((_MIDDLE_GROUPS * middle).astype(int), return_index=True)[1]
+    return np.sort(np.concatenate([ends, values[firsts]]))

@@ -1,0 +1,159 @@
+"""Runs every imputed copy's chains until they converge, with either sampler."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpyro.infer import init_to_uniform
+
+from respcli.quiz.mixed.design import Design
+from respcli.quiz.mixed.layout import data_of
+from respcli.quiz.mixed.model import Draw, mixed_model
+from respcli.quiz.mixed.parameters import names_of, reported
+from respcli.quiz.mixed.sampler.chain import CHAINS, MOST_STEPS, ROUND, Chain, gathered
+from respcli.quiz.mixed.sampler.pilot import Pilot, approximate, remedy
+from respcli.sampling.convergence import Diagnosis, Health, Watched, converge
+from respcli.sampling.nuts import Nuts, NutsChains, Sites
+from respcli.sampling.runtime import configured
+from respcli.settings import in_parallel
+
+Sampler = Literal["auto", "nuts"]
+
+#: With fewer draws a chain, even independent ones often miss an R-hat of 1.01.
+_FEWEST_DRAWS = 300
+#: A run may grow to this many times its planned length; NUTS's draws are far more alike.
+_LONGEST = {"auto": 16, "nuts": 128}
+#: About this many draws of all the effects are kept, over all copies.
+_EFFECT_DRAWS = 2000
+
+
+class Kept(NamedTuple):
+    """Draws along the second axis: the reported parameters, and fewer of everything else."""
+
+    parameters: np.ndarray
+    coefficients: np.ndarray
+    residual_sd: np.ndarray
+
+
+@dataclass(frozen=True)
+class Run:
+    """One copy's converged chains."""
+
+    kept: Kept
+    diagnosis: Diagnosis
+    health: Health
+
+
+class _Plan:
+    """How many draws a chain keeps.
+
+    A longer run is thinned to that number, so that all copies count equally; the rule of
+    convergence is applied to the draws that are kept.
+    """
+
+    def __init__(self, design: Design, min_ess: float) -> None:
+        self.design, self.names, self.min_ess = design, names_of(design), min_ess
+        self.copies = len(design.variables.copies)
+        # The worst of many R-hats is larger, and needs more draws to stay under the limit.
+        fewest = _FEWEST_DRAWS * max(1, math.log(len(self.names)) / 3)
+        rounds = math.ceil(max(fewest, 1.5 * min_ess / (CHAINS * self.copies)) / ROUND)
+        self.draws = rounds * ROUND
+        self.stride = int(np.clip(self.copies * CHAINS * self.draws // _EFFECT_DRAWS, 1, ROUND))
+        self._effect_draws = rounds * math.ceil(ROUND / self.stride)
+
+    def kept(self, draws: Draw, stride: int = 1) -> Kept:
+        coefficients = draws.coefficients[..., ::stride, :].astype(np.float32)
+        return Kept(reported(self.design, draws), coefficients, draws.residual_sd[..., ::stride])
+
+    def thinned(self, kept: Kept) -> Kept:
+        numbers = self.draws, self._effect_draws, self._effect_draws
+        return Kept(
+            *(x[:, np.arange(n) * x.shape[1] // n] for x, n in zip(kept, numbers, strict=True))
+        )
+
+    def converge(self, chains: "NutsChains | _TunedChains", sampler: Sampler) -> Diagnosis:
+        return converge(
+            chains,
+            min_ess=self.min_ess,
+            first=self.draws,
+            most=_LONGEST[sampler] * self.draws,
+            remedy=remedy(self.design) if sampler == "auto" else "Leave out --sampler nuts.",
+            copies=self.copies,
+        )[0]
+
+
+@configured()
+def sample(design: Design, sampler: Sampler, min_ess: float, seed: int) -> list[Run]:
+    """Return each copy's run, all with the same number of draws."""
+    plan = _Plan(design, min_ess)
+    pilot_rng, *rngs = np.random.default_rng(seed).spawn(1 + plan.copies)
+    # The approximation also shows what no sampler could fit.
+    approximation = approximate(design)
+    if sampler == "nuts":
+        start = partial(init_to_uniform, radius=0.5)
+        model, sites = partial(mixed_model, design.shape), Draw.sites(design.shape)
+        nuts = Nuts(model, sites, chains=CHAINS, init_strategy=start)
+        return [_run_nuts(plan, nuts, copy, rng) for copy, rng in enumerate(rngs)]
+    pilot = Pilot(approximation, pilot_rng)
+    return in_parallel(lambda copy: _run_tuned(plan, pilot, copy, rngs[copy]), range(plan.copies))
+
+
+def _run_nuts(plan: _Plan, nuts: Nuts, copy: int, rng: np.random.Generator) -> Run:
+    def kept(sites: Sites) -> Kept:
+        return plan.thinned(plan.kept(Draw.of(plan.design.shape, sites)))
+
+    def watch(sites: Sites) -> list[Watched]:
+        return [Watched(plan.names, kept(sites).parameters)]
+
+    chains = NutsChains(nuts, (data_of(plan.design, copy),), watch, rng, 2 * plan.draws)
+    diagnosis = plan.converge(chains, "nuts")
+    return Run(kept(chains.draws), diagnosis, chains.health())
+
+
+def _run_tuned(plan: _Plan, pilot: Pilot, copy: int, rng: np.random.Generator) -> Run:
+    chains = _TunedChains(plan, pilot, copy, rng)
+    diagnosis = plan.converge(chains, "auto")
+    return Run(chains.kept, diagnosis, chains.health())
+
+
+class _TunedChains:
+    """One copy's chains of the tuned kernel, as `converge` drives them."""
+
+    def __init__(self, plan: _Plan, pilot: Pilot, copy: int, rng: np.random.Generator) -> None:
+        self._plan, self._tuning = plan, pilot.tuning
+        chains = pilot.chains(pilot.target(copy), rng)
+        self._rounds: dict[Chain, list[tuple[Kept, np.ndarray, np.ndarray]]]
+        self._rounds = {chain: [] for chain in chains}
+
+    def run_to(self, length: int) -> None:
+        def extend(chain: Chain) -> None:
+            rounds = self._rounds[chain]
+            if not rounds:
+                chain.warm_up(self._tuning)
+            while len(rounds) * ROUND < length:
+                draws, _, accepted, diverging = chain.advance(self._tuning)
+                rounds.append((self._plan.kept(draws, self._plan.stride), accepted, diverging))
+
+        if self._plan.copies == 1:
+            in_parallel(extend, self._rounds)
+        else:  # The copies keep the threads busy already.
+            for chain in self._rounds:
+                extend(chain)
+        kept, accepted, diverging = gathered(list(self._rounds.values()))
+        self.kept = self._plan.thinned(kept)
+        self._health = Health(diverging.size, int(diverging.sum()), accepted.mean(axis=1).min())
+
+    def watched(self) -> list[Watched]:
+        return [Watched(self._plan.names, self.kept.parameters)]
+
+    def health(self) -> Health:
+        return self._health
+
+    def shorten_steps(self) -> bool:
+        if self._tuning.steps >= MOST_STEPS:
+            return False
+        self._tuning = self._tuning._replace(steps=2 * self._tuning.steps)
+        self._rounds = {chain: [] for chain in self._rounds}
+        return True
