@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint bench check-install
+.PHONY: install demo test lint reference bench check-install
 
 install: $(INSTALLED)
 
@@ -33,6 +33,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Rewrites docs/commands.md from --help, with $(VENV) or else the environment in use.
+reference:
+	PATH="$(BIN):$$PATH" python -m docs.reference
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed

@@ -8,8 +8,6 @@ from importlib import import_module
 from inspect import isfunction
 from typing import Any
 
-from respcli.tables.arguments import accepting
-
 _NAMES = {
     "errors": ("ConvergenceError", "InputError", "RespcliError"),
     "exam.calibration.calibrate": ("calibrate_rt",),
@@ -41,6 +39,9 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    # Not at the top: `set_threads` must still be able to come before Polars.
+    from respcli.tables.arguments import accepting
+
     found = getattr(import_module(_HOMES[name]), name)
     return globals().setdefault(name, accepting(found) if isfunction(found) else found)
 

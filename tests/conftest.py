@@ -2,7 +2,7 @@ import io
 import os
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from respcli.errors import RespcliError
@@ -15,6 +15,8 @@ RespcliError.names_options = True
 import polars as pl  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
+
+from respcli.tables.compare import compare  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
@@ -75,3 +77,49 @@ def jax_configured():
 
     with configured():
         yield
+
+
+def spoilt(values):
+    """Return a column or a fact with every value far from what it was."""
+    if isinstance(values, pl.Series):
+        return pl.Series(values.name, spoilt(values.to_list()), values.dtype)
+    if isinstance(values, list):
+        return [spoilt(value) for value in values]
+    if isinstance(values, bool):
+        return not values
+    if isinstance(values, str):
+        return values + "x"
+    return None if values is None else 10 * values + (50 if abs(values) < 5 else 0)
+
+
+def each_fact_spoilt(info, path=""):
+    if not isinstance(info, dict | list):
+        yield path, "" if info is None else spoilt(info)
+        return
+    for key in info if isinstance(info, dict) else range(min(len(info), 3)):
+        for place, value in each_fact_spoilt(info[key], f"{path}.{key}"):
+            changed = info.copy()
+            changed[key] = value
+            yield place, changed
+
+
+@pytest.fixture(scope="session")
+def unjudged():
+    """List the columns and facts of a table that can be spoilt and still pass `--monte-carlo`."""
+
+    def find(table):
+        # Draws are exchangeable, so their numbering says nothing; a few parameters stand for all.
+        columns = (
+            table.frame.select(pl.selectors.float())[:, :3]
+            if table.kind == "draws"
+            else table.frame
+        )
+        others = {
+            values.name: replace(table, frame=table.frame.with_columns(changed))
+            for values in columns
+            if not (changed := spoilt(values)).equals(values)
+        }
+        others |= {path: replace(table, info=info) for path, info in each_fact_spoilt(table.info)}
+        return [name for name in others if compare(table, others[name], monte_carlo=True).agree]
+
+    return find

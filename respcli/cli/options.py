@@ -37,7 +37,7 @@ def use_of(parameter: Parameter) -> Use | None:
 
 Source = Annotated[
     Path | None,
-    typer.Argument(metavar="[TABLE]", help="A Parquet table; standard input if left out."),
+    typer.Argument(metavar="TABLE", help="A Parquet table; standard input if left out."),
 ]
 Output = Annotated[
     Path | None,

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any, Literal
 
 import jinja2
@@ -25,6 +26,7 @@ from respcli.report.inputs import EXAM_KINDS, Inputs
 from respcli.report.provenance import provenance
 from respcli.report.quiz.sections import quiz_page
 from respcli.report.records import Records
+from respcli.tables.files import Outputs
 from respcli.tables.table import Table
 from respcli.wording import listing
 
@@ -59,6 +61,11 @@ class Report:
         """Return the page, and for a quiz its workbook, under their names in a run's folder."""
         workbook = {"marks.xlsx": self.workbook()} if self.subject == "quiz" else {}
         return {"report.html": self.html().encode(), **workbook}
+
+    def save(self, path: str | Path) -> None:
+        """Write the page whole or not at all, for its owner alone."""
+        with Outputs() as outputs:
+            outputs.add(Path(path), self.html().encode())
 
     def html(self) -> str:
         """Return the page. Its policy lets only its own two scripts run, and nothing load."""

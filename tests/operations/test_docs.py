@@ -2,14 +2,14 @@
 
 import re
 import shlex
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-import polars as pl
 import pytest
-import typer
 
+from docs.reference import PAGE, command_named, current_page
 from respcli.cli.commands import COMMANDS
-from respcli.cli.program import build_app
+from respcli.tables import kinds
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -44,22 +44,26 @@ def test_links_lead_to_a_page_and_heading(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize("name", COMMANDS)
-def test_every_option_is_documented(name):
-    manual = "".join(page.read_text("utf-8") for page in PAGES)
-    command = typer.main.get_command(build_app())
-    for word in name.split():
-        command = command.commands[word]
-    options = [each.opts for each in command.params if each.opts[0].startswith("-")]
-
-    assert f"| `{name}" in (ROOT / "docs/commands.md").read_text("utf-8")
-    assert [names for names in options if not any(f"`{n}" in manual for n in names)] == []
+def test_the_command_reference_is_current():
+    assert PAGE.read_text("utf-8") == current_page(), "run `make reference`"
 
 
-def test_every_column_is_documented():
-    page = (ROOT / "docs/tables.md").read_text("utf-8")
-    families = tuple(re.findall(r"`(\w+_)\*`", page))
-    for path in ROOT.glob("tests/stored/v1/*.parquet"):
-        if path.stem not in ("responses", "draws"):
-            names = [name for name in pl.read_parquet_schema(path) if not name.startswith(families)]
-            assert [name for name in names if f"`{name}`" not in page] == [], path.name
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_option_that_a_page_names_exists(page):
+    parameters = [each for name in COMMANDS for each in command_named(name).params]
+    known = {word for each in parameters for word in (*each.opts, *each.secondary_opts)}
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+    named = set(re.findall(r"`(--[a-z][a-z-]*)[` ]", prose))
+    assert named - known - {"--help", "--version"} == set()
+
+
+@pytest.mark.parametrize("kind", kinds.declared().values(), ids=lambda kind: kind.name)
+def test_every_declared_column_is_documented(kind):
+    """That commands write no other columns is tested on their outputs, in test_reproducible.py."""
+    named = re.findall(r"`(\w[\w*]*)`", (ROOT / "docs/tables.md").read_text("utf-8"))
+    assert kind.name in named
+    assert [
+        column
+        for column in kind.columns
+        if not any(fnmatchcase(column, name) or fnmatchcase(name, column) for name in named)
+    ] == []

@@ -35,7 +35,7 @@ def app():
 @pytest.mark.parametrize("name", [*GROUPS, *COMMANDS])
 def test_each_help_has_an_example_that_parses(app, name):
     helped = CliRunner().invoke(app, [*name.split(), "--help"])
-    example = helped.output.partition("Example:\n")[2].partition("\n\n")[0].replace("\\\n", "")
+    example = re.split("Examples?:\n", helped.output)[1].partition("\n\n")[0].replace("\\\n", "")
     assert f"respcli {name}" in example
     for call in re.findall(r"respcli ([^|>\n]*)", example):
         command, words = typer.main.get_command(app), shlex.split(call)

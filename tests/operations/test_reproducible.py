@@ -9,7 +9,9 @@ from itertools import pairwise
 import polars as pl
 import pytest
 
-from respcli.tables.table import from_parquet, to_parquet
+from respcli.tables import kinds
+from respcli.tables.kinds.facts import from_info
+from respcli.tables.table import from_parquet, read_table, to_parquet
 
 STAGES = [
     "simulate quiz --persons 60 --items 8 -o simulated_quiz",
@@ -109,6 +111,19 @@ def test_a_class_of_another_size_compiles_nothing_new(shell, first, cache, tmp_p
     shell(script, tmp_path, XDG_CACHE_HOME=str(cache))
     assert compiled
     assert set(os.listdir(cache / "respcli")) == compiled
+
+
+def test_commands_write_what_their_kinds_declare_and_verify_judges_all_of_it(first, unjudged):
+    for path in sorted(first.iterdir()):
+        if path.suffix != ".csv":
+            table = read_table(path)
+            kind = kinds.declared()[table.kind]
+            for name, dtype in table.frame.schema.items():
+                assert kind.column(name), (path.name, name)
+                assert kind.column(name).dtype in (None, dtype), (path.name, name)
+            if kind.facts:
+                from_info(kind.facts, table.info, path.name)
+            assert unjudged(table) == [], path.name
 
 
 def test_every_output_and_the_cache_are_for_the_owner_alone(first, cache):

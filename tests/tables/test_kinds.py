@@ -12,7 +12,7 @@ from respcli.tables.compare import compare
 from respcli.tables.ids import as_ids
 from respcli.tables.kinds.facts import from_info, to_info
 from respcli.tables.kinds.kind import NUMBER, TEXT, Kind, columns
-from respcli.tables.table import from_parquet
+from respcli.tables.table import from_parquet, read_table
 
 STORED = sorted(Path(__file__).parents[1].glob("stored/v1/*.parquet"))
 each_stored = pytest.mark.parametrize("path", STORED, ids=lambda path: path.stem)
@@ -67,40 +67,16 @@ def test_a_stored_table_is_known_by_its_columns_and_has_its_facts(path):
         assert isinstance(from_info(kind.facts, table.info, path.name), kind.facts)
 
 
-def spoilt(values):
-    """Return a column or a fact with every value far from what it was."""
-    if isinstance(values, pl.Series):
-        return pl.Series(values.name, spoilt(values.to_list()), values.dtype)
-    if isinstance(values, list):
-        return [spoilt(value) for value in values]
-    if isinstance(values, bool):
-        return not values
-    if isinstance(values, str):
-        return values + "x"
-    return None if values is None else 10 * values + (50 if abs(values) < 5 else 0)
-
-
-def each_fact_spoilt(info):
-    if not isinstance(info, dict | list):
-        yield "" if info is None else spoilt(info)
-        return
-    for key in info if isinstance(info, dict) else range(len(info)):
-        for value in each_fact_spoilt(info[key]):
-            changed = info.copy()
-            changed[key] = value
-            yield changed
-
-
 @each_stored
-def test_no_column_and_no_fact_goes_unjudged(path):
-    table = from_parquet(path.read_bytes(), path.name)
-    for values in table.frame:
-        # Draws are exchangeable, so their numbering says nothing.
-        if values.count() and not (table.kind == "draws" and values.dtype.is_integer()):
-            other = replace(table, frame=table.frame.with_columns(spoilt(values)))
-            assert not compare(table, other, monte_carlo=True).agree, values.name
-    for info in each_fact_spoilt(table.info):
-        assert not compare(table, replace(table, info=info), monte_carlo=True).agree, info
+def test_no_column_and_no_fact_goes_unjudged(path, unjudged):
+    assert unjudged(read_table(path)) == []
+
+
+@pytest.mark.parametrize("factor", [10, 1.5, 0.5])
+def test_a_calibration_with_other_honest_spreads_does_not_verify(factor):
+    table = read_table(STORED[0].with_name("calibration.parquet"))
+    other = replace(table, frame=table.frame.with_columns(pl.col("^honest_sd_.*$") * factor))
+    assert "honest_sd_" in compare(table, other, monte_carlo=True).differences[0]
 
 
 def test_ids_stored_as_floats_become_the_text_that_was_typed():

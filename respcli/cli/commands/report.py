@@ -30,7 +30,7 @@ def report(
     stage: Stage,
     sources: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="Stage tables; standard input if left out."),
+        typer.Argument(metavar="FILE", help="Stage tables; standard input if left out."),
     ] = None,
     output: Annotated[
         Path | None,

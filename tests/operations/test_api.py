@@ -1,0 +1,120 @@
+"""The obvious calls from Python work."""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from respcli import api
+from respcli.errors import RespcliError
+from respcli.keywords import as_keywords
+
+STORED = Path(__file__).parents[1] / "stored/v1"
+CALIBRATION, RESPONSES = STORED / "calibration.parquet", STORED / "responses.parquet"
+
+
+@pytest.fixture(scope="module")
+def flags():
+    return api.flag(pl.read_parquet(RESPONSES), api.read_table(CALIBRATION), by="centre")
+
+
+def test_every_public_name_is_there():
+    assert all(callable(getattr(api, name)) for name in dir(api))
+
+
+def test_a_path_or_a_pandas_frame_stands_for_a_table(flags):
+    for responses in (str(RESPONSES), pl.read_parquet(RESPONSES).to_pandas()):
+        assert api.flag(responses, CALIBRATION, by=["centre"]).persons.equals(flags.persons)
+    with pytest.raises(api.InputError, match="responses is a dict"):
+        api.flag({}, CALIBRATION)
+
+
+def test_a_frame_is_written_with_its_kind_and_verified_by_name(tmp_path):
+    frame = pl.read_parquet(RESPONSES)
+    api.write_table(frame, tmp_path / "a")
+    api.write_table(frame.reverse(), str(tmp_path / "b"))
+    assert api.read_table(tmp_path / "a").kind == "responses"
+    assert api.verify(str(tmp_path / "a"), str(tmp_path / "b")).agree
+    assert not api.compare(frame, frame[1:]).agree
+
+
+def test_results_are_saved_loaded_and_reported(flags, tmp_path):
+    flags.save(tmp_path / "flags")
+    again = api.Flags.load(tmp_path / "flags")
+    assert again.persons.equals(flags.persons) and again.info == flags.info
+    assert again.report().html() == api.build_report([flags]).html()
+    assert api.Results.load(tmp_path / "flags").any_flagged
+
+
+def test_a_calibration_that_was_saved_again_flags_alike(flags, tmp_path):
+    for path in (tmp_path / "copy.parquet", tmp_path / "folder"):
+        api.Calibration.load(CALIBRATION).save(path)
+        assert api.flag(RESPONSES, path, by="centre").persons.equals(flags.persons)
+    with pytest.raises(api.InputError, match="is a table of responses"):
+        api.Calibration.load(RESPONSES)
+    with pytest.raises(api.InputError, match="Results needs the table"):
+        api.Results.load(tmp_path / "folder")
+
+
+def test_a_report_of_bare_frames_says_what_it_lacks(flags, caplog):
+    assert "without their stored facts" not in api.build_report(flags).html()
+    assert "without their stored facts (persons)" in api.build_report([flags.persons]).html()
+    assert "without their stored facts" in caplog.text
+
+
+def test_arviz_finds_the_fits_own_summary_in_the_draws():
+    from arviz_stats.base import array_stats
+
+    tree = api.to_arviz(STORED / "draws.parquet")
+    fit = api.read_table(STORED / "time_fit.parquet").frame
+    assert dict(tree["posterior"].sizes) == {"chain": 3, "draw": 300}
+    for term, mean, stated in fit.select("term", "mean", "ess_bulk").rows():
+        assert float(tree["posterior"][term].mean()) == pytest.approx(mean)
+        assert float(array_stats.ess(tree["posterior"][term].values)) == pytest.approx(
+            stated, rel=0.05
+        )
+
+
+def test_copies_of_unequal_length_become_chains_of_one_length():
+    draws = pl.DataFrame({"imputation": [2, 2, 2, 1, 1], "chain": 1, "draw": [1, 2, 3, 2, 1]})
+    draws = draws.with_columns(x=10.0 * pl.col("imputation") + pl.col("draw"))
+    assert api.to_arviz(draws)["posterior"]["x"].values.tolist() == [[11, 12], [21, 22]]
+    assert api.to_arviz(draws, imputation=2)["posterior"]["x"].values.tolist() == [[21, 22, 23]]
+
+
+@pytest.mark.parametrize(
+    ("message", "reworded"),
+    [
+        ("--min-ess 0 must be from 1.", "min_ess=0 must be from 1."),
+        ("Say, for example --correct-at 0.8.", "Say, for example correct_at=0.8."),
+        ('--covariate "--x" is no column.', 'covariates="--x" is no column.'),
+        ("Lower --min-ess, or give --by COLUMN.", 'Lower `min_ess`, or give by="COLUMN".'),
+        ("Use `respcli ingest --col time=NAME`.", 'Use `ingest(col={"time": "NAME"})`.'),
+        ("`run quiz --paper --method pmm`", '`run_quiz(paper=True, method="pmm")`'),
+        ('id a--b, file --x.csv, value "a --b"', 'id a--b, file --x.csv, value "a --b"'),
+    ],
+)
+def test_options_become_keywords(message, reworded):
+    assert as_keywords(message, ["covariates"]) == reworded
+
+
+def test_an_error_in_python_names_the_keyword(monkeypatch):
+    monkeypatch.setattr(RespcliError, "names_options", False)
+    with pytest.raises(api.InputError, match="fdr=7") as refusal:
+        api.flag(RESPONSES, CALIBRATION, fdr=7)
+    assert "--" not in str(refusal.value)
+
+
+def test_neither_importing_nor_fitting_changes_jax_and_importing_makes_no_folder(shell, tmp_path):
+    (tmp_path / "script.py").write_text("""
+import os, jax
+before = dict(jax.config.values), dict(os.environ)
+from respcli.api import *
+assert os.listdir() == ["script.py"]
+assert (jax.config.values, os.environ) == before
+quiz, _ = simulate_quiz(persons=30, items=6)
+fit_time(add_rod(quiz), min_ess=100)
+assert jax.config.values == before[0]
+assert jax.numpy.ones(1).dtype == "float32"
+""")
+    shell("python script.py", tmp_path, HOME=str(tmp_path), XDG_CACHE_HOME="")
