@@ -152,7 +152,7 @@ class ItemValues:
         inside = np.arange(cuts.shape[1]) < top_category(cuts)[:, None]
         rising = (np.diff(cuts, prepend=0) > 0) & (cuts <= 1)
         self.refuse(
-            (inside & ~rising).any(axis=1),
+            (inside & ~rising).sum(axis=1) > 0,
             "cuts that do not rise from above 0 to at most 1",
             "Give the lowest score of each category, as a share of the item's credit.",
         )
