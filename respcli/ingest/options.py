@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Format = Literal["table", "events", "moodle", "canvas", "qti", "xapi"]
-TimeUnit = Literal["s", "ms", "min", "log-s"]
+TimeUnit = Literal["s", "ms", "min", "day", "log-s", "log-ms", "m:ss"]
+IdRule = Literal["exact", "lower"]
 AttemptRule = Literal["first", "last", "best", "first-row", "last-row"]
 DecimalMark = Literal[".", ","]
 
@@ -22,6 +23,7 @@ class Options:
     na: Mapping[str, Sequence[str]] = field(default_factory=dict)
     time_unit: TimeUnit | None = None
     attempt: AttemptRule | None = None
+    ids: IdRule | None = None
     max_score: float | None = None
     clip_scores: bool = False
     decimal: DecimalMark | None = None

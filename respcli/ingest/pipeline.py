@@ -8,11 +8,21 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
-from respcli.ingest.clean import covariates, events, numbers, plausibility, roles, scores, values
+from respcli.ingest.clean import (
+    covariates,
+    events,
+    layout,
+    numbers,
+    plausibility,
+    roles,
+    scores,
+    spelling,
+    values,
+)
 from respcli.ingest.clean.attempts import one_attempt
 from respcli.ingest.clean.covariates import SideTable
 from respcli.ingest.clean.pseudonyms import checked_key, pseudonymize
-from respcli.ingest.clean.rows import Rows, existing, reject, visible
+from respcli.ingest.clean.rows import INGESTED, Rows, existing, reject, visible
 from respcli.ingest.clean.where import Where
 from respcli.ingest.options import (
     DEFAULT_ENCODING,
@@ -20,6 +30,7 @@ from respcli.ingest.options import (
     AttemptRule,
     DecimalMark,
     Format,
+    IdRule,
     Options,
     TimeUnit,
 )
@@ -45,7 +56,9 @@ def ingest(
     times: Source | None = None,
     allow_unmatched: bool = False,
     drop: Sequence[str] = (),
+    keep: Sequence[str] = (),
     where: str | None = None,
+    ids: IdRule | None = None,
     attempt: AttemptRule | None = None,
     min_visit: float = DEFAULT_MIN_VISIT,
     max_score: float | None = None,
@@ -72,6 +85,7 @@ def ingest(
         na={name: _codes(codes) for name, codes in (na or {}).items()},
         time_unit=time_unit,
         attempt=attempt,
+        ids=ids,
         max_score=max_score,
         clip_scores=clip_scores,
         decimal=decimal,
@@ -86,8 +100,13 @@ def ingest(
         clip_scores = clip_scores or format in ("moodle", "canvas")
         options = replace(options, time_unit="s", clip_scores=clip_scores)
         attempt = attempt or "first"
+    elif INGESTED in rows.frame.columns and not rows.frame[INGESTED].has_nulls():
+        codes = {"time": [plausibility.NO_CODE]} if "time" in rows.frame.columns else {}
+        options = replace(
+            options, time_unit=time_unit or "s", ids=ids or "exact", na={**codes, **options.na}
+        )
     on_read("input", rows.frame.select(visible(rows.frame)))
-    rows = replace(rows, frame=values.as_labels(rows.frame))
+    rows = replace(rows, frame=spelling.in_lower_case(values.as_labels(rows.frame), ids))
 
     sides = []
     for role, source in (("person", persons), ("item", items)):
@@ -95,34 +114,50 @@ def ingest(
             name, table = open_table(source, replace(options, names=()))
             on_read(f"{role}s", table.select(visible(table)))
             label = options.col.get(role) or rows.labels.get(role)
-            sides.append(SideTable.of(role, table, name, options.col, label))
+            side = SideTable.of(role, table, name, options.col, label)
+            sides.append(replace(side, frame=spelling.in_lower_case(side.frame, ids)))
             rows = sides[-1].join(rows)
-    _check_names(rows, options, drop)
+    _check_names(rows, options, drop, keep)
 
     rows = _interpret(rows, options, condition, min_visit if format == "events" else None)
     for side in sides:
         side.check_covers(rows.frame, allow_unmatched)
     frame = one_attempt(rows.frame, attempt, rows.sittings)
-    frame = values.with_order(plausibility.drop_sitting_totals(frame), format == "table")
+    frame = values.with_order(frame, format == "table")
     if "time" in frame.columns:
         frame = null_impossible_times(frame, choices.note)
-    carried = set(_others(frame)) - {roles.find(name, frame.columns) for name in drop}
+    carried = set(_others(frame)) - _named(drop, frame)
+    if key is not None:
+        frame = frame.with_columns(pseudonymize(frame["person"], key))
+        kept = _named([*keep, rows.labels.get("attempt") or "attempt"], frame)
+        if private := sorted(carried - kept):
+            log.warning(
+                "Left out columns that could identify persons: %s. Carry one with --keep NAME.",
+                listing(private, 100),
+            )
+        carried &= kept
     frame = frame.select(*existing(frame, *ROLES, "key"), *sorted(carried))
-    responses = conform(frame if key is None else pseudonymize(frame, key), allow_empty=True)
+    responses = conform(frame, allow_empty=True)
     _give_account(responses, advise=format not in PLATFORMS)
     responses.columns = [name.removeprefix(roles.ESCAPE) for name in responses.columns]
     return responses
 
 
-def _check_names(rows: Rows, options: Options, drop: Sequence[str]) -> None:
+def _check_names(rows: Rows, options: Options, drop: Sequence[str], keep: Sequence[str]) -> None:
     """Refuse a column that was named in an option, and that no input has."""
     others = _others(rows.frame)
     for role, name in options.col.items():
         if name and role not in rows.labels:
             raise roles.no_column("the input", role, name, [*rows.labels.values(), *others])
-    for name in drop:
-        if not roles.find(name, others):
-            raise InputError(f'--drop: "{name}" is not one of {listing(others, 20)}.')
+    keepable = [*visible(rows.frame), "total_time"]
+    for option, names, known in (("--drop", drop, others), ("--keep", keep, keepable)):
+        for name in names:
+            if roles.ITEM not in name and not roles.find_all(name, known):
+                raise InputError(f'{option}: "{name}" is not one of {listing(others, 20)}.')
+
+
+def _named(names: Sequence[str], frame: pl.DataFrame) -> set[str]:
+    return {column for name in names for column in roles.find_all(name, _others(frame))}
 
 
 def _interpret(
@@ -146,6 +181,8 @@ def _interpret(
             "events need a time stamp, since row order is not trusted. Name the column with "
             "--col timestamp=NAME, or one that numbers the visits with --col order=NAME."
         )
+    spelling.check_ids(rows, options.ids)
+    written = [rows.frame[name] for name in present(rows.frame, "time", "timestamp")]
     frame = values.parse_roles(rows, options)
     if min_visit is not None:
         _require_ids(replace(rows, frame=frame), existing(frame, "timestamp", "order")[:1])
@@ -155,8 +192,10 @@ def _interpret(
     rows = replace(rows, frame=values.with_status(frame))
     if condition:
         rows = replace(rows, frame=condition.apply(rows))
-    rows = replace(rows, frame=scores.with_shares(rows, options))
-    plausibility.check_times(rows, options)
+    frame = scores.with_shares(rows, options)
+    rows = replace(rows, frame=plausibility.without_sitting_totals(frame))
+    if written:
+        plausibility.check_times(rows, written[0], options)
     return rows
 
 
@@ -185,12 +224,9 @@ def _drop_unpresented(frame: pl.DataFrame) -> pl.DataFrame:
         return frame
     kept = frame.filter(pl.any_horizontal(pl.col(measures).is_not_null()))
     if kept.height < frame.height:
-        gone = frame["person"].n_unique() - kept["person"].n_unique()
-        log.info(
-            "Left out %s with no score, time or answer, as not presented%s.",
-            count(frame.height - kept.height, "cell"),
-            f"; that leaves nothing of {count(gone, 'person')}" if gone else "",
-        )
+        cells = count(frame.height - kept.height, "cell")
+        log.info("Left out %s with no score, time or answer, as not presented.", cells)
+        layout.note_empty_persons(frame["person"], kept["person"])
     return kept
 
 

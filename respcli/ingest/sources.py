@@ -10,7 +10,7 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import limits
-from respcli.ingest.clean import layout
+from respcli.ingest.clean import layout, matrices
 from respcli.ingest.clean.roles import ITEM
 from respcli.ingest.clean.rows import Rows, combine
 from respcli.ingest.files import documents, grid
@@ -72,10 +72,10 @@ def _open(
 
 def _open_file(file: File, format: Format | None, options: Options) -> tuple[Export, Format]:
     """Open a file as what its contents show, whatever its name."""
-    if documents.is_xml(file):
-        return Export(file.name, documents.xml_root(file)), format or "qti"
     table = read_stored(file, options)
     if table is None:
+        if documents.is_xml(file):
+            return Export(file.name, documents.xml_root(file)), format or "qti"
         text = file.text(options.encoding)
         if not documents.is_json(text):
             # Arrow is slow to import, and only delimited text needs it.
@@ -132,7 +132,7 @@ def _read_tables(exports: Iterable[Export], times: Source | None, options: Optio
         if times is not None:
             if parts:
                 raise InputError("--times goes with one matrix of scores. Give only one.")
-            table, col = layout.pair_matrices(table, open_table(times, options)[1], col)
+            table, col = matrices.pair_matrices(table, open_table(times, options)[1], col)
         if FILE_NAME in col.values():
             table = table.with_columns(pl.lit(export.stem).alias(FILE_NAME))
         parts.append(layout.to_rows(table, export.name, col, numbered))

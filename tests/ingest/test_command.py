@@ -85,6 +85,7 @@ def test_options_reach_the_reader(respcli):
 def test_pseudonyms_leave_no_trace_of_the_key_or_the_ids(respcli, write):
     done = respcli(
         *("ingest", "--pseudonymize-key", write(KEY + b"\n", "key"), "--where", "id <> 'c0999'"),
+        *("--keep", "age"),
         stdin=b"id,item,E-mail,copy,age\nc0417,1,c0417@example.org,c0417,20\nc0999,1,,,\n",
     )
     expected = hmac.new(KEY, b"c0417", hashlib.sha256).hexdigest()[:20]
@@ -93,10 +94,14 @@ def test_pseudonyms_leave_no_trace_of_the_key_or_the_ids(respcli, write):
         assert secret not in done.stdout + done.stderr.encode()
 
 
-def test_text_that_is_unique_to_each_person_goes_with_the_ids():
-    ids = [f"c{n}" for n in range(12)]
-    frame = pl.DataFrame({"person": ids, "item": 1, "Nom": ids[::-1], "centre": ["a", "b"] * 6})
-    assert ingest(frame, pseudonymize_key=KEY).columns == ["person", "item", "centre"]
+def test_only_roles_and_kept_columns_go_with_pseudonyms(said):
+    frame = pl.DataFrame({"person": ["a", "b"], "item": 1, "Nom": "x", "No": [7, 8], "site": "A"})
+    roster = pl.DataFrame({"person": ["a", "b"], "phone": [5550100, 5550101]})
+    assert ingest(frame, persons=roster, pseudonymize_key=KEY).columns == ["person", "item"]
+    assert "No, Nom, phone, site. Carry one with --keep" in said()
+    assert ingest(frame, pseudonymize_key=KEY, keep=["Site"]).columns == ["person", "item", "site"]
+    with pytest.raises(InputError, match='--keep: "centre"'):
+        ingest(frame, pseudonymize_key=KEY, keep=["centre"])
 
 
 def test_a_short_key_is_refused(samples):

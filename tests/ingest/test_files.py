@@ -100,7 +100,7 @@ def test_one_date_settles_day_and_month_for_the_rest(read):
         ("person,item,score,score\na,1,1,0\n", 'two columns "score"'),
         ("id,y1,y1,y2\na,1,0,1\n", 'two columns "y1"'),
         (gzip.compress(CLEAN.encode())[:-9], "cannot be read as an archive"),
-        (CLEAN.encode("utf-16"), "--encoding"),
+        ("person,item\né,1\n".encode("cp1252"), "--encoding"),
     ],
 )
 def test_a_broken_file_is_refused(read, contents, message):

@@ -15,6 +15,7 @@ from respcli.ingest.options import (
     AttemptRule,
     DecimalMark,
     Format,
+    IdRule,
     TimeUnit,
 )
 from respcli.tables.files import read_bytes
@@ -67,7 +68,15 @@ def ingest(
         bool, typer.Option("--allow-unmatched", help="Keep ids that --persons or --items lacks.")
     ] = False,
     drop: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A covariate to leave out.")
+        list[str] | None, typer.Option(metavar="NAME", help="A covariate to leave out; {item} matches any.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="With --pseudonymize-key, a covariate to carry."),
+    ] = None,
+    ids: Annotated[
+        IdRule | None,
+        typer.Option(help="Take odd ids exactly as written, or put all in lower case."),
     ] = None,
     where: Annotated[
         str | None, typer.Option(metavar="EXPR", help="Keep rows that meet this SQL condition.")
@@ -102,7 +111,7 @@ def ingest(
 ) -> None:
     """Read tables, event logs or platform exports into a responses table.
 
-    Tables may be long or wide, as CSV, TSV, xlsx, Parquet, SPSS, RData or JSON Lines, and
+    Tables may be long or wide, as CSV, TSV, xlsx, Parquet, SPSS, Stata, RData or JSON Lines, and
     compressed. Choose a sheet or an R object as FILE#NAME.
 
     \b
@@ -115,9 +124,7 @@ def ingest(
 
     if pseudonymize_key:
         stage.options["pseudonymized"] = True
-    # A condition can name persons, and so can a code for missing in a column of ids.
-    if where:
-        stage.options["where"] = "withheld"
+    # A code for missing in a column of ids can name a person.
     if na:
         stage.options["na"] = [c if c.startswith(_IMPERSONAL) else "withheld" for c in na]
     made: list[str] = []
@@ -134,7 +141,9 @@ def ingest(
             times=times,
             allow_unmatched=allow_unmatched,
             drop=drop or (),
+            keep=keep or (),
             where=where,
+            ids=ids,
             attempt=attempt,
             min_visit=parse_duration(min_visit, "--min-visit"),
             max_score=max_score,

@@ -117,8 +117,10 @@ def _refuse_repeats(frame: pl.DataFrame, keys: list[str], rule: AttemptRule | No
             "or name a column with --col attempt=NAME"
         )
     apart = f" ({listing(differing)} differs)" if differing else ""
+    several_files = FILE in twins.columns and twins[FILE].n_unique() > 1
+    column = "'assessment={file}'" if several_files else f"assessment=NAME{apart}"
     raise InputError(
         f"{place(first)}: person {first['person']} has item {first['item']} again "
         f"({count(repeats.height, 'duplicate row')} in all). {remedy}. For separate quizzes or "
-        f"raters give --col assessment=NAME{apart}, and for one row a visit, --format events."
+        f"raters give --col {column}, and for one row a visit, --format events."
     )

@@ -9,7 +9,7 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest.clean import numbers, roles
-from respcli.ingest.clean.layout import ROW_LABELS, with_roles
+from respcli.ingest.clean.layout import with_roles
 from respcli.ingest.clean.rows import BadValues, Rows, as_text, place, visible
 from respcli.ingest.clean.values import as_labels
 from respcli.ingest.options import DecimalMark
@@ -80,7 +80,7 @@ class SideTable:
             roles.find(label or role, columns)
             or roles.assign(columns, {}, [role]).get(role)
             or roles.find("id", columns)
-            or roles.find(ROW_LABELS, columns)
+            or roles.find(roles.ROW_LABELS, columns)
         )
         if key is None:
             raise InputError(
@@ -96,7 +96,7 @@ class SideTable:
         """Return the rows with this table's columns added."""
         frame = rows.frame
         if rows.wide and "position" in self.labels and "position" not in rows.labels:
-            frame = frame.drop("position")  # It was only the order of the columns.
+            frame = frame.drop("position", strict=False)  # It was only the order of the columns.
         keys = self._keys(frame)
         added = self.frame.select(visible(self.frame)).drop(keys)[self._matches(frame)]
         for column in added:

@@ -5,12 +5,11 @@ import logging
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.ingest import choices
 from respcli.ingest.clean.rows import FIRST_ANSWER, HIDDEN, sitting, visible
 from respcli.ingest.clean.stamps import in_seconds
 from respcli.tables.responses import present
 from respcli.wording import count
-
-log = logging.getLogger(__name__)
 
 #: Stamps count from the start of each sitting if first visits typically end this soon, or
 #: sooner than the sitting goes on afterwards.
@@ -60,7 +59,8 @@ def to_responses(visits: pl.DataFrame, min_visit: float, history: bool = False) 
         .sort("row")
     )
     if flicked := totals["order"].null_count():
-        log.info("%s had no visit of --min-visit, so no order.", count(flicked, "response"))
+        sentence = f"{count(flicked, 'response')} had no visit of {min_visit:g} s, so no order."
+        choices.note(sentence, "See --min-visit.", logging.INFO)
     seconds = pl.when(totals["unknown"] == 0).then(totals["microseconds"] / 1e6)
     return carried[totals["row"]].with_columns(
         *(column.gather(totals[f"row {column.name}"]) for column in gappy),
@@ -138,16 +138,17 @@ def _with_lengths(steps: pl.DataFrame, visits: pl.DataFrame, min_visit: float) -
         shared=(pl.col("item").gather(first) != pl.col("item").gather(last)).fill_null(False),
     )
     if unknown := steps.filter(opens & pl.col("item").is_not_null())["gap"].null_count():
-        log.warning(
-            "The first visit of %s has no start, so that item has no time. Export the start of "
-            "each sitting, and name it with --col start=NAME.",
-            count(unknown, "sitting"),
+        advice = "Export the start of each sitting, and name it with --col start=NAME."
+        choices.note(
+            f"The first visit of {count(unknown, 'sitting')} has no start, so that item has no "
+            "time.",
+            "" if "start" in visits.columns else advice,
         )
     if shared := steps.filter("shared", pl.col("length") >= min_visit).height:
-        log.warning(
-            "%s share a stamp with another item, so those items have no time of their own. "
+        choices.note(
+            f"{count(shared, 'visit')} share a stamp with another item, so those items have no "
+            "time of their own.",
             "Show one item a page, or export the length of each visit.",
-            count(shared, "visit"),
         )
     brief = pl.when(pl.col("length") < min_visit).then(0.0)
     own = pl.when("shared").then(brief).otherwise("gap")
@@ -171,10 +172,10 @@ def _mistrust_resets(steps: pl.DataFrame) -> pl.DataFrame:
     """Forget the times and order of a sitting whose reset clock may have run past zero again."""
     if not steps["reset"].any():
         return steps
-    log.warning(
-        "%s have negative stamps. A clock was set back, so those visits are taken to come last, "
-        "and times that cannot be told are left missing.",
-        count(steps.filter("reset")["sitting"].n_unique(), "sitting"),
+    sittings = count(steps.filter("reset")["sitting"].n_unique(), "sitting")
+    choices.note(
+        f"{sittings} have negative stamps. A clock was set back, so those visits are taken to "
+        "come last, and times that cannot be told are left missing."
     )
     nearest = pl.when("reset").then("stamp").max()
     tangled = (-nearest < pl.col("gap").max()).over("sitting").fill_null(False)

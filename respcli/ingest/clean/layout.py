@@ -8,17 +8,14 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import limits
-from respcli.ingest.clean import roles
-from respcli.ingest.clean.roles import ITEM
-from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, Rows, alike, as_text, visible
+from respcli.ingest import choices, limits
+from respcli.ingest.clean import roles, summaries
+from respcli.ingest.clean.roles import ITEM, ROW_LABELS
+from respcli.ingest.clean.rows import ATTEMPT, Rows, alike, visible
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
-#: The name that `grid.tidy` gives to the row labels that R and pandas write.
-ROW_LABELS = "column 1"
-_SUMMARIES = r"(?i)^(grand |overall )?(totals?|sum|mean|average):?$"
 _OF_A_SITTING = ("person", "assessment", "attempt")
 
 
@@ -39,7 +36,7 @@ def to_rows(table: pl.DataFrame, source: str, col: Mapping[str, str], numbered: 
     for role, name in found.items():
         if f"{name} (2)" in columns and not table[name].equals(table[f"{name} (2)"]):
             raise InputError(f'{source} has two columns "{name}" for the {role}. Rename one.')
-    table = _drop_summaries(table, found, source)
+    table = summaries.without_summary_rows(table, found)
     if not patterns:
         return Rows(with_roles(table, found, "original"), found)
     cells = _item_columns([n for n in columns if n not in found.values()], patterns, source)
@@ -49,7 +46,16 @@ def to_rows(table: pl.DataFrame, source: str, col: Mapping[str, str], numbered: 
     if "person" not in found:
         log.info("%s has no column of ids, so its rows are numbered; see --col person=.", source)
         sittings = sittings.with_columns(person=pl.int_range(1, pl.len() + 1) + numbered)
-    return Rows(_lengthen(table, sittings, cells, list(patterns)), labels, sittings=True, wide=True)
+    frame = _lengthen(table, sittings, cells, list(patterns))
+    if col.get("position") == "":
+        frame = frame.drop("position")
+    return Rows(frame, labels, sittings=True, wide=True)
+
+
+def note_empty_persons(before: pl.Series, after: pl.Series) -> None:
+    """Say how many of the persons are left without a row."""
+    if gone := before.drop_nulls().n_unique() - after.drop_nulls().n_unique():
+        choices.note(f"Left out {count(gone, 'person')} with no responses.")
 
 
 def with_roles(table: pl.DataFrame, found: Mapping[str, str], suffix: str) -> pl.DataFrame:
@@ -67,71 +73,6 @@ def with_roles(table: pl.DataFrame, found: Mapping[str, str], suffix: str) -> pl
         if column.name not in renamed:
             columns[name] = column
     return pl.DataFrame(columns)
-
-
-def pair_matrices(
-    scores: pl.DataFrame, times: pl.DataFrame, col: Mapping[str, str]
-) -> tuple[pl.DataFrame, dict[str, str]]:
-    """Return a matrix of scores and one of times as one wide table, with its ``--col``.
-
-    Rows and columns are matched by their labels where both have the same, else by position.
-    """
-    (persons, items), (timed_persons, timed_items) = _labels(scores, col), _labels(times, col)
-    if (scores.height, len(items)) != (times.height, len(timed_items)):
-        raise InputError(
-            f"the scores are {scores.height} persons by {len(items)} items, and --times is "
-            f"{times.height} by {len(timed_items)}. Give two matrices of one shape."
-        )
-    if _same_labels(items, timed_items, "items"):
-        timed_items = items
-    ids = persons if persons is not None else timed_persons
-    if persons is not None and timed_persons is not None and not persons.equals(timed_persons):
-        if not _same_labels(persons.to_list(), timed_persons.to_list(), "persons") or (
-            persons.is_duplicated().any()
-        ):
-            raise InputError("the scores and --times list different persons. Give the same ids.")
-        times = times[timed_persons.arg_sort().gather(persons.arg_sort().arg_sort())]
-    wide = scores.select(FILE, ROW).with_columns(
-        *([] if ids is None else [ids.alias("person")]),
-        *(scores[item].alias(f"score {item}") for item in items),
-        *(times[name].alias(f"time {item}") for item, name in zip(items, timed_items, strict=True)),
-    )
-    others = {role: name for role, name in col.items() if role != "person"}
-    return wide, others | {"score": f"score {ITEM}", "time": f"time {ITEM}"}
-
-
-def _labels(matrix: pl.DataFrame, col: Mapping[str, str]) -> tuple[pl.Series | None, list[str]]:
-    columns = visible(matrix)
-    person = roles.assign(columns, col, ["person"]).get("person", ROW_LABELS)
-    ids = as_text(matrix[person]) if person in columns else None
-    return ids, [name for name in columns if name != person]
-
-
-def _same_labels(ours: Sequence[str], theirs: Sequence[str], what: str) -> bool:
-    """Whether two lists hold the same labels; lists that share only some are refused."""
-    odd = set(ours) ^ set(theirs)
-    if odd and set(ours) & set(theirs):
-        raise InputError(
-            f"the scores and --times name different {what}: {listing(sorted(map(str, odd)))}. "
-            "Give both the same labels."
-        )
-    return not odd
-
-
-def _drop_summaries(table: pl.DataFrame, found: Mapping[str, str], source: str) -> pl.DataFrame:
-    """Drop a row of totals or means, which would otherwise pass for a person."""
-    first = visible(table)[0]
-    labels = {first, found.get("person", first)}
-    texts = [name for name in labels if table[name].dtype == pl.String]
-    ids = [found["person"], found["item"]] if "item" in found else []
-    if not texts or (ids and not any(table[name].has_nulls() for name in ids)):
-        return table
-    summary = pl.any_horizontal(pl.col(texts).str.contains(_SUMMARIES)).fill_null(False)
-    if ids:
-        summary &= pl.any_horizontal(pl.col(name).is_null() for name in ids)
-    if rows := table.filter(summary)[ROW].to_list():
-        log.warning("%s: left out row %s, which holds totals or means.", source, listing(rows))
-    return table.filter(~summary)
 
 
 def _usual_patterns(columns: Sequence[str]) -> dict[str, str]:
@@ -160,7 +101,7 @@ def _item_columns(
         raise InputError(f"--col {misused.pop()} names one column, so it cannot hold {ITEM}.")
     # "Q1_time" fits both {item} and {item}_time, and belongs to the longer.
     shapes = {
-        role: re.compile("(.+)".join(map(re.escape, patterns[role].split(ITEM, 1))), re.IGNORECASE)
+        role: roles.shape(patterns[role])
         for role in sorted(patterns, key=lambda role: (-len(patterns[role]), role))
     }
     cells: dict[str, dict[str, str]] = {}
@@ -174,6 +115,8 @@ def _item_columns(
     for role, pattern in patterns.items():
         if not any(role in names for names in cells.values()):
             raise roles.no_column(source, role, pattern, columns)
+    for item in summaries.summary_columns({item: names.values() for item, names in cells.items()}):
+        del cells[item]
     partial = [item for item, names in cells.items() if len(names) < len(patterns)]
     complete = cells.keys() - partial
     if complete and all(re.search(r"\d", item) for item in complete):
@@ -207,10 +150,12 @@ def _lengthen(
         for role, column in columns.items():
             values[role].append(column.gather(rows[-1]))
     limits.check_shape(sum(map(len, rows)), sittings.width, "the table in long form")
+    answering = pl.concat(rows)
+    note_empty_persons(sittings["person"], sittings["person"].gather(answering.unique()))
     items = pl.DataFrame({"item": list(cells), "n": [len(each) for each in rows]})
     index = items.select(pl.int_range(pl.len()).repeat_by("n").explode().drop_nulls()).to_series()
     return (
-        sittings[pl.concat(rows)]
+        sittings[answering]
         .with_columns(
             items["item"].gather(index),
             *([] if "position" in sittings.columns else [(index + 1).alias("position")]),

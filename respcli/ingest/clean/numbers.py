@@ -16,17 +16,21 @@ _RIGHT = ("y", "yes", "t", "true", "correct", "right")
 _WRONG = ("n", "no", "f", "false", "incorrect", "wrong")
 _YES = ("1", "y", "yes", "t", "true", "ja", "oui", "si", "sí", "wahr", "scored", "operational")
 _NO = ("0", "n", "no", "f", "false", "nein", "non", "falsch", "unscored", "pilot", "pretest")
-_SECONDS_IN = {"s": 1.0, "ms": 0.001, "min": 60.0}
+SECONDS_IN = {"s": 1, "ms": 0.001, "min": 60, "day": 86400, "log-s": 1, "log-ms": 0.001, "m:ss": 1}
 
 _EITHER_WAY = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 _WITH_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?([eE][+-]?\d+)?$"
 _WITH_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}([. ']\d{3})+)(,\d+)?([eE][+-]?\d+)?$"
 _AMOUNT = r"(\d+(?:\.\d+)?)"
+#: A spreadsheet's time of day is a date-time on its day zero, in either of its calendars.
+_DAY_ZERO = r"(?:1899-12-3[01]|1904-01-01) "
+_WHOLE_MINUTES = rf"^(?:{_DAY_ZERO})?(\d+:[0-5]\d):00$"
+#: Three times all end in :00 by chance once in 216,000.
+_ENOUGH_WHOLE_MINUTES = 3
 #: Each has four groups: days, hours, minutes and seconds.
 _DURATIONS = (
     rf"^p(?:0y)?(?:0m)?(?:{_AMOUNT}d)?(?:t(?:{_AMOUNT}h)?(?:{_AMOUNT}m)?(?:{_AMOUNT}s)?)?$",
-    # A spreadsheet's time of day is a date-time on its day zero.
-    r"^(?:1899-12-3[01] |(\d+) days? )?(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)$",
+    rf"^(?:{_DAY_ZERO}|(\d+) days? )?(?:(\d+):)?(\d+):([0-5]\d(?:\.\d+)?)$",
     rf"^(?:{_AMOUNT} ?d(?:ays?)? ?)?(?:{_AMOUNT} ?h(?:ours?|rs?)? ?)?"
     rf"(?:{_AMOUNT} ?m(?:in(?:ute)?s?)? ?)?(?:{_AMOUNT} ?s(?:ec(?:ond)?s?)?)?$",
 )
@@ -131,10 +135,13 @@ def to_seconds(
     """Return seconds from numbers in ``unit``, or from 1:05, PT1M5S or 1 min 5 secs."""
 
     def scaled(numbers: pl.Series) -> pl.Series:
-        if unit == "log-s":
-            return numbers.exp()
-        return numbers / 1000 if unit == "ms" else numbers * _SECONDS_IN[unit or "s"]
+        if unit in ("log-s", "log-ms"):
+            numbers = numbers.exp()
+        # Dividing gives the nearest float to 1.001, which multiplying by 0.001 does not.
+        return numbers / 1000 if unit in ("ms", "log-ms") else numbers * SECONDS_IN[unit or "s"]
 
+    if unit == "m:ss" and column.dtype in (pl.String, pl.Time):
+        column = column.cast(pl.String).str.replace(_WHOLE_MINUTES, "${1}")
     if column.dtype == pl.Time:
         column = column.cast(pl.Duration)
     if column.dtype == pl.Duration:
@@ -144,6 +151,29 @@ def to_seconds(
     return _parse(
         column, decimal, role, "a duration", lambda t, n: scaled(n).fill_null(spelled_seconds(t))
     )
+
+
+def state_their_unit(times: pl.Series) -> bool:
+    """Whether most times or stamps are typed or spelled as such, and are not bare numbers."""
+    if times.dtype != pl.String:
+        return times.dtype.is_temporal()
+    known = times.filter(~is_missing(times))
+    return known.str.contains(r"(?i):|\d ?[dhms]").sum() > len(known) / 2
+
+
+def look_resaved(times: pl.Series) -> bool:
+    """Whether a spreadsheet seems to have taken m:ss for h:mm, and added the seconds.
+
+    It may add them only from 24:00 on, where its clock runs out.
+    """
+    text = times.cast(pl.String) if times.dtype == pl.Time else times
+    if text.dtype != pl.String:
+        return False
+    clocks = text.filter(text.str.contains(":", literal=True))
+    clocks = clocks.filter(clocks.str.contains(":.*:"))
+    if not clocks.str.contains(_WHOLE_MINUTES).all():
+        return False
+    return len(clocks) >= _ENOUGH_WHOLE_MINUTES or (spelled_seconds(clocks) >= 86400).any()
 
 
 def spelled_seconds(text: pl.Series) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Stopping at times that are probably in another unit, or are codes for missing."""
+"""Stopping at times that are probably in another unit, are totals, or are codes for missing."""
 
 import logging
 import re
@@ -6,8 +6,10 @@ import re
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest.clean.rows import Rows
-from respcli.ingest.options import Options
+from respcli.ingest import choices
+from respcli.ingest.clean import numbers
+from respcli.ingest.clean.rows import FILE, Rows, existing, sitting
+from respcli.ingest.options import Options, TimeUnit
 
 log = logging.getLogger(__name__)
 
@@ -16,59 +18,94 @@ NO_CODE = "none"
 _CODES = sorted(
     {10**digits - below for digits in range(3, 11) for below in range(6)} | {99, 888, 8888}
 )
-_UNIT_IN_NAME = {
-    "log-s": r"log|ln",
-    "ms": r"ms|msec|millis|milliseconds",
-    "min": r"min|mins|minutes",
-}
+_MILLISECONDS = {"ms", "msec", "millis", "milliseconds"}
+_MINUTES = {"min", "mins", "minutes"}
+#: Hardly any test takes half an hour an item.
 _LONGEST_MEDIAN = 1800
-_LARGEST_LOG = 12
+#: People need about 150 ms to react, so milliseconds have that floor. Slow items in seconds
+#: still get a few quick responses, and their sittings fit into a working day.
+_REACTION_MS, _LEAST_MEDIAN_MS, _LONGEST_SITTING = 150, 250, 8 * 3600
+#: Nobody responds so fast; as a fraction of a day, this is over an hour.
+_SHORTEST_MEDIAN = 0.05
+#: The logarithms of two days in seconds, and of 0.15 s and two hours in milliseconds.
+_LARGEST_LOG, _LOG_MS_RANGE = 12, (5, 16)
+#: No item takes four hours, whatever unit was given.
+_IMPOSSIBLE_MEDIAN = 4 * 3600
+#: Fewer times than this show no floor and no shape.
+_ENOUGH_TIMES = 10
+#: Files whose median times are so far apart have different units. A file of few times may be
+#: one rapid guesser's, so it must be nearer to the 1,000 of milliseconds than the 60 of minutes.
+_APART, _APART_IF_FEW, _FEW_TIMES = 30, 200, 200
+#: So many repeats of a time within sittings, and never another time, are not chance.
+_ENOUGH_REPEATS = 6
 
 
-def check_times(rows: Rows, options: Options) -> None:
-    """Refuse a pile of times at a likely code, and times in a likely wrong unit."""
-    if "time" not in rows.frame.columns:
+def check_times(rows: Rows, written: pl.Series, options: Options) -> None:
+    """Refuse a pile of times at a likely code, and times in a likely wrong unit.
+
+    ``written`` is the column that the times came from, as the source has it.
+    """
+    if "time" not in rows.frame.columns or not rows.frame["time"].count():
         return
     label = rows.labels.get("time") or rows.labels.get("timestamp", "time")
-    seconds = rows.frame["time"].drop_nulls()
-    if seconds.is_empty():
-        return
+    seconds, unit = rows.frame["time"].drop_nulls(), options.time_unit
     if NO_CODE not in options.na.get("time", ()) and "time" in rows.labels:
-        _check_codes(seconds, label, options)
-    if options.time_unit == "log-s" and (seconds > 1e7).sum() > len(seconds) / 100:
-        raise InputError(
-            f'column "{label}" is too large for log seconds. Leave out --time-unit log-s, or '
-            "mark a missing code with --na time=VALUE."
-        )
-    if options.time_unit is None and (doubt := _likely_unit(seconds, label)):
-        raise InputError(
-            f'column "{label}" does not look like seconds: {doubt[1]}. Give --time-unit '
-            f"{doubt[0]}, or another unit; --time-unit s confirms seconds."
-        )
+        _check_codes(seconds, label, unit or "s")
+    if unit in ("log-s", "log-ms"):
+        _check_logarithms(seconds, label, unit)
+    _check_files_agree(rows.frame, confirmed=unit == "s")
+    if unit is not None:
+        return
+    doubt = _likely_unit(rows.frame, label)
+    if written.name == "time" and numbers.look_resaved(written):
+        doubt = "m:ss", "its hours, minutes and 00 look like m:ss that a spreadsheet has rewritten"
+    elif not doubt or numbers.state_their_unit(written):
+        return
+    raise InputError(
+        f'column "{label}" does not look like seconds: {doubt[1]}. Give --time-unit '
+        f"{doubt[0]}, or another unit; --time-unit s confirms that it is right as it stands."
+    )
 
 
-def drop_sitting_totals(frame: pl.DataFrame) -> pl.DataFrame:
-    """Forget times that never vary within a person: they are the whole test's, not an item's."""
+def without_sitting_totals(frame: pl.DataFrame) -> pl.DataFrame:
+    """Set apart times that never vary within a sitting: they are the test's, not an item's."""
     if "time" not in frame.columns:
         return frame
-    time = pl.col("time")
-    spread = frame.group_by("person").agg(n=time.count(), low=time.min(), high=time.max())
-    spread = spread.filter(pl.col("n") > 2)
-    if spread["low"].n_unique() > 2 and spread["low"].equals(spread["high"]):
-        log.warning(
-            'The time never varies within a person, so it is a total, kept as "total_time". '
-            "Export the time spent on each item."
+    time, parts = pl.col("time"), existing(frame, FILE, "assessment")
+    sittings = (
+        frame.group_by(*existing(frame, FILE), *sitting(frame))
+        .agg(repeats=time.count().cast(pl.Int64) - 1, low=time.min(), high=time.max())
+        .filter(pl.col("repeats") > 0)
+    )
+    constant = (
+        (pl.col("low") == pl.col("high")).all()
+        & (pl.col("low").n_unique() > 1)
+        & (pl.col("repeats").sum() >= _ENOUGH_REPEATS)
+    )
+    if sittings.select(constant).item():
+        total = pl.lit(True)
+    elif parts and (some := sittings.filter(constant.over(parts))).height:
+        marked = some.select(parts).unique().with_columns(total=True)
+        joined = frame.select(parts).join(
+            marked, parts, "left", nulls_equal=True, maintain_order="left"
         )
-        return frame.with_columns(total_time=time).drop("time")
-    return frame
-
-
-def _check_codes(seconds: pl.Series, label: str, options: Options) -> None:
-    """Refuse a code such as 9999 that is far more common than any time near it."""
-    if options.time_unit == "log-s":
-        written = seconds.log().round(6)
+        total = pl.lit(joined["total"].fill_null(False))
     else:
-        written = (seconds * {"ms": 1000, "min": 1 / 60}.get(options.time_unit or "s", 1)).round(6)
+        return frame
+    choices.note(
+        'Times that never vary within a sitting are its total, and were kept as "total_time".',
+        "Export the time spent on each item.",
+    )
+    frame = frame.with_columns(
+        total_time=pl.when(total).then(time), time=pl.when(~total).then(time)
+    )
+    return frame if frame["time"].count() else frame.drop("time")
+
+
+def _check_codes(seconds: pl.Series, label: str, unit: TimeUnit) -> None:
+    """Refuse a code such as 9999 that is far more common than any time near it."""
+    written = seconds / numbers.SECONDS_IN[unit]
+    written = (written.log() if unit.startswith("log") else written).round(6)
     codes = written.filter(written.is_in([float(code) for code in _CODES]))
     for code, piled in sorted(codes.value_counts().rows(), reverse=True):
         if piled < 3:
@@ -82,19 +119,78 @@ def _check_codes(seconds: pl.Series, label: str, options: Options) -> None:
             )
 
 
-def _likely_unit(seconds: pl.Series, label: str) -> tuple[str, str] | None:
+def _check_logarithms(seconds: pl.Series, label: str, unit: TimeUnit) -> None:
+    if (seconds > 1e7).sum() > len(seconds) / 100:
+        raise InputError(
+            f'column "{label}" is too large for logarithms. Leave out --time-unit {unit}, or '
+            "mark a missing code with --na time=VALUE."
+        )
+    if unit == "log-s" and _quantile(seconds, 0.5) > _IMPOSSIBLE_MEDIAN:
+        raise InputError(
+            f'column "{label}" is too large for log seconds: the median time would be '
+            f"{_quantile(seconds, 0.5) / 3600:,.0f} hours. Give --time-unit log-ms."
+        )
+
+
+def _check_files_agree(frame: pl.DataFrame, confirmed: bool) -> None:
+    if FILE not in frame.columns or (frame[FILE] == frame[FILE][0]).all():
+        return
+    time = pl.col("time").filter(pl.col("time") > 0)
+    files = frame.group_by(FILE).agg(median=time.median(), n=time.count()).drop_nulls("median")
+    for least, apart in ((_FEW_TIMES, _APART), (2, _APART_IF_FEW)):
+        ranked = files.filter(pl.col("n") >= least).sort("median", pl.col(FILE).cast(pl.String))
+        if ranked.height and ranked["median"][-1] > apart * ranked["median"][0]:
+            (quick, low, _), (slow, high, _) = ranked.row(0), ranked.row(-1)
+            problem = f"the median time is {high / low:,.0f} times as long in {slow} as in {quick}"
+            if confirmed:
+                log.warning("Check the units: %s.", problem)
+                return
+            raise InputError(
+                f"{problem}, so their units differ. Ingest each file apart with its own "
+                "--time-unit, then give the results to one `respcli ingest`; --time-unit s "
+                "confirms that all are seconds."
+            )
+
+
+def _likely_unit(frame: pl.DataFrame, label: str) -> tuple[str, str] | None:
     """Return another unit that the times seem to be in, and why."""
-    words = re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).lower())
-    for unit, names in _UNIT_IN_NAME.items():
-        if any(re.fullmatch(names, word) for word in words):
-            return unit, "its name says otherwise"
-    median, largest = seconds.to_frame().select(m=pl.all().median(), x=pl.all().max()).row(0)
-    if median > _LONGEST_MEDIAN:
-        return "ms", f"the median time would be {median / 60:,.0f} minutes"
-    # A few short times could be real, unless they have a logarithm's many decimals.
-    decimals = 0 if len(seconds) >= 30 else 2
-    fractional = (seconds != seconds.round(decimals)).sum() > len(seconds) / 2
-    negative = (seconds < 0).sum() > len(seconds) / 50
-    if largest < _LARGEST_LOG and fractional and (negative or median > 1):
-        return "log-s", f"no time is above {largest:.3g}, as with logarithms"
+    times = frame["time"].drop_nulls()
+    words = set(re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).lower()))
+    named = "its name says otherwise"
+    if words & {"log", "ln", "logrt", "logtime"} or _like_logarithms(times):
+        in_ms = words & _MILLISECONDS or _like_milliseconds(frame, times.exp())
+        why = f"no time is above {_quantile(times, 1):.3g}, as with logarithms"
+        return "log-ms" if in_ms else "log-s", why if _like_logarithms(times) else named
+    if words & (_MILLISECONDS | _MINUTES):
+        return "ms" if words & _MILLISECONDS else "min", named
+    if _like_milliseconds(frame, times):
+        return "ms", f"the median time would be {_quantile(times, 0.5) / 60:,.0f} minutes"
+    if (times > 0).any() and _quantile(times.filter(times > 0), 0.5) < _SHORTEST_MEDIAN:
+        return "day", "the times are as small as a spreadsheet's fractions of a day"
     return None
+
+
+def _like_milliseconds(frame: pl.DataFrame, times: pl.Series) -> bool:
+    median = _quantile(times, 0.5)
+    if median <= _LEAST_MEDIAN_MS or len(times) < _ENOUGH_TIMES:
+        return median > _LONGEST_MEDIAN
+    items = len(times) / frame.select(sitting(frame)).n_unique()
+    floored = _quantile(times.filter(times > 0), 0.05) >= _REACTION_MS
+    return median > _LONGEST_MEDIAN or floored or median * items > _LONGEST_SITTING
+
+
+def _like_logarithms(times: pl.Series) -> bool:
+    least, largest = _LOG_MS_RANGE
+    if (times >= largest).any():
+        return False
+    # A few short times could be real, unless they have a logarithm's many decimals.
+    decimals = 0 if len(times) >= 3 * _ENOUGH_TIMES else 2
+    if (times != times.round(decimals)).sum() <= len(times) / 2:
+        return False
+    if (times >= _LARGEST_LOG).any():
+        return _quantile(times, 0.05) > least
+    return (times < 0).sum() > len(times) / 50 or _quantile(times, 0.5) > 1
+
+
+def _quantile(times: pl.Series, share: float) -> float:
+    return times.to_frame().select(pl.all().quantile(share, "linear")).item()

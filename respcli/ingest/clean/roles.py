@@ -36,6 +36,8 @@ USUAL_NAMES = {
 _USUAL = {role: names.split() for role, names in USUAL_NAMES.items()}
 _ANY_USUAL = frozenset(name for names in _USUAL.values() for name in names)
 ITEM = "{item}"
+#: The name that `grid.tidy` gives to the row labels that R and pandas write.
+ROW_LABELS = "column 1"
 #: Polars reads the column names ``*`` and ``^a$`` as patterns, so until the end of
 #: `ingest` they start with this invisible character.
 ESCAPE = "\u2060"
@@ -47,7 +49,7 @@ def escaped(name: str) -> str:
 
 
 def plain(name: str) -> str:
-    """Return a column name in lower case spaces or punctuation."""
+    """Return a column name in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
 
 
@@ -69,6 +71,18 @@ def find(name: str, columns: Sequence[str]) -> str | None:
         return escaped(name)
     close = [column for column in columns if plain(column) == plain(name) != ""]
     return close[0] if len(close) == 1 else None
+
+
+def shape(pattern: str) -> re.Pattern[str]:
+    """Return what matches the names that fit a pattern; its group is the item."""
+    return re.compile("(.+)".join(map(re.escape, pattern.split(ITEM, 1))), re.IGNORECASE)
+
+
+def find_all(name: str, columns: Sequence[str]) -> list[str]:
+    """Return the column of that name, or the columns that fit it if it is a pattern."""
+    if ITEM in name:
+        return list(filter(shape(name).fullmatch, columns))
+    return [found] if (found := find(name, columns)) else []
 
 
 def assign(

@@ -8,6 +8,7 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest.clean.roles import find
+from respcli.tables.ids import as_ids
 from respcli.wording import count
 
 #: Working columns, which never reach the output.
@@ -17,6 +18,10 @@ ROW = f"{HIDDEN}row"
 ATTEMPT = f"{HIDDEN}attempt"
 #: True where a score is a share, whatever the item's maximum.
 IS_SHARE = f"{HIDDEN}is share"
+#: The maximum that a platform's reader presumes, or null if it cannot; a stated one wins.
+PRESUMED_MAX = f"{HIDDEN}presumed maximum"
+#: True in rows that an earlier `ingest` wrote, whose units and ids were settled then.
+INGESTED = f"{HIDDEN}ingested"
 FIRST_ANSWER = f"{HIDDEN}first answer"
 
 
@@ -101,13 +106,12 @@ def resolve(rows: Rows, name: str) -> str | None:
 
 
 def as_text(column: pl.Series) -> pl.Series:
-    """Return a column as text; R, SPSS and pandas keep the id 7 as the float 7.0."""
+    """Return a column as text, with whole numbers written as such and lists joined by bars."""
     if column.dtype == pl.List and not column.explode().dtype.is_nested():
         return column.cast(pl.List(pl.String)).list.join("|")
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Duration, pl.Object):
         raise InputError(f'column "{column.name}" holds {column.dtype}, where text is needed.')
-    text = column.cast(pl.String)
-    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+    return as_ids(column)
 
 
 def alike(columns: Sequence[pl.Series]) -> list[pl.Series]:

@@ -7,11 +7,9 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
-from respcli.ingest.clean.rows import FIRST_ANSWER, IS_SHARE, Rows, existing, reject
+from respcli.ingest.clean.rows import FIRST_ANSWER, IS_SHARE, PRESUMED_MAX, Rows, existing, reject
 from respcli.ingest.options import Options
 from respcli.wording import count, listing
-
-log = logging.getLogger(__name__)
 
 #: Shares are quotients, so 1 can arrive as 1.0000000000000002.
 _SLACK = 1e-9
@@ -45,8 +43,16 @@ def _with_maxima(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
     stated = [pl.col(name) for name in existing(frame, "max_score", "points_available")]
     if options.max_score:
         stated.append(pl.lit(options.max_score, pl.Float64))
+    stated += map(pl.col, existing(frame, PRESUMED_MAX))
     frame = frame.with_columns(share.alias(IS_SHARE))
-    return frame.with_columns(max_score=pl.coalesce(stated)) if stated else frame
+    frame = frame.with_columns(max_score=pl.coalesce(stated)) if stated else frame
+    if PRESUMED_MAX in frame.columns and frame["max_score"].has_nulls():
+        items = frame.filter(pl.col("max_score").is_null())["item"].unique().sort()
+        raise InputError(
+            f"the export does not show what each item is worth ({listing(items)}). Give --items "
+            "FILE with the columns item and max_score, or --max-score N if all are worth the same."
+        )
+    return frame
 
 
 def _from_points(rows: Rows, options: Options) -> pl.DataFrame:

@@ -18,6 +18,21 @@ _CLOCKS = (
 _PLAIN_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%d-%b-%Y", "%B %d %Y")
 _DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y")
 _MONTH_FIRST = ("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y")
+#: In English, German, French, Spanish, Italian, Portuguese and Dutch.
+_MONTHS = (
+    "January januar jänner janvier enero gennaio janeiro januari",
+    "February februar février febrero febbraio fevereiro februari",
+    "March märz mars marzo março maart",
+    "April avril abril aprile",
+    "May mai mayo maggio maio mei",
+    "June juni juin junio giugno junho",
+    "July juli juillet julio luglio julho",
+    "August août agosto augustus",
+    "September septembre septiembre settembre setembro",
+    "October oktober octobre octubre ottobre outubro",
+    "November novembre noviembre novembro",
+    "December dezember décembre diciembre dicembre dezembro",
+)
 SERIAL = "serial"
 _REMEDY = "Correct it, or give the layout, such as --date-format '%d/%m/%Y %H:%M'."
 
@@ -35,7 +50,7 @@ def to_stamps(column: pl.Series, options: Options, role: str = "timestamp") -> p
         column = column.cast(pl.String)
     if column.dtype == pl.String and (options.date_format or _has_dates(column)):
         return _dates(column, options.date_format)
-    unit = None if options.time_unit == "log-s" else options.time_unit
+    unit = None if options.time_unit in ("log-s", "log-ms", "m:ss") else options.time_unit
     seconds = numbers.to_seconds(column, options.decimal, unit, role)
     reject(column.filter(seconds.is_infinite()), "is not a time stamp", _REMEDY)
     if options.time_unit is None and _look_like_days(seconds):
@@ -53,7 +68,7 @@ def in_seconds(stamps: pl.Series) -> pl.Series:
 
 
 def _has_dates(text: pl.Series) -> bool:
-    return text.str.contains(r"^\d+[-/]\w+[-/]\d|^\d\d?\.\d\d?\.\d|[A-Za-z]{3}.* \d{4}").any()
+    return text.str.contains(r"^\d+[-/]\w+[-/]\d|^\d\d?\.\d\d?\.\d|\p{L}{3}.* \d{4}").any()
 
 
 def _look_like_days(seconds: pl.Series) -> bool:
@@ -76,6 +91,8 @@ def _dates(column: pl.Series, layout: str | None) -> pl.Series:
     else:
         if text.str.contains(",", literal=True).any():
             text = text.str.replace(r"^[A-Za-z]+day, ", "").str.replace_all(", ", " ")
+        if text.str.contains(r"^\d\d?\.? \p{L}").any():
+            text = _in_english(text)
         stamps = _read_any(text, (*_PLAIN_DATES, *_DAY_FIRST))
         if text.str.contains(r"^\d\d?[-/]\d").any():
             other = _read_any(text, (*_PLAIN_DATES, *_MONTH_FIRST))
@@ -85,6 +102,13 @@ def _dates(column: pl.Series, layout: str | None) -> pl.Series:
             stamps = max(stamps, other, key=pl.Series.count)
     reject(column.filter(stamps.is_null() & text.is_not_null()), "is not a date", _REMEDY)
     return stamps
+
+
+def _in_english(text: pl.Series) -> pl.Series:
+    """Rewrite dates such as "4. März 2030" and "4 de marzo de 2030"."""
+    english = {f" {name} ": f" {names[0]} " for names in map(str.split, _MONTHS) for name in names}
+    bare = text.str.replace(r"^(\d\d?)\.? (?:de )?(\p{L}+) (?:de )?(\d{4})\s*", "${1} ${2} ${3} ")
+    return bare.str.replace_many(english, ascii_case_insensitive=True).str.strip_chars()
 
 
 def _read_any(text: pl.Series, dates: Sequence[str]) -> pl.Series:

@@ -1,7 +1,6 @@
 """The ``--where`` filter."""
 
 import logging
-from itertools import islice, product
 
 import polars as pl
 
@@ -9,6 +8,8 @@ from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean.rows import Rows, as_text, resolve, visible
 from respcli.wording import count, listing
+
+_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 
 class Where:
@@ -27,42 +28,48 @@ class Where:
 
     def apply(self, rows: Rows) -> pl.DataFrame:
         """Return the rows that meet the condition."""
-        readings = []
+        columns = {}
         for name, column in self.columns(rows).items():
             if column is None:
                 raise InputError(
                     f'--where: there is no column "{name}" (there are '
                     f"{listing(visible(rows.frame), 20)}). Put text in single quotes."
                 )
-            readings.append([each.alias(name) for each in _readings(rows.frame[column])])
-        kept = rows.frame.filter(self._evaluate(readings, rows.frame.height))
+            columns[name] = rows.frame[column]
+        _retype(self.condition, columns)
+        try:
+            met = pl.DataFrame(columns).select(self.condition).to_series()
+        except _FAULTS as error:
+            raise _unusable(error) from error
+        if met.dtype != pl.Boolean or len(met) not in (1, rows.frame.height):
+            raise _unusable("it is not true or false for each row")
+        kept = rows.frame.filter(met)
         left_out = rows.frame.height - kept.height
         sentence = f"--where left out {left_out:,} of {count(rows.frame.height, 'row')}."
         choices.note(sentence, level=logging.INFO)
         return kept
 
-    def _evaluate(self, readings: list[list[pl.Series]], height: int) -> pl.Series:
-        faults = []
-        for columns in islice(product(*readings), 64):
-            try:
-                result = pl.DataFrame(list(columns)).select(self.condition).to_series()
-            except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-                faults.append(error)
-                continue
-            if result.dtype == pl.Boolean and len(result) in (1, height):
-                return result
-        raise _unusable(faults[0] if faults else "it is not true or false for each row")
+
+def _retype(node: pl.Expr, columns: dict[str, pl.Series]) -> None:
+    """Give a column its other type where a comparison needs it: ``item <= 9``, ``year = '2'``."""
+    operands = node.meta.pop()
+    for operand in operands:
+        _retype(operand, columns)
+    for name in (each.meta.output_name() for each in operands if each.meta.is_column()):
+        try:
+            pl.DataFrame({key: column.head(1) for key, column in columns.items()}).select(node)
+        except _FAULTS:
+            columns[name] = _in_other_type(columns[name])
 
 
-def _readings(column: pl.Series) -> list[pl.Series]:
-    """Return a column as it is and in its other type, so ``item <= 9`` and ``year = '2'`` work."""
+def _in_other_type(column: pl.Series) -> pl.Series:
     if column.dtype.is_numeric():
-        return [column, as_text(column)]
+        return as_text(column)
     if column.dtype == pl.String:
         for dtype in (pl.Int64, pl.Float64):
-            if (other := column.cast(dtype, strict=False)).count() == column.count():
-                return [column, other]
-    return [column]
+            if (numbers := column.cast(dtype, strict=False)).count() == column.count():
+                return numbers
+    return column
 
 
 def _unusable(reason: object) -> InputError:

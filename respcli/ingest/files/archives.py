@@ -3,20 +3,23 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import os
 import re
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from respcli.errors import InputError
 from respcli.ingest import limits
+from respcli.ingest.options import DEFAULT_ENCODING
 from respcli.tables.files import read_bytes
+from respcli.wording import listing
 
 _COMPRESSED = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY&SY": bz2.open, rb"\xfd7zXZ": lzma.open}
 _ZIP = b"PK\x03\x04"
@@ -35,8 +38,27 @@ class File:
         """Whether this is a spreadsheet: `load` has unpacked every other zip archive."""
         return self.data.startswith((_ZIP, b"\xd0\xcf\x11\xe0"))
 
+    @property
+    def unicode_form(self) -> str:
+        """UTF-8, unless a byte-order mark or the like shows UTF-16 or UTF-32."""
+        return json.detect_encoding(self.data)
+
+    def choose(self, names: Sequence[str]) -> str:
+        """Return the sheet or object that was asked for, or the only one."""
+        if self.part is None and len(names) == 1:
+            return names[0]
+        if not names:
+            raise InputError(f"{self.name} holds no table. Save a data frame or a matrix.")
+        if self.part is None or self.part not in names:
+            raise InputError(
+                f"{self.name} holds these tables: {listing(names, 12)}. "
+                f"Choose one as {self.name}#NAME."
+            )
+        return self.part
+
     def text(self, encoding: str) -> str:
         """Return the contents as text, with every kind of line end as a line feed."""
+        encoding = self.unicode_form if encoding == DEFAULT_ENCODING else encoding
         try:
             return io.TextIOWrapper(io.BytesIO(self.data), encoding).read()
         except LookupError as error:
@@ -44,7 +66,7 @@ class File:
         except UnicodeError as error:
             raise InputError(
                 f"{self.name} is not text in the encoding {encoding.removesuffix('-sig')}. Name "
-                "its encoding, such as --encoding cp1252 or --encoding utf-16, or save it as UTF-8."
+                "its encoding, such as --encoding cp1252, or save it as UTF-8."
             ) from error
 
 

@@ -24,7 +24,8 @@ def is_json(text: str) -> bool:
 
 def is_xml(file: File) -> bool:
     """Whether a file starts like an XML document."""
-    return bool(re.match(rb"(\xef\xbb\xbf)?\s*<([?!]|[\w:]+(\s|>\s*<))", file.data))
+    start = file.data[:10_000].decode(file.unicode_form, errors="replace")
+    return bool(re.match(r"\s*<([?!]|[\w:]+(\s|>\s*<))", start))
 
 
 def json_values(text: str, source: str) -> Iterator[Any]:

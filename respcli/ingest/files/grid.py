@@ -1,6 +1,7 @@
 """From a grid of cells, as people lay it out, to a table with a header."""
 
 import logging
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -23,6 +24,7 @@ def header_index(top: Sequence[Sequence[str | None]], source: str, options: Opti
     """Return which of a file's first rows is the header, below any title and export details.
 
     It is the well-filled row with most names of roles, or else the first well-filled row.
+    Answers can be such names too, so a row below that one must look like a header in full.
     """
     filled = [[cell for cell in row if cell and cell.strip()] for row in top]
     widest = max(map(len, filled), default=0)
@@ -31,10 +33,15 @@ def header_index(top: Sequence[Sequence[str | None]], source: str, options: Opti
     if options.names:
         return next(index for index, cells in enumerate(filled) if cells)
 
+    # R and pandas leave the cell above their row labels blank.
+    full = [
+        3 * (len(cells) + (bool(cells) and not row[0])) > 2 * widest
+        for cells, row in zip(filled, top, strict=True)
+    ]
+
     def merit(index: int) -> tuple[int, bool]:
-        # R and pandas leave the cell above their row labels blank.
-        cells = len(filled[index]) + (bool(filled[index]) and not top[index][0])
-        return role_names(filled[index], options), 3 * cells > 2 * widest
+        could_be = index <= full.index(True) or _heads_ids(filled[index], options)
+        return role_names(filled[index], options) * could_be, full[index]
 
     chosen = max(range(len(top)), key=merit)
     if above := sum(map(bool, filled[:chosen])):
@@ -42,11 +49,33 @@ def header_index(top: Sequence[Sequence[str | None]], source: str, options: Opti
     return chosen
 
 
+def _heads_ids(row: Sequence[str], options: Options) -> bool:
+    """Whether a row names the column of persons or items, and holds no decimals or dates."""
+    given = {roles.plain(options.col.get(role, "")) for role in ("person", "item")} - {""}
+    named = any(
+        roles.plain(cell) in given or roles.is_usual(cell, "person", "item") for cell in row
+    )
+    return named and not any(re.fullmatch(r"'?-?\d+[.,]\d+|.*\d:\d\d.*", c[:200]) for c in row)
+
+
+def _further_headers(grid: pl.DataFrame) -> int:
+    """Count the rows of question texts and import ids that Qualtrics puts below its header."""
+    names, *below = ([cell or "" for cell in row] for row in grid.head(3).rows())
+    for number, row in enumerate(below, 1):
+        if any(cell.startswith('{"ImportId"') for cell in row):
+            return number
+    pairs = zip(names, below[0], strict=True) if below else ()
+    return int(any(roles.plain(a) == roles.plain(b) == "responseid" for a, b in pairs))
+
+
 def role_names(row: Sequence[str | None], options: Options) -> int:
     """Return how many cells name a role, or 0 for a lone one, which could be chance."""
     given = {roles.plain(name) for name in options.col.values()} - {""}
     names = {roles.plain(cell) for cell in row[:200] if cell} - {"y"}  # More often a score.
     known = sum(name in given or roles.is_usual(name) for name in names)
+    for pattern in options.col.values():
+        if roles.ITEM in pattern != roles.ITEM:
+            known += bool(roles.find_all(pattern, [cell[:200] for cell in row[:200] if cell]))
     return known if known > 1 else 0
 
 
@@ -55,7 +84,10 @@ def with_header(grid: pl.DataFrame, first_row: int, source: str, options: Option
     if list(options.names) == [NUMBERED]:
         return tidy(grid, [str(n + 1) for n in range(grid.width)], source, first_row)
     if not options.names:
-        return tidy(grid[1:], [cell or "" for cell in grid.row(0)], source, first_row + 1)
+        if further := _further_headers(grid):
+            log.info("%s: skipped %s below the header.", source, count(further, "further header"))
+        names = [cell or "" for cell in grid.row(0)]
+        return tidy(grid[1 + further :], names, source, first_row + 1 + further)
     spare = grid.get_columns()[len(options.names) :]
     if len(options.names) > grid.width or any(column.count() for column in spare):
         raise InputError(

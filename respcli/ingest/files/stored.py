@@ -1,16 +1,15 @@
-"""Tables stored by other programs: Parquet, spreadsheets, SPSS and R."""
+"""Tables stored by other programs: Parquet, spreadsheets, SPSS, Stata and R."""
 
 import io
 import logging
 import re
-import warnings
 import zipfile
-from collections.abc import Sequence
 
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import limits
+from respcli.ingest import choices, limits
+from respcli.ingest.clean.rows import INGESTED
 from respcli.ingest.files import grid
 from respcli.ingest.files.archives import File, damaged
 from respcli.ingest.options import Options
@@ -19,6 +18,8 @@ from respcli.wording import listing
 
 log = logging.getLogger(__name__)
 
+#: Before Stata 13 a file starts with its format's number, its byte order and a 1.
+_STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
 _CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)(\d{1,12})["'][^<>]*(?<!/)>""")
 
 
@@ -27,11 +28,16 @@ def read_stored(file: File, options: Options) -> pl.DataFrame | None:
     if file.is_workbook:
         return _read_workbook(file, options)
     if file.data.startswith(b"PAR1"):
-        frame = _read_parquet(file)
-    elif file.data.startswith((b"$FL2", b"$FL3")):
-        frame = _read_spss(file)
+        return _read_parquet(file)
+    if file.data.startswith((b"$FL2", b"$FL3")):
+        frame = _read_statistical(file, "SPSS")
+    elif _STATA.match(file.data):
+        frame = _read_statistical(file, "Stata")
     elif file.data.startswith((b"RDX2\n", b"RDX3\n", b"X\n\0\0\0")):
-        frame = _read_r(file)
+        # It needs pandas, which is slow to import.
+        from respcli.ingest.files.r_data import read_r
+
+        frame = read_r(file)
     else:
         return None
     return grid.tidy(frame, frame.columns, file.name, 1)
@@ -43,7 +49,11 @@ def _read_parquet(file: File) -> pl.DataFrame:
         scan = pl.scan_parquet(io.BytesIO(file.data))
         height = scan.select(pl.len()).collect().item()
         limits.check_shape(height, len(scan.collect_schema()), file.name)
-    return from_parquet(file.data, file.name).frame
+    table = from_parquet(file.data, file.name)
+    for sentence in table.info.get("choices", ()):
+        choices.note(str(sentence), level=logging.DEBUG)
+    frame = grid.tidy(table.frame, table.frame.columns, file.name, 1)
+    return frame.with_columns(pl.lit(True).alias(INGESTED)) if table.kind == "responses" else frame
 
 
 def _read_workbook(file: File, options: Options) -> pl.DataFrame:
@@ -52,7 +62,7 @@ def _read_workbook(file: File, options: Options) -> pl.DataFrame:
     with damaged(file.name, "a spreadsheet", Exception):
         _check_extent(file)
         book = fastexcel.read_excel(file.data)
-        wanted = book.sheet_names if file.part is None else [_part(file, book.sheet_names)]
+        wanted = book.sheet_names if file.part is None else [file.choose(book.sheet_names)]
         sheets = {
             name: book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
             for name in wanted
@@ -93,45 +103,11 @@ def _check_extent(file: File) -> None:
             limits.refuse_over(cells, limits.MAX_WORKBOOK_CELLS, "cells in a workbook", file.name)
 
 
-def _read_spss(file: File) -> pl.DataFrame:
+def _read_statistical(file: File, kind: str) -> pl.DataFrame:
     import pyreadstat
 
-    with damaged(file.name, "an SPSS file", Exception):
-        _, facts = pyreadstat.read_sav(
-            io.BytesIO(file.data), metadataonly=True, output_format="polars"
-        )
+    read = pyreadstat.read_sav if kind == "SPSS" else pyreadstat.read_dta
+    with damaged(file.name, f"{kind} data", Exception):
+        _, facts = read(io.BytesIO(file.data), metadataonly=True, output_format="polars")
         limits.check_shape(facts.number_rows or 0, facts.number_columns or 0, file.name)
-        return pyreadstat.read_sav(io.BytesIO(file.data), output_format="polars")[0]
-
-
-def _read_r(file: File) -> pl.DataFrame:
-    import pandas as pd
-    import rdata
-
-    with damaged(file.name, "R data", Exception), warnings.catch_warnings():
-        # It warns of each R class that it has no converter for, such as a tibble's.
-        warnings.simplefilter("ignore")
-        single = file.data.startswith(b"X")
-        parsed = rdata.parser.parse_data(file.data, extension=".rds" if single else ".rda")
-        objects = rdata.conversion.convert(parsed)
-        named = objects if isinstance(objects, dict) else {"": objects}
-        tables = {str(n): each for n, each in named.items() if getattr(each, "ndim", 0) == 2}
-        chosen = tables[_part(file, list(tables))]
-        table = pd.DataFrame(chosen.to_pandas() if hasattr(chosen, "to_pandas") else chosen)
-        if isinstance(table.columns, pd.RangeIndex):
-            table.columns += 1
-        if not pd.api.types.is_numeric_dtype(table.index):
-            table = table.reset_index(names="column 1")
-        return pl.from_pandas(table.rename(columns=str))
-
-
-def _part(file: File, names: Sequence[str]) -> str:
-    """Return the sheet or object that was asked for, or the only one."""
-    if file.part is None and len(names) == 1:
-        return names[0]
-    if file.part is None or file.part not in names:
-        raise InputError(
-            f"{file.name} holds these tables: {listing(names, 12) or 'none'}. "
-            f"Choose one as {file.name}#NAME."
-        )
-    return file.part
+        return read(io.BytesIO(file.data), output_format="polars")[0]
