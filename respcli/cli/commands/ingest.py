@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from respcli.cli.options import Output
+from respcli.cli.options import Output, Use
 from respcli.cli.stage import Stage
 from respcli.durations import parse_duration
 from respcli.errors import InputError
@@ -27,7 +27,7 @@ def ingest(
     stage: Stage,
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="Exports to read; - or none is standard input."),
+        typer.Argument(metavar="FILE", help="Exports to read; - or none is standard input."),
     ] = None,
     output: Output = None,
     col: Annotated[
@@ -39,6 +39,7 @@ def ingest(
             "points_available, scored, visits, first_score, key, attempt or start. "
             "A name with {item} reads a wide file.",
         ),
+        Use.BY_ROLE,
     ] = None,
     format: Annotated[
         Format | None,
@@ -54,6 +55,7 @@ def ingest(
     na: Annotated[
         list[str] | None,
         typer.Option(metavar="ROLE=VALUE", help="A code for missing in a role or other column."),
+        Use.BY_ROLE,
     ] = None,
     persons: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Covariates of persons, to join.")
@@ -68,7 +70,8 @@ def ingest(
         bool, typer.Option("--allow-unmatched", help="Keep ids that --persons or --items lacks.")
     ] = False,
     drop: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="A covariate to leave out; {item} matches any.")
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A covariate to leave out; {item} matches any."),
     ] = None,
     keep: Annotated[
         list[str] | None,
