@@ -104,14 +104,16 @@ class Grid:
         columns: Sequence[tuple[str, str, Sequence[Cell]]],
         note: str | None = None,
         shown: int = ROWS_SHOWN,
+        total: int = 0,
     ) -> "Grid":
-        """Build a table from (header, alignment, cells), leaving out wholly empty columns."""
+        """Build a table from (header, alignment, cells), leaving out wholly empty columns.
+
+        ``total`` is the number of rows, if only the first ``MAX_ROWS`` were put in words.
+        """
         headers, align, cells = zip(*(each for each in columns if any(each[2])), strict=True)
         rows = list(zip(*cells, strict=True))
-        if len(rows) > MAX_ROWS:
-            note = f"Only the first {MAX_ROWS:,} of {count(len(rows), 'row')} are listed. " + (
-                note or ""
-            )
+        if (total := max(total, len(rows))) > MAX_ROWS:
+            note = f"Only the first {MAX_ROWS:,} of {count(total, 'row')} are listed. {note or ''}"
         return cls(headers, "".join(align), rows[:MAX_ROWS], note, shown)
 
 

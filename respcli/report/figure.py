@@ -84,7 +84,7 @@ class Figure:
     On a phone the page draws it to fit; the keys of the spec's ``usermeta.narrow`` replace its own.
     ``marks_are`` gives a kind of record and the field that holds its id, for a click to open.
     ``follows`` names data that are the ``Rows`` of the record last looked up, and until then
-    those of ``highlighted``.
+    those of ``highlighted``. A record has something to draw if a row holds all that it ``needs``.
     """
 
     name: str
@@ -95,6 +95,7 @@ class Figure:
     marks_are: tuple[str, str] | None = None
     follows: Sequence[str] = ()
     highlighted: str | None = None
+    needs: Sequence[str] = ()
 
 
 def rounded(rows: pl.DataFrame) -> pl.DataFrame:

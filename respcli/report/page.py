@@ -5,20 +5,20 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlencode
 
 import jinja2
 import polars as pl
-import vl_convert
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from respcli import __version__
 from respcli.errors import InputError
 from respcli.quiz.marks import marking
-from respcli.report.blocks import Ref, Section, every_block
+from respcli.report.blocks import Cell, Link, Ref, Section, every_block
+from respcli.report.chart_library import chart_library
 from respcli.report.defaults import MASTERY
 from respcli.report.exam.sections import exam_sections
 from respcli.report.figure import THEME, Figure, figure_files, rounded
@@ -74,7 +74,7 @@ class Report:
         )
         environment.tests["kind"] = lambda block, name: type(block).__name__ == name
         environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-        scripts = [_chart_library(), "".join(map(_asset, _SCRIPTS))]
+        scripts = [chart_library(), "".join(map(_asset, _SCRIPTS))]
         records = [block for block in every_block(self.sections) if isinstance(block, Records)]
         hashes = [base64.b64encode(hashlib.sha256(each.encode()).digest()) for each in scripts]
         allowed = " ".join(f"'sha256-{each.decode()}'" for each in hashes)
@@ -90,8 +90,8 @@ class Report:
             style=Markup(_asset("page.css")),
             scripts=[Markup(script) for script in scripts],
             ref=Ref,
-            known={each.kind: {*each.ids} for each in records},
-            sheets={each.kind: each.sheets for each in records},
+            cell=_cell_writer(records),
+            kinds=[each.kind for each in records],
             charts=_charts(self.figures, records),
         )
 
@@ -142,6 +142,26 @@ def _refuse_unused(report: str, **options: Sequence[str]) -> None:
             raise InputError(f"--{option} does not apply to the report of {report}.")
 
 
+def _cell_writer(records: Sequence[Records]) -> Callable[[Cell], Markup]:
+    """Return what writes a cell as HTML: its text escaped, and the ids of ``records`` as links."""
+    known = {each.kind: (set(each.ids), each.sheets) for each in records}
+
+    def written(cell: Cell) -> Markup:
+        if isinstance(cell, Link):
+            return Markup('<a href="#{}">{}</a>').format(cell.anchor, cell.text)
+        if isinstance(cell, Ref):
+            ids, sheets = known.get(cell.kind, (set(), {}))
+            if cell.id not in ids:
+                return escape(cell.id)
+            anchor = sheets.get(cell.id) or urlencode({cell.kind: cell.id})
+            return Markup(f'<a class="id" href="#{escape(anchor)}">{escape(cell.id)}</a>')
+        if isinstance(cell, list | tuple):
+            return Markup("".join(map(written, cell)))
+        return escape(cell)
+
+    return written
+
+
 def _charts(figures: Sequence[Figure], records: Sequence[Records]) -> dict[str, Any]:
     """Return what the page's script draws. A spec, dataset or text that recurs is stored once."""
     parts: dict[str, int] = {}
@@ -163,6 +183,7 @@ def _charts(figures: Sequence[Figure], records: Sequence[Records]) -> dict[str, 
             "data": {name: packed(rounded(frame)) for name, frame in figure.data.items()},
             "marksAre": figure.marks_are,
             "follows": list(figure.follows),
+            "needs": list(figure.needs),
         }
 
     def in_record(figure: Figure) -> dict[str, Any]:
@@ -177,9 +198,3 @@ def _charts(figures: Sequence[Figure], records: Sequence[Records]) -> dict[str, 
 
 def _asset(name: str) -> str:
     return (_ASSETS / name).read_text(encoding="utf-8")
-
-
-@cache
-def _chart_library() -> str:
-    """Return Vega, Vega-Lite and Vega-Embed as one script."""
-    return vl_convert.javascript_bundle()  # type: ignore[call-arg]

@@ -7,19 +7,26 @@ from typing import Any
 
 import polars as pl
 
-from respcli.errors import InputError
 from respcli.muting import muted
 from respcli.quiz.imputation.donors import CANDIDATES, Method
 from respcli.quiz.imputation.impute import impute
 from respcli.quiz.marks.marking import TABLES, marks
 from respcli.quiz.marks.rules import regraded, rules_of
-from respcli.quiz.mixed.fit import DEFAULT_MIN_ESS, MAX_MIN_ESS, Fit, design_of, fit_score, fit_time
-from respcli.quiz.mixed.models import Family
+from respcli.quiz.mixed.defaults import Family
+from respcli.quiz.mixed.fit import (
+    DEFAULT_MIN_ESS,
+    Fit,
+    check_sampling,
+    design_of,
+    fit_score,
+    fit_time,
+)
+from respcli.quiz.mixed.runs import Sampler
 from respcli.quiz.rod import Reading, add_rod
 from respcli.run.results import Results
 from respcli.run.sensitivity import OTHER_MODEL, WITHOUT_CEILING, Variants
 from respcli.settings import DEFAULT_SEED
-from respcli.tables.kinds.marks import Missing, Rules
+from respcli.tables.kinds.marks import TERM_MARKS, Missing, Rules
 from respcli.tables.responses import as_recorded, conform, correct, present
 from respcli.tables.table import Table
 
@@ -48,6 +55,7 @@ def run_quiz(
     score_formula: str | None = None,
     paper: bool = False,
     correct_at: float | None = None,
+    sampler: Sampler = "auto",
     min_ess: int = DEFAULT_MIN_ESS,
     sensitivity: bool = True,
     seed: int = DEFAULT_SEED,
@@ -61,6 +69,7 @@ def run_quiz(
     ``cutoff`` asks for others. With ``sensitivity``, each model is fitted again as in the
     paper, and again without the items that nearly everyone got right.
     """
+    check_sampling(sampler, min_ess)
     responses, choices = conform(responses), list(choices)
     rules = rules_of(key, drop_items, missing)
     if "rod" not in responses.columns or reading != "rank" or high_cut is not None:
@@ -69,6 +78,8 @@ def run_quiz(
     if present(responses, "score") or rules.key:
         marked = marks(responses, key=key, drop_items=drop_items, missing=missing, choices=choices)
         tables |= {name: table for name, table in marked.tables.items() if table.frame.height}
+        if marked.term.height == marked.marks.height:
+            tables[TERM_MARKS.name] = None
 
     shared: dict[str, Any] = {"covariates": covariates, "categorical": categorical, "paper": paper}
     designs: dict[Family, dict[str, Any]] = {
@@ -78,7 +89,7 @@ def run_quiz(
     recorded = _as_graded(as_recorded(responses), rules)
     obstacles = {family: _obstacle(recorded, family, correct_at) for family in designs}
     possible = {family: designs[family] for family in designs if not obstacles[family]}
-    _check_models(recorded, possible, min_ess)
+    _check_models(recorded, possible)
     skipped = [note for note in obstacles.values() if note]
     for note in skipped:
         log.warning("%s", note)
@@ -94,7 +105,7 @@ def run_quiz(
 
     graded = _as_graded(responses, rules)
     fitters = {
-        family: partial(_FITS[family], **options, min_ess=min_ess, seed=seed)
+        family: partial(_FITS[family], **options, sampler=sampler, min_ess=min_ess, seed=seed)
         for family, options in possible.items()
     }
     fits = {family: fit(graded) for family, fit in fitters.items()}
@@ -119,12 +130,8 @@ def _as_graded(responses: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     return graded.filter(~dropped)
 
 
-def _check_models(
-    recorded: pl.DataFrame, designs: Mapping[Family, Mapping[str, Any]], min_ess: int
-) -> None:
+def _check_models(recorded: pl.DataFrame, designs: Mapping[Family, Mapping[str, Any]]) -> None:
     """Refuse a wrong option of either model before anything is imputed or fitted."""
-    if not 1 <= min_ess <= MAX_MIN_ESS:
-        raise InputError(f"--min-ess {min_ess} must be from 1 to {MAX_MIN_ESS:,}.")
     if "time" in recorded.columns:
         recorded = recorded.with_columns(imputed=False, time_recorded="time")
     with muted():

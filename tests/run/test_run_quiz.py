@@ -39,7 +39,7 @@ def test_every_stage_is_written_with_the_options_given(folder):
         "report",
         "marks",
         "item_marks",
-        "term_marks",
+        "option_marks",
     }
     assert read(folder, "responses").frame["imputation"].max() == 2
     assert read(folder, "score_fit").steps[-1]["options"]["covariate"] == ["study_time"]
@@ -76,7 +76,7 @@ def test_skipped_stages_leave_a_note_and_no_stale_table(respcli, quiz, tmp_path)
 
     assert {path.name for path in tmp_path.rglob("*.*")} == {
         *("report.html", "responses.parquet", "easiness.svg", "easiness.png"),
-        *("marks.xlsx", "marks.parquet", "item_marks.parquet", "term_marks.parquet"),
+        *("marks.xlsx", "marks.parquet", "item_marks.parquet"),
         *("marks-histogram.svg", "marks-histogram.png", ".respcli-figures"),
     }
     for note in ("the table has no times", "the scores do not vary"):

@@ -44,12 +44,14 @@ def run_quiz(
     Example:
       respcli ingest quiz.csv --items items.csv | respcli run quiz -o results
     """
+    from respcli.report.chart_library import start_bundling
     from respcli.report.quiz.sections import check_options
 
     responses = stage.read(source, "responses")
     persons = [] if person is None else [person]
     check_options(responses.frame, by or (), mastery, persons)
 
+    start_bundling()
     from respcli.run.quiz import run_quiz
 
     results = run_quiz(

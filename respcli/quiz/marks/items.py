@@ -4,13 +4,20 @@ import polars as pl
 
 from respcli.quiz.marks.grouped import one_row_each
 from respcli.quiz.marks.ledger import UNANSWERED
+from respcli.quiz.marks.rules import comparable
 
 
 def item_statistics(ledger: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each question. Unanswered responses count as 0, as they do in a mark.
 
     ``item_rest`` is Pearson's correlation of the credit with the mark on the other items.
+    ``n_against_key`` counts answers on which full credit and a joined ``key`` part ways.
     """
+    keyed = comparable(pl.col("answer")) == comparable(pl.col("key"))
+    against = (
+        keyed != (pl.col("score") > 1 - 1e-9) if ledger["key"].count() else pl.lit(None, pl.Boolean)
+    )
+    ledger = ledger.with_columns(against=against)
     credit, time = pl.col("credit"), pl.col("time")
     varies = (credit.max() > credit.min()) & (pl.col("rest").max() > pl.col("rest").min())
     return one_row_each(
@@ -24,6 +31,7 @@ def item_statistics(ledger: pl.DataFrame) -> pl.DataFrame:
         easiness=credit.mean(),
         easiness_se=credit.std() / credit.count().sqrt(),
         item_rest=pl.when(varies).then(pl.corr("credit", "rest")),
+        n_against_key=pl.when(pl.col("against").count() > 0).then(pl.col("against").sum()),
         n_times=time.count(),
         median_time=time.median(),
         time_q25=time.quantile(0.25, "linear"),

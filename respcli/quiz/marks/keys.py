@@ -18,6 +18,8 @@ from respcli.quiz.marks.ledger import UNANSWERED
 QUESTIONED, SUPPORTED, UNDECIDED = "questioned", "supported", "undecided"
 #: An item with fewer marked responses gets no verdict.
 MIN_RESPONSES = 10
+#: With fewer responses an item, a third of wrong keys or more go unfound.
+_ENOUGH = 50
 #: A key is questioned once it alone makes the data this many times likelier if one of the quiz's
 #: keys is wrong than if none is: its Bayes factor is over this times the number of items.
 DOUBT = 2
@@ -78,6 +80,11 @@ def check_keys(ledger: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit(UNDECIDED)),
         likely_key=pl.when("judged", questioned, ~partial).then("rival"),
     )
+
+
+def too_few_for_keys(items: pl.DataFrame) -> bool:
+    """Tell whether the usual item has so few responses that a wrong key often goes unnoticed."""
+    return items.filter(pl.col("n") > 0).select(pl.median("n") < _ENOUGH).item() or False
 
 
 def _with_rivals(ledger: pl.DataFrame) -> pl.DataFrame:

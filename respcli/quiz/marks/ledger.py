@@ -12,6 +12,9 @@ from respcli.wording import count, listing
 UNANSWERED = pl.col("status").is_in(["omitted", "not reached"]).fill_null(False)
 #: A quiz is one form for all if each of its questions reached at least this share of sittings.
 _MOST = 2 / 3
+#: A question that reached no more than this share, such as a redrawn one, is no part of a form.
+_RARE = 0.05
+_BLANK = pl.all_horizontal(pl.col("score", "answer", "status", "time").is_null())
 _OPTIONAL = {
     "assessment": pl.String,
     "score": pl.Float64,
@@ -19,6 +22,7 @@ _OPTIONAL = {
     "extra_points": pl.Float64,
     "scored": pl.Boolean,
     "answer": pl.String,
+    "key": pl.String,
     "status": pl.String,
     "time": pl.Float64,
     "position": pl.Int32,
@@ -65,11 +69,10 @@ def ledger(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, list[st
 
     whole = _whole_forms(rows) if rules.missing == "zero" else rows.clear()
     rows = pl.concat([rows, _gaps(rows, whole)], how="diagonal")
-    nothing = pl.all_horizontal(pl.col("score", "answer", "status").is_null())
     # An item that nobody has a score for, such as an essay, is not yet marked for anyone.
     marked = pl.col("score").is_not_null().any().over("slot")
     rows = rows.with_columns(
-        missing=nothing & marked & pl.col("slot").is_in(whole["slot"].implode())
+        missing=_BLANK & marked & pl.col("slot").is_in(whole["slot"].implode())
     )
     rows = rows.with_columns(
         credit=pl.col("score").fill_null(
@@ -117,19 +120,14 @@ def _whole_forms(rows: pl.DataFrame) -> pl.DataFrame:
 
     Some sitting must have them all: in a draw of eight from ten, none does.
     """
-    rows = rows.filter("scored").with_columns(
-        reach=pl.len().over("slot") / pl.col("sitting").n_unique().over("quiz"),
-        length=pl.len().over("sitting"),
+    rows = rows.filter("scored", ~_BLANK).with_columns(
+        reach=pl.len().over("slot") / pl.col("sitting").n_unique().over("quiz")
     )
+    rows = rows.filter(pl.col("reach") > _RARE).with_columns(length=pl.len().over("sitting"))
     slots = one_row_each(
         rows,
         "slot",
-        "quiz",
-        "reach",
-        "pool",
-        "position",
-        "item",
-        "question",
+        *("quiz", "reach", "pool", "item", "question"),
         length=pl.col("length").max(),
         max_score=pl.col("max_score").median(),
         dropped=pl.col("dropped").all(),
@@ -139,10 +137,17 @@ def _whole_forms(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _gaps(rows: pl.DataFrame, whole: pl.DataFrame) -> pl.DataFrame:
-    """Return a row for each slot of a whole form that a sitting has no row for."""
+    """Return a row for each slot of a whole form that a sitting too short for it lacks."""
     if whole.is_empty() or (whole["reach"] == 1).all():
         return rows.clear()
-    sittings = rows.select("sitting", "quiz", "person", "assessment").unique("sitting")
+    sizes = whole.unique("quiz").select("quiz", "length")
+    sittings = (
+        rows.group_by("sitting", "quiz", "person", "assessment")
+        .agg(held=pl.col("scored").sum())
+        .join(sizes, on="quiz")
+        .filter(pl.col("held") < pl.col("length"))
+        .drop("held", "length")
+    )
     known = pl.when(pl.col("pool").is_null()).then(pl.col("item", "question"))
     slots = whole.filter(pl.col("reach") < 1).select(
         "slot", "quiz", "max_score", "dropped", known, scored=True
@@ -176,4 +181,10 @@ def _account(rows: pl.DataFrame) -> list[str]:
             f"Left out of the marks for want of a score: {extent(unmarked)}, on "
             f"{listing(unmarked['item'].unique().sort())}. Those marks are out of the other items."
         )
+    held = (
+        counted.group_by("quiz", "sitting").len().filter(pl.col("len").n_unique().over("quiz") > 1)
+    )
+    if held.height:
+        fewest, most = held.select(low=pl.min("len"), high=pl.max("len")).row(0)
+        notes.append(f"Students had from {fewest} to {most} items; a mark is out of their own.")
     return notes

@@ -10,7 +10,7 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.quiz.marks.grouped import one_row_each
 from respcli.quiz.marks.items import item_statistics, option_statistics
-from respcli.quiz.marks.keys import QUESTIONED, check_keys
+from respcli.quiz.marks.keys import QUESTIONED, check_keys, too_few_for_keys
 from respcli.quiz.marks.ledger import UNANSWERED, ledger
 from respcli.quiz.marks.pools import compare_variants
 from respcli.quiz.marks.reliability import reliability
@@ -136,9 +136,9 @@ def analyse(responses: pl.DataFrame, rules: Rules) -> Analysis:
         luck = pl.Series(lead).gather(rows["question"]).fill_null(0) * rows["worth"]
         gained = one_row_each(rows.with_columns(luck=luck), "sitting", luck=pl.col("luck").sum())
         effect = (pl.lit(gained["luck"]) / pl.col("points_available")).fill_nan(None)
-        sittings = sittings.with_columns(
-            draw_effect=effect, mark_even_draw=(pl.col("mark") - effect).clip(0, 1)
-        )
+        mark = pl.col("mark")
+        even = (mark - effect).clip(mark.clip(upper_bound=0), mark.clip(lower_bound=1))
+        sittings = sittings.with_columns(draw_effect=mark - even, mark_even_draw=even)
     options = option_statistics(rows, sittings["mark"])
     quizzes = _quizzes(rows, sittings)
     return Analysis(
@@ -197,7 +197,11 @@ def describe(analysis: Analysis) -> None:
     if analysis.rules.regrade and present(analysis.sittings, "mark_before"):
         change = analysis.sittings["mark"] - analysis.sittings["mark_before"]
         log.info("%s rose and %d fell.", count(int((change > 0).sum()), "mark"), (change < 0).sum())
+    if len(odd := analysis.items.filter(pl.col("n_against_key") > 0)["item"]):
+        log.warning("the key contradicts the scores of %s; --key regrades by it.", listing(odd))
     if len(doubtful := analysis.items.filter(key_check=QUESTIONED)["item"]):
         log.warning("check the key of %s; --key or --drop-item regrades.", listing(doubtful))
+    elif too_few_for_keys(analysis.items):
+        log.info("The class is too small to tell whether every key is right.")
     if len(uneven := analysis.pools.filter("differ")["pool"]):
         log.warning("variants of one question differ in easiness: %s.", listing(uneven))

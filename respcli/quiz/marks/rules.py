@@ -135,4 +135,6 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
         # A penalty was for a wrong answer: it stays for as long as the answer is still wrong.
         same = ~scores["again"] | (scores["new"] == scores["old"])
         responses = responses.with_columns(pl.when(same).then("extra_points"))
+    if "key" in responses.columns:
+        responses = responses.with_columns(pl.when(~scores["again"]).then("key"))
     return responses.with_columns(score=scores["new"])

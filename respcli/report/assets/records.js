@@ -61,7 +61,8 @@ async function followedBy(figure, { parts, places }, id) {
   return followed;
 }
 
-const isEmpty = (followed) => Object.values(followed).every((rows) => !rows.length);
+const isEmpty = ({ needs }, followed) =>
+  !Object.values(followed).flat().some((row) => needs.every((name) => row[name] != null));
 
 // Shows a record in each figure of the page that can highlight one.
 async function highlight(kind, id) {
@@ -70,7 +71,7 @@ async function highlight(kind, id) {
     const element = document.getElementById(name);
     const followed = await followedBy(figure, kinds.get(kind), id);
     await follow(element, followed);
-    const note = isEmpty(followed) ? ", who has nothing to draw here" : "";
+    const note = isEmpty(figure, followed) ? ", who has nothing to draw here" : "";
     element.querySelector(".highlighted span").replaceChildren(linkTo(kind, id), note);
   }
 }
@@ -107,7 +108,7 @@ async function built(part, owner, id) {
   }
   const { figure } = part;
   const followed = await followedBy(figure, owner, id);
-  if (isEmpty(followed)) return [];
+  if (isEmpty(figure, followed)) return [];
   const caption = make("figcaption", {}, make("h4", {}, figure.title), make("p", {}, figure.caption));
   const canvas = make("div", { className: "chart", role: "img", ariaLabel: figure.title });
   const element = make("figure", {}, caption, canvas);

@@ -35,13 +35,13 @@ def checks_section(responses: pl.DataFrame | None, models: Sequence[Model]) -> S
     return Section("checks", "Checks", blocks)
 
 
-def imputation_choices(quiz: Quiz, said: Sequence[str]) -> list[str]:
-    """Return the items with many of their times replaced, unless `impute` has ``said`` so."""
+def imputation_choices(quiz: Quiz) -> list[str]:
+    """Return the items with many of their times replaced."""
     items = quiz.items.filter(pl.col("replaced") > MAX_ITEM_SHARE)
-    if items.is_empty() or any(items["id"][0] in each and "replace" in each for each in said):
+    if items.is_empty():
         return []
     shares = [f"{item} ({percent(share)})" for item, share in items["item", "replaced"].rows()]
-    return [f"The models use imputed times for much of these items: {listing(shares, 10)}."]
+    return [f"Items with many times replaced by imputed ones: {listing(shares, 10)}."]
 
 
 def _imputation(responses: pl.DataFrame | None) -> list[Block]:

@@ -10,6 +10,7 @@ from respcli.quiz.marks.keys import MIN_RESPONSES, QUESTIONED
 from respcli.report.formats import duration, number, percent
 from respcli.report.quiz.summary import Quiz
 from respcli.tables.responses import BLOOM_RANKS
+from respcli.wording import count
 
 VERY_EASY, VERY_HARD = 0.95, 0.30
 #: How far an item must lie from the others of its level: in easiness, in time, and in
@@ -58,6 +59,15 @@ def likely_wrong_keys(quiz: Quiz) -> dict[str, str]:
             )
         found[item["item"]] = sentence + "."
     return found
+
+
+def against_key(quiz: Quiz) -> dict[str, str]:
+    """Return the items whose recorded scores do not follow the key that was joined to them."""
+    odd = quiz.items.filter(pl.col("n_against_key") > 0)
+    return {
+        item: f"Key and score disagree on {count(n, 'answer')}."
+        for item, n in odd.select("item", "n_against_key").iter_rows()
+    }
 
 
 def out_of_level(quiz: Quiz) -> dict[str, str]:
@@ -139,6 +149,14 @@ LEVEL_CHECK = ItemCheck(
     "the level wrongly assigned.",
 )
 ITEM_CHECKS = (
+    ItemCheck(
+        against_key,
+        "key",
+        "The key contradicts the scores",
+        "scored against its key",
+        "The marks follow the recorded scores. If the key is the right one, regrade with --key.",
+        urgent=True,
+    ),
     KEY_CHECK,
     LEVEL_CHECK,
     ItemCheck(
@@ -191,8 +209,8 @@ def may_need_help(quiz: Quiz, mastery: float) -> pl.DataFrame:
     mark, typical = pl.col("mark").round(9), pl.col("typical_mark")
     middle = (pl.col("class_mark") + (mark - pl.col("class_mark")).median()).clip(0, 1)
     signs = {
-        "answered in under half the usual time": pl.col("pace") < 0.5,
-        "took over twice the usual time": pl.col("pace") > 2,
+        "under half the usual time on most items": pl.col("pace") < 0.5,
+        "over twice the usual time on most items": pl.col("pace") > 2,
         "jumped back and forth": pl.col("jumped"),
         "left items unanswered": pl.col("n_unanswered") > 0,
         "has items not yet marked": pl.col("n_unmarked") > 0,

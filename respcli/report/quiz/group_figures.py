@@ -48,7 +48,11 @@ def split_figures(
 
     rows = drawn(quiz.responses)
     members = members.filter(pl.col("label").is_in(labels.implode())).drop_nulls("mark")
-    plans = [*_marks(members), *_items(quiz, rows), *_students(quiz, rows, drawn(paths), mastery)]
+    plans = [
+        *_marks(members, mastery),
+        *_items(quiz, rows),
+        *_students(quiz, rows, drawn(paths), mastery),
+    ]
     columns = 2 if len(labels) in (2, 4) else _IN_ROW
     short = short_names(labels, 32)
     largest = f" The {MAX_PANELS} largest groups are drawn." if sizes.height > MAX_PANELS else ""
@@ -72,9 +76,9 @@ def split_figures(
     ]
 
 
-def _marks(members: pl.DataFrame) -> Iterator[_Plan]:
+def _marks(members: pl.DataFrame, mastery: float) -> Iterator[_Plan]:
     if members.height:
-        bars = mark_bars(members.select("label", "mark"))
+        bars = mark_bars(members.select("label", "mark"), mastery)
         caption = "Bars count students, so a larger group has taller ones."
         yield "marks-histogram", "How the marks are spread", caption, bars, [bar_layer(None, bars)]
 
@@ -133,7 +137,7 @@ def _students(
     most = max(1, student_figures.most_lines(quiz) // 2)
     sittings = student_figures.sampled(student_figures.ranked_sittings(quiz), most)
     kept = pl.col("sitting").is_in(sittings["sitting"].implode())
-    caption = "Each line is a student."
+    caption = f"Each line is a student{' on one quiz' * quiz.is_term}."
     if sittings.height < quiz.sittings.height:
         caption += f" An even sample of {sittings.height / quiz.sittings.height:.0%} is drawn."
     faint = student_figures.opacity(sittings.height // max(rows["label"].n_unique(), 1))

@@ -205,7 +205,7 @@ def _ranges(
     )
     span = {"domain": [0, ranges.height + 1], "nice": False}
     x = quantity("rank", "Items, from quickest to slowest", span, grid=False, tickCount=8)
-    top = ranges.select(pl.min_horizontal(pl.max("q95"), 6 * pl.max("middle"))).item()
+    top = ranges.select(pl.col("q95").clip("middle", 6 * pl.max("middle")).max()).item()
     y = quantity("q5", f"Time ({unit})", {"domain": [0, float(f"{1.05 * top:.3g}")]})
     shared = {"x": x, "tooltip": item_hover(quiz), **by_level(quiz, items, color=COLOURS)}
     thick = {"strokeWidth": {"expr": f"clamp(0.65 * width / {ranges.height}, 1, 9)"}, "clip": True}

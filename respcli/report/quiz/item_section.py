@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from respcli.quiz.marks.keys import MIN_RESPONSES, UNDECIDED
-from respcli.report.blocks import Block, Cell, Finding, Grid, Heading, Link, Ref, Section
+from respcli.quiz.marks.keys import MIN_RESPONSES, UNDECIDED, too_few_for_keys
+from respcli.report.blocks import Block, Cell, Finding, Grid, Heading, Ref, Section, refs
 from respcli.report.formats import duration, interval, number, percent, points, whole
 from respcli.report.quiz import item_figures
 from respcli.report.quiz.findings import KEY_CHECK, LEVEL_CHECK, Found, item_remarks
@@ -12,8 +12,6 @@ from respcli.wording import count
 
 #: Subjects named in one finding.
 MAX_SUBJECTS = 6
-#: With fewer responses an item, about half of wrong keys or more go unfound.
-ENOUGH_FOR_KEYS = 50
 #: Answers listed for an item, and their characters; free text has as many as there are students.
 MAX_OPTIONS, MAX_ANSWER = 8, 80
 NO_ANSWER = "(no answer)"
@@ -21,22 +19,22 @@ NO_ANSWER = "(no answer)"
 
 def item_cards(quiz: Quiz, found: Found) -> list[Finding]:
     """Return a card for each check that picked items, then what was and was not ruled out."""
+    cards = []
+    for check, sentences in found.items():
+        subjects: list[tuple[Cell, Cell]] = [
+            (Ref(ITEM, item), sentences[item]) for item in list(sentences)[:MAX_SUBJECTS]
+        ]
+        if more := list(sentences)[MAX_SUBJECTS:]:
+            subjects.append((f"{len(more):,} more", refs(ITEM, more)))
+        if subjects:
+            cards.append(Finding(check.title, check.advice, subjects, check.urgent))
     judged = quiz.items.filter(pl.max_horizontal("n", "n_times") >= MIN_RESPONSES)
     if judged.is_empty():
         advice = (
             f"An item needs {MIN_RESPONSES} scores or times to be judged, so this class is too "
             "small to tell whether a key is wrong."
         )
-        return [Finding("Too few responses to judge the items", advice)]
-    cards = []
-    for check, sentences in found.items():
-        subjects: list[tuple[Cell, Cell]] = [
-            (Ref(ITEM, item), sentences[item]) for item in list(sentences)[:MAX_SUBJECTS]
-        ]
-        if (more := len(sentences) - MAX_SUBJECTS) > 0:
-            subjects.append((f"{more:,} more", ["See the ", Link("table of items", "items"), "."]))
-        if subjects:
-            cards.append(Finding(check.title, check.advice, subjects, check.urgent))
+        return [*cards, Finding("Too few responses to judge the items", advice)]
     doubt = _unchecked_keys(quiz) if KEY_CHECK in found else []
     peers = judged.drop_nulls("level").filter(pl.len().over("level") >= 3)
     untested = [KEY_CHECK] * len(doubt) + [LEVEL_CHECK] * peers.is_empty()
@@ -56,7 +54,7 @@ def _unchecked_keys(quiz: Quiz) -> list[Finding]:
     usual = items.select(pl.col("n").median()).item()
     hint = "" if quiz.has("answer") else " Exporting the answers chosen makes the check sharper."
     extent = f"For {undecided:,} of {count(items.height, 'item')} the results could go either way. "
-    if usual < ENOUGH_FOR_KEYS:
+    if too_few_for_keys(items):
         advice = (
             f"With about {usual:.0f} responses an item, a wrong key often goes unnoticed. "
             f"{extent * bool(undecided)}Read the keys yourself, the hardest items' first.{hint}"

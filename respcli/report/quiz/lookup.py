@@ -127,12 +127,17 @@ def _student_figures(quiz: Quiz, paths: pl.DataFrame) -> list[Figure]:
                 "Each dot is an item. The dashed line is the class's average.",
                 chart(200, line, *student_figures.own_marks(place)),
                 {"typical": average},
+                needs=student_figures.NEEDS_MARKS,
             )
         )
     if quiz.has("rod", "step"):
         caption = "A straight diagonal is the order shown."
         spec = chart(200, *student_figures.own_order())
-        figures.append(Figure("own-order", "Response order", caption, spec, {}))
+        figures.append(
+            Figure(
+                "own-order", "Response order", caption, spec, {}, needs=student_figures.NEEDS_ORDER
+            )
+        )
     return [replace(figure, follows=[RESPONSES]) for figure in figures]
 
 
@@ -156,7 +161,7 @@ def item_records(quiz: Quiz, found: Found) -> Records:
     )
     tiles = [
         Field("students", "shown", whole),
-        Field("points", "max_score", points),
+        Field("points available", "max_score", points),
         Field("easiness", "easiness", percent),
         Field("item-rest correlation", "item_rest", number),
         Field("median time", "median_time", duration),

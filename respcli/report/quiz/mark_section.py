@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from respcli.report.blocks import Block, Cell, Finding, Grid, Heading, Link, Section, refs
+from respcli.report.blocks import MAX_ROWS, Block, Cell, Finding, Grid, Heading, Link, Section, refs
 from respcli.report.figure import (
     BLUE,
     Figure,
@@ -72,7 +72,7 @@ def marks_section(quiz: Quiz, behind: pl.DataFrame, mastery: float) -> Section:
     marks = quiz.students["mark"].drop_nulls()
     if marks.is_empty():
         return Section("marks", "Marks", [])
-    bars = mark_bars(marks.to_frame())
+    bars = mark_bars(marks.to_frame(), mastery)
     which = "Each student's average over the quizzes taken. " if quiz.is_term else ""
     histogram = Figure(
         "marks-histogram",
@@ -89,20 +89,24 @@ def marks_section(quiz: Quiz, behind: pl.DataFrame, mastery: float) -> Section:
     return Section("marks", "Marks", blocks)
 
 
-def mark_bars(marks: pl.DataFrame) -> pl.DataFrame:
+def mark_bars(marks: pl.DataFrame, mastery: float) -> pl.DataFrame:
     """Count the students at each ``mark``, within each value of any other columns.
 
     Bins over few possible marks would hold one of them here and two there, so those get a bar each.
+    No bar crosses the target.
     """
     mark = pl.col("mark").round(6)
     step = np.diff(marks.select(mark.unique().sort()).to_series()).min(initial=2 * _BIN)
     if step >= _LEAST_STEP:
         start, end = mark - 0.45 * step, mark + 0.45 * step
-        shown = pl.format("{}%", (100 * mark).round().cast(int))
     else:
         place = pl.when(mark == 1).then(1 / _BIN - 1).otherwise((mark / _BIN).round(6).floor())
         start, end = place * _BIN, (place + 1) * _BIN
-        shown = pl.format("{}% to {}%", *((100 * each).round().cast(int) for each in (start, end)))
+    if mastery < 1:
+        start = pl.when(mark >= mastery).then(start.clip(lower_bound=mastery)).otherwise(start)
+        end = pl.when(mark < mastery).then(end.clip(upper_bound=mastery)).otherwise(end)
+    ends = [pl.format("{}%", (100 * each).round().cast(int)) for each in (mark, start, end)]
+    shown = ends[0] if step >= _LEAST_STEP else pl.format("{} to {}", *ends[1:])
     bars = marks.with_columns(start=start, end=end, shown=shown).drop("mark")
     return bars.group_by(pl.all()).len("students").sort(pl.all())
 
@@ -167,6 +171,7 @@ def _points(students: pl.DataFrame) -> list[str]:
 
 
 def _behind(quiz: Quiz, behind: pl.DataFrame, mastery: float) -> Grid:
+    total, behind = behind.height, behind.head(MAX_ROWS)
     return Grid.of(
         [
             ("Student", "l", students_linked(behind["person"])),
@@ -182,12 +187,13 @@ def _behind(quiz: Quiz, behind: pl.DataFrame, mastery: float) -> Grid:
         ],
         f"Each has {_help_rule(quiz, mastery)}. The lowest marks are first.",
         shown=15,
+        total=total,
     )
 
 
 def _everyone(quiz: Quiz) -> Grid:
-    students = quiz.students
-    quizzes = quiz.sittings["assessment"].fill_null("")
+    students = quiz.students.head(MAX_ROWS)
+    quizzes = quiz.sittings["assessment"].head(MAX_ROWS).fill_null("")
     return Grid.of(
         [
             ("Student", "l", students_linked(students["person"])),
@@ -205,4 +211,5 @@ def _everyone(quiz: Quiz) -> Grid:
         if students["draw_effect"].count()
         else None,
         shown=15,
+        total=quiz.students.height,
     )

@@ -1,13 +1,13 @@
 """The two mixed models: what they say in words, then as a plot and a table."""
 
 from collections.abc import Sequence
-from math import exp
+from math import ceil, exp, log10
 
 import polars as pl
 
 from respcli.report.blocks import Block, Bullets, Finding, Grid, Heading, Section, Text
 from respcli.report.figure import Figure, interval_rows, ratio_axis, tooltip
-from respcli.report.formats import duration, interval, percent, ratio, significant
+from respcli.report.formats import duration, interval, number, percent, ratio, significant
 from respcli.report.labels import short_names
 from respcli.report.quiz.chance import Chances, chance_figure
 from respcli.report.quiz.effects import Effect, changed, effect_size, effects_of
@@ -115,7 +115,14 @@ def model_section(model: Model) -> Section:
 
 
 def _limits(effect: Effect) -> str:
-    return interval(ratio(_factor(effect.lower)), ratio(_factor(effect.upper)))
+    """Return the interval; a limit that leaves out 1 gets the digits to show it."""
+
+    def limit(change: float) -> str:
+        if effect.direction and abs(change) < 0.005:
+            return number(exp(change), min(ceil(-log10(abs(change))), 9))
+        return ratio(_factor(change))
+
+    return interval(limit(effect.lower), limit(effect.upper))
 
 
 def _interval_figure(model: Model, effects: Sequence[Effect]) -> Figure:

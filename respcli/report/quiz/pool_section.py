@@ -68,8 +68,9 @@ def pools_section(quiz: Quiz) -> Section:
     if pools.is_empty():
         return Section("pools", "Random pools", [])
     about = Text(
-        "Each student had only some of these items, in the same places, so they are taken for "
-        "variants of one question. A fair pool's variants are equally easy."
+        "A pool's items are variants of one question, of which each student had only some. Items "
+        "count as such if they took turns at the same places, or if a column named pool says so. "
+        "A fair pool's variants are equally easy."
     )
     table = Grid.of(
         [
@@ -94,27 +95,34 @@ def pools_section(quiz: Quiz) -> Section:
 
 def _figure(quiz: Quiz, pools: pl.DataFrame) -> Figure:
     drawn = pools.head(MAX_DRAWN)
+    named = pl.col("easiness").is_between("hardest_easiness", "easiest_easiness")
     variants = (
         quiz.items.filter("scored")
         .with_columns(pool=with_assessment(quiz.items, "pool"))
-        .join(drawn.select("pool", "differ"), on="pool", maintain_order="left")
-        .select("item", "pool", "differ", "easiness", "n")
+        .join(
+            drawn.select("pool", "differ", "hardest_easiness", "easiest_easiness"),
+            on="pool",
+            maintain_order="left",
+        )
+        .select("item", "pool", "differ", "easiness", "n", named=named)
     )
     variants = variants.with_columns(shown=pl.Series(map(percent, variants["easiness"])))
     axis = {"title": None, "ticks": False, "domain": False, "grid": True, "labelLimit": 150}
     dots = layer(
         "variants",
         "circle",
-        {"size": 70, "opacity": 0.6, "cursor": "pointer"},
+        {"opacity": 0.6, "cursor": "pointer"},
         x=share_axis("easiness", "Easiness"),
         y={"field": "pool", "type": "nominal", "sort": drawn["pool"].to_list(), "axis": axis},
         color={"condition": {"test": "datum.differ", "value": BLUE}, "value": GREY},
+        size={"condition": {"test": "datum.named", "value": 70}, "value": 14},
         tooltip=tooltip(item="Item", shown="Easiness", n="Students"),
     )
     return Figure(
         "pool-variants",
         "Easiness of each pool's variants",
         "Each point is a variant; those of pools that clearly differ are blue."
+        + ("" if variants["named"].all() else " Small points had too few students to be named.")
         + (f" The first {MAX_DRAWN} pools are drawn." if pools.height > MAX_DRAWN else ""),
         chart(28 * drawn.height, dots),
         {"variants": variants},

@@ -99,7 +99,10 @@ def quiz_page(
     modelled = [*map(model_section, models), checks_section(frame, models)]
     if responses is None:
         if not models:
-            raise InputError("a report of marks needs the responses too. Add their table.")
+            raise InputError(
+                "a report of marks needs the responses too. Name both tables: "
+                "`respcli report quiz.parquet marks.parquet`."
+            )
         advice = "Add the responses table to see marks, items and response order."
         summary = Section("findings", "Findings", [*patterns, Notice("Models only.", advice)])
         return QuizPage("Fitted models", [summary, *modelled])
@@ -110,17 +113,20 @@ def quiz_page(
     chosen = next(iter(persons), student_figures.ranked_sittings(quiz)["person"][0])
     choices = _choices(responses, quiz, models)
     marked = quiz.students["mark"].count() > 0
+    cards = [
+        *regrade_cards(quiz),
+        *pool_cards(quiz),
+        *([help_card(quiz, behind, mastery)] if marked else []),
+        *term_cards(quiz),
+        *item_cards(quiz, found),
+        *patterns,
+    ]
     summary = Section(
         "findings",
         "Findings",
         [
             _tiles(quiz, mastery),
-            *regrade_cards(quiz),
-            *item_cards(quiz, found),
-            *pool_cards(quiz),
-            *([help_card(quiz, behind, mastery)] if marked else []),
-            *term_cards(quiz),
-            *patterns,
+            *sorted(cards, key=lambda card: (not card.urgent, not card.subjects)),
             *([Bullets(choices, "Choices behind these results")] if choices else []),
             *(Notice(*advice) for name, advice in WHAT_TO_EXPORT.items() if not quiz.has(name)),
             *(Notice("Left out.", note) for note in responses.info.get("skipped", [])),
@@ -163,11 +169,16 @@ def _rules(inputs: Inputs) -> Rules:
 def _choices(responses: Table, quiz: Quiz, models: Sequence[Model]) -> list[str]:
     """Return each choice that changed a result, from reading the export to fitting the models."""
     choices = [*map(str, responses.info.get("choices", [])), *quiz.analysis.notes]
-    choices += imputation_choices(quiz, choices)
+    choices += imputation_choices(quiz)
     partly = quiz.responses["score"].is_between(0, 1, closed="none").any()
     for model in models:
         if model.family == "score" and partly:
             choices.append(f"{model.reading} Marks and easiness count partial credit as it is.")
+        if left := model.info.get("persons_left_out"):
+            name = "time" if model.family == "time" else "success"
+            choices.append(
+                f"The model of {name} leaves out {count(left, 'student')} for missing values."
+            )
     return list(dict.fromkeys(choices))
 
 

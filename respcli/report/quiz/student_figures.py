@@ -47,6 +47,8 @@ _GROUP = (
     .then(pl.lit(HIGH_ROD))
     .otherwise(pl.lit(OTHERS))
 )
+#: What a response must hold to be drawn in a plot of order, and in one of marks.
+NEEDS_ORDER, NEEDS_MARKS = ("step",), ("time", "worth")
 _ORDERED = [{"filter": "isValid(datum.step)"}]
 #: What `built_up` does, for the rows of a record.
 _BUILT_UP: list[Spec] = [
@@ -146,11 +148,16 @@ def _own(
 
 
 def _following(
-    quiz: Quiz, chosen: str, words: Sequence[str], spec: Spec, data: dict[str, pl.DataFrame]
+    quiz: Quiz,
+    chosen: str,
+    words: Sequence[str],
+    spec: Spec,
+    data: dict[str, pl.DataFrame],
+    needs: Sequence[str] = NEEDS_ORDER,
 ) -> Figure:
     name, title, caption = words
     data = data | own_rows(quiz, chosen)
-    return Figure(name, title, caption, spec, data, (STUDENT, "person"), [RESPONSES], chosen)
+    return Figure(name, title, caption, spec, data, (STUDENT, "person"), [RESPONSES], chosen, needs)
 
 
 def order_panels(quiz: Quiz, listed: Sequence[str], chosen: str) -> Figure:
@@ -292,10 +299,12 @@ def cumulative_marks(
     if any(sizes.values()):
         data["typical"] = typical(everyone.with_columns(group=_GROUP).filter(_GROUP != OTHERS))
         layers = _contrast(quiz, sizes, place)
-        about = " Students with a medium ROD are left out; thick lines are each group's average."
+        about = " Other students are left out; thick lines are each group's average."
     else:
         layers = [_crowd(quiz, {"color": SKY, "strokeOpacity": opacity(sittings.height)}, **place)]
         about = "" if quiz.has("order") else " Items are added in the order shown."
+    if paths.height < everyone.height:
+        about += " The earliest few answers lie off the plot."
     if quiz.responses["time"].has_nulls():
         about += " Unknown times add nothing."
     words = (
@@ -305,8 +314,9 @@ def cumulative_marks(
         f"The dashed level is a mark of {percent(mastery)}.{about} "
         "After Liu et al. (2021), Figure 4.",
     )
-    spec = chart(380, *layers, *own_marks(place), reference_line("y", mastery))
-    return _following(quiz, chosen, words, spec, data)
+    narrow = {"narrow": {"config": {"legend": {"columns": 1}}}}
+    spec = chart(380, *layers, *own_marks(place), reference_line("y", mastery), usermeta=narrow)
+    return _following(quiz, chosen, words, spec, data, NEEDS_MARKS)
 
 
 def typical(paths: pl.DataFrame) -> pl.DataFrame:

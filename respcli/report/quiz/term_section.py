@@ -6,7 +6,7 @@ import polars as pl
 
 from respcli.quiz.marks.grouped import one_row_each
 from respcli.quiz.marks.term import FALLING, FALSE_TREND, MIN_QUIZZES, RISING
-from respcli.report.blocks import Cell, Finding, Grid, Link, Section, refs
+from respcli.report.blocks import MAX_ROWS, Cell, Finding, Grid, Link, Section, refs
 from respcli.report.figure import BLUE, INK, Figure, chart, layer, share_axis, tooltip
 from respcli.report.formats import percent, signed, whole
 from respcli.report.labels import short_names
@@ -72,10 +72,10 @@ def term_section(quiz: Quiz, chosen: str) -> Section:
     """Return the class's marks from quiz to quiz, and the table of students by quizzes."""
     if not quiz.is_term or not quiz.has("credit"):
         return Section("term", "The term", [])
-    students, names = quiz.students, quiz.quiz_names
+    students, names = quiz.students.head(MAX_ROWS), quiz.quiz_names
     shown = range(len(names))[-MAX_COLUMNS:]
     columns = [
-        (names[place], "r", [percent(mark) or "–" for mark in marks])
+        (names[place], "r", [percent(mark) or "–" for mark in marks.head(MAX_ROWS)])
         for place, marks in zip(shown, marks_by_quiz(quiz, shown), strict=True)
     ]
     trends = [
@@ -94,6 +94,7 @@ def term_section(quiz: Quiz, chosen: str) -> Section:
         "A dash is a quiz without a mark; it was missed if most classmates took it. The trend is "
         "the percentage points gained on the class from one quiz to the next."
         + (f" The last {MAX_COLUMNS} quizzes are shown." if len(names) > MAX_COLUMNS else ""),
+        total=quiz.students.height,
     )
     return Section("term", "The term", [term_figure(quiz, chosen), table])
 

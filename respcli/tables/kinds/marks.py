@@ -66,7 +66,7 @@ ITEM_MARKS = Kind(
     | columns("n n_unanswered", WHOLE)
     | columns("easiness easiness_se item_rest", NUMBER)
     | columns("key_check likely_key", TEXT)
-    | columns("n_times", WHOLE)
+    | columns("n_against_key n_times", WHOLE)
     | columns("median_time time_q25 time_q75", NUMBER),
     keys=("item", "assessment"),
     needed=("item", "easiness", "item_rest"),
