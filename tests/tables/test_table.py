@@ -83,8 +83,9 @@ def test_a_table_cut_short_anywhere_is_refused():
             from_parquet(data[:length], "standard input")
 
 
-def test_no_flipped_bit_changes_a_calibration_unnoticed(capfd):
-    table = read_table(Path(__file__).parents[1] / "stored/v1/calibration.parquet")
+@pytest.mark.parametrize("kind", ["calibration", "responses"])
+def test_no_flipped_bit_changes_a_table_unnoticed(kind, capfd):
+    table = read_table(Path(__file__).parents[1] / f"stored/v1/{kind}.parquet")
     data = to_parquet(table)
     seal = data.index(b"respcli seal")
     anywhere = np.random.default_rng(1).choice(8 * len(data), 1000, replace=False)
