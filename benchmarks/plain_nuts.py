@@ -20,6 +20,7 @@ from respcli.exam.calibration.usable import indexed, usable
 from respcli.exam.models import priors
 from respcli.exam.sittings import Sittings
 from respcli.sampling.diagnostics import r_hat_and_ess
+from respcli.sampling.runtime import configured
 
 
 def normal(name: str, prior: priors.Normal, needed: bool = True) -> jax.Array | float:
@@ -100,6 +101,7 @@ def responses_for_speed(data: Sittings) -> tuple:
     return np.s_[:, None], np.s_[None, :], lambda v: data.matrix(v).toarray().astype(v.dtype)
 
 
+@configured()
 def sample(
     responses: pl.DataFrame,
     model: str = "2pl",

@@ -29,10 +29,7 @@ OUTPUTS = (Use.TABLE_OUT, Use.FILE_OUT, Use.FOLDER_OUT)
 def use_of(parameter: Parameter) -> Use | None:
     """Return what a command's parameter is declared to be for."""
     parts = getattr(parameter.annotation, "__metadata__", ())
-    # Until every command declares its outputs.
-    usual = Use.TABLE_OUT if parameter.name.endswith("_out") else None
-    usual = Use.BY_ROLE if parameter.name in ("col", "na") else usual
-    return next((part for part in reversed(parts) if isinstance(part, Use)), usual)
+    return next((part for part in reversed(parts) if isinstance(part, Use)), None)
 
 
 Source = Annotated[

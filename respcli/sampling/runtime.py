@@ -79,8 +79,3 @@ def _apply() -> None:
 def _set(name: str, value: object) -> None:
     _undo.callback(jax.config.update, name, jax.config.values[name])
     jax.config.update(name, value)
-
-
-# Until every sampler enters `configured` itself, importing this module does so for good.
-_apply()
-_users = 1

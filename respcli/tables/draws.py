@@ -11,7 +11,7 @@ from respcli.tables.table import Table
 
 
 def to_arviz(draws: Table | Result, *, imputation: int | None = None) -> Any:
-    """Return draws, or those of a fit or calibration, as an xarray tree with a `posterior`.
+    """Return draws, or those of a fit or calibration, as an `xarray.Dataset`.
 
     Each parameter is a variable by chain and draw. The chains of all imputed copies stand side
     by side, which is right for summaries. Copies differ, so for R-hat choose one ``imputation``.
@@ -36,6 +36,7 @@ def to_arviz(draws: Table | Result, *, imputation: int | None = None) -> Any:
         values.name: (("chain", draw), values.to_numpy().reshape(shape))
         for values in frame.drop(keys)
     }
+    # No DataTree: ArviZ 0.23, the last for Python 3.11, refuses one.
     posterior = xarray.Dataset(variables)
     numbers = {name: range(size) for name, size in posterior.sizes.items()}
-    return xarray.DataTree.from_dict({"posterior": posterior.assign_coords(numbers)})
+    return posterior.assign_coords(numbers)

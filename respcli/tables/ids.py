@@ -1,7 +1,13 @@
 """Person and item ids: as text, in order, and as array indices."""
 
-import numpy as np
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import polars as pl
+
+if TYPE_CHECKING:  # `show` comes here, and need not wait for NumPy.
+    import numpy as np
 
 
 def unnamed(values: pl.Series) -> pl.Series:

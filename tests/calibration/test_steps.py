@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-import respcli.sampling.runtime  # noqa: F401
 from respcli.exam.calibration.sampler.layout import arrange, totals
 from respcli.exam.calibration.sampler.steps import Local, Noise, lattice_step, newton_step
 from respcli.exam.sittings import Sittings
+
+pytestmark = pytest.mark.usefixtures("jax_configured")
 
 DRAWS = 20_000
 SKEWED = stats.loggamma(1.5)

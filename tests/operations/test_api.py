@@ -65,21 +65,19 @@ def test_a_report_of_bare_frames_says_what_it_lacks(flags, caplog):
 def test_arviz_finds_the_fits_own_summary_in_the_draws():
     from arviz_stats.base import array_stats
 
-    tree = api.to_arviz(STORED / "draws.parquet")
+    draws = api.to_arviz(STORED / "draws.parquet")
     fit = api.read_table(STORED / "time_fit.parquet").frame
-    assert dict(tree["posterior"].sizes) == {"chain": 3, "draw": 300}
+    assert dict(draws.sizes) == {"chain": 3, "draw": 300}
     for term, mean, stated in fit.select("term", "mean", "ess_bulk").rows():
-        assert float(tree["posterior"][term].mean()) == pytest.approx(mean)
-        assert float(array_stats.ess(tree["posterior"][term].values)) == pytest.approx(
-            stated, rel=0.05
-        )
+        assert float(draws[term].mean()) == pytest.approx(mean)
+        assert float(array_stats.ess(draws[term].values)) == pytest.approx(stated, rel=0.05)
 
 
 def test_copies_of_unequal_length_become_chains_of_one_length():
     draws = pl.DataFrame({"imputation": [2, 2, 2, 1, 1], "chain": 1, "draw": [1, 2, 3, 2, 1]})
     draws = draws.with_columns(x=10.0 * pl.col("imputation") + pl.col("draw"))
-    assert api.to_arviz(draws)["posterior"]["x"].values.tolist() == [[11, 12], [21, 22]]
-    assert api.to_arviz(draws, imputation=2)["posterior"]["x"].values.tolist() == [[21, 22, 23]]
+    assert api.to_arviz(draws)["x"].values.tolist() == [[11, 12], [21, 22]]
+    assert api.to_arviz(draws, imputation=2)["x"].values.tolist() == [[21, 22, 23]]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +105,7 @@ def test_an_error_in_python_names_the_keyword(monkeypatch):
 
 def test_neither_importing_nor_fitting_changes_jax_and_importing_makes_no_folder(shell, tmp_path):
     (tmp_path / "script.py").write_text("""
-import os, jax
+import os, jax, polars
 before = dict(jax.config.values), dict(os.environ)
 from respcli.api import *
 assert os.listdir() == ["script.py"]

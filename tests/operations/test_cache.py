@@ -9,9 +9,9 @@ FILL = """python -c '
 import jax
 from respcli.sampling import runtime
 runtime.CACHE_BYTES = 8000
-runtime._apply()
-for size in range(1, 13):
-    jax.jit(lambda x: x + 1)(jax.numpy.ones(size))
+with runtime.configured():
+    for size in range(1, 13):
+        jax.jit(lambda x: x + 1)(jax.numpy.ones(size))
 '"""
 
 

@@ -1,6 +1,7 @@
 """Help, completion, and what imports what."""
 
 import ast
+import inspect
 import re
 import shlex
 import shutil
@@ -9,7 +10,9 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from docs.reference import command_named
 from respcli.cli.commands import COMMANDS
+from respcli.cli.options import OUTPUTS, use_of
 from respcli.cli.program import GROUPS, build_app
 
 #: A package may import only from those on earlier lines; top-level modules come before all.
@@ -44,6 +47,16 @@ def test_each_help_has_an_example_that_parses(app, name):
         command.make_context("respcli", words)
 
 
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_output_is_declared_so_that_it_is_checked_before_any_work(name):
+    parameters = inspect.signature(command_named(name).callback).parameters.values()
+    outputs = [
+        each for each in parameters if re.search("^output$|_out$|figures|dossiers", each.name)
+    ]
+    assert outputs or name in ("show", "verify")
+    assert [each.name for each in outputs if use_of(each) not in OUTPUTS] == []
+
+
 def imported(shell, folder, script):
     log = shell(script, folder, PYTHONPROFILEIMPORTTIME="1").stderr
     return set(re.findall(r"^import time:.*\| +(\w+)$", log, re.MULTILINE))
@@ -62,6 +75,7 @@ def test_ingest_rod_and_show_never_import_jax(shell, fixtures, tmp_path):
     modules = imported(shell, tmp_path, script)
     assert "polars" in modules
     assert "jax" not in modules
+    assert "numpy" not in imported(shell, tmp_path, "respcli show b")
 
 
 @pytest.mark.parametrize(

@@ -133,11 +133,13 @@ def test_a_page_of_nothing_but_flags_stays_under_10_mb(exam_tables):
 
 
 def test_early_and_late_responses_are_told_apart_by_digest(exam, exam_tables):
-    def made_from(kind, responses):
-        step = {"inputs": [{"role": "input", "digest": digest(responses)}]}
-        return Table(exam_tables[kind].frame, kind, {}, [step])
+    def made_by(command, kind, **frames):
+        inputs = [{"role": role, "digest": digest(frame)} for role, frame in frames.items()]
+        return Table(exam_tables[kind].frame, kind, {}, [{"command": command, "inputs": inputs}])
 
-    results = [made_from("calibration", exam.early), made_from("persons", exam.late)]
+    calibration = made_by("calibrate-rt", "calibration", input=exam.early)
+    persons = made_by("flag", "persons", input=exam.late, calibration=calibration.frame)
+    results = [calibration, persons]
     for given in ([exam.early, exam.late], [exam.late, exam.early]):
         early, late = early_and_late(Inputs.of([*given, *results]), None)
         assert early.frame is exam.early and late.frame is exam.late
@@ -152,7 +154,7 @@ def test_tables_that_do_not_belong_together_are_refused(exam, exam_tables, fit_t
         ([persons, fit_table({"Intercept": 0.0})], "both a quiz and an exam"),
         ([Table(exam.truth, "truth")], "nothing to report"),
         ([persons.frame.with_columns(evidence=pl.lit("high"))], "wrong type"),
-        ([exam.truth], "which no stage writes"),
+        ([exam.truth.drop("value")], "which no stage writes"),
         ([Table(persons.frame.drop("flagged"), "persons")], "no column flagged"),
     ):
         with pytest.raises(InputError, match=message):

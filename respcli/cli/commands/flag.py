@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from respcli.cli.options import Output, Source
+from respcli.cli.options import Output, Source, Use
 from respcli.cli.stage import Stage
 from respcli.errors import EXIT_FLAGGED, InputError
 
@@ -50,15 +50,19 @@ def flag(
     compromised: Compromised = None,
     by: By = None,
     window: Window = 0,
-    items_out: Annotated[Path | None, typer.Option(metavar="FILE", help="One row an item.")] = None,
+    items_out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="One row an item."), Use.TABLE_OUT
+    ] = None,
     residuals_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="One row a response.")
+        Path | None, typer.Option(metavar="FILE", help="One row a response."), Use.TABLE_OUT
     ] = None,
     pairs_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Pairs with similar answers.")
+        Path | None, typer.Option(metavar="FILE", help="Pairs with similar answers."), Use.TABLE_OUT
     ] = None,
     groups_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="One row a group; needs --by.")
+        Path | None,
+        typer.Option(metavar="FILE", help="One row a group; needs --by."),
+        Use.TABLE_OUT,
     ] = None,
     fail_on_flag: FailOnFlag = False,
 ) -> None:

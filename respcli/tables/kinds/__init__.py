@@ -3,17 +3,23 @@
 A `Kind` at the top level of any module here is found: there is no list to extend.
 """
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
+from typing import TYPE_CHECKING
 
-from respcli.tables.kinds.kind import Kind
+if TYPE_CHECKING:
+    from respcli.tables.kinds.kind import Kind
 
 
 @cache
 def declared() -> dict[str, Kind]:
     """Return every kind by name."""
+    from respcli.tables.kinds.kind import Kind  # Late: reading a current table needs no NumPy.
+
     modules = [import_module(f"{__name__}.{found.name}") for found in iter_modules(__path__)]
     values = [value for module in modules for value in vars(module).values()]
     return {value.name: value for value in values if isinstance(value, Kind)}
