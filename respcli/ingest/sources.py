@@ -17,7 +17,7 @@ from respcli.ingest.files import documents, grid
 from respcli.ingest.files.archives import File, load
 from respcli.ingest.files.stored import read_stored
 from respcli.ingest.options import Format, Options
-from respcli.ingest.platforms import canvas, moodle, qti, xapi
+from respcli.ingest.platforms import canvas, canvas_events, moodle, qti, xapi
 from respcli.ingest.platforms.export import FILE_NAME, Export
 
 Source = str | PathLike[str] | pl.DataFrame
@@ -96,7 +96,7 @@ def _table_format(table: pl.DataFrame) -> Format:
 
 
 def _json_format(start: str, source: str) -> Format:
-    if f'"{canvas.EVENTS}"' in start:
+    if f'"{canvas_events.EVENTS}"' in start:
         return "canvas"
     if re.search(r'"statements"\s*:\s*\[|"verb"\s*:\s*\{', start):
         return "xapi"

@@ -53,14 +53,6 @@ def test_translated_moodle_grades(read):
     assert frame.select("person", "item", "score").rows() == [("s001@example.org", "Q1", 0.25)]
 
 
-def test_moodle_responses_are_scored_by_their_right_answers(read):
-    frame = read(
-        "Surname,First name,Username,Grade/2.00,Response 1,Right answer 1,Response 2,"
-        "Right answer 2\nA,One,s001,1.00,ohm,ohm,-,watt\n"
-    )
-    assert frame.select("score", "answer").rows() == [(1, "ohm"), (0, None)]
-
-
 def test_canvas_analysis_with_events(samples):
     frame = ingest([samples / "canvas_events.jsonl", samples / "canvas_analysis.csv"])
     assert frame.select(*MEASURED, "status").rows() == [

@@ -5,6 +5,7 @@ import pytest
 
 from respcli.errors import InputError
 from respcli.ingest.pipeline import ingest
+from respcli.quiz.marks.marking import marks
 
 CHESS = {"col": {"score": "Y{item}", "time": "RT{item}"}, "na": {"score": 9, "time": 10000}}
 
@@ -71,3 +72,28 @@ def test_public_samples_without_times(shared, name, height):
 def test_tao_results(shared):
     frame = ingest(shared / "formats/qti/tao-three-items.xml", col={"person": "{file}"})
     assert frame.select("time", "order").rows() == [(1, 1), (10, 2), (5, 3)]
+
+
+@pytest.mark.parametrize(
+    "name, person, total",
+    [
+        ("formats/moodle/grades-report.csv", "Email address", "Grade/10.00"),
+        ("cases/files/moodle_negative_marks.csv", "Email address", "Grade/2.00"),
+        ("cases/files/moodle_grade_items.csv", "Email address", "Grade/2.00"),
+        ("cases/files/moodle_right_answers.csv", "Email address", "Grade/4.00"),
+        ("cases/files/moodle_pair_grades.csv", "Email address", "Grade/5.00"),
+        ("cases/files/moodle_pair_responses.csv", "Email address", "Grade/5.00"),
+        ("cases/files/moodle_attempts.csv", "Email address", "Grade/4.00"),
+        ("cases/files/canvas_weights.csv", "id", "score"),
+        ("cases/files/canvas_unmarked.csv", "id", "score"),
+        ("cases/files/canvas_retake.csv", "id", "score"),
+        ("cases/files/canvas_new_quizzes.csv", "ID", "OverallScore"),
+    ],
+)
+def test_marks_are_the_platforms_own_totals(shared, name, person, total):
+    stated = pl.read_csv(shared / name, infer_schema=False).drop_nulls(person)
+    points = pl.col(total).str.strip_prefix("'").cast(pl.Float64, strict=False)
+    best = dict(stated.group_by(person).agg(points.max()).rows())
+    found = marks(ingest(shared / name, attempt="best")).marks
+    # Moodle rounds each question's mark to two decimals.
+    assert dict(found.select("person", "points").rows()) == pytest.approx(best, abs=0.021)

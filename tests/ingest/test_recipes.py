@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import re
 import shutil
 import sqlite3
@@ -35,26 +36,130 @@ def recipe(tmp_path):
     return run
 
 
-def test_moodle_query():
+def moodle_database(rng):
+    """Return simulated attempts as Moodle stores them, and the true rows.
+
+    Each quiz has a description on a page of its own, and four weighted questions.
+    """
     database = sqlite3.connect(":memory:")
     database.executescript("""
-        CREATE TABLE mdl_quiz_attempts
-            (quiz, userid, attempt, uniqueid, layout, preview, state, timestart);
+        CREATE TABLE mdl_quiz_attempts (quiz, userid, attempt, uniqueid, layout, preview, state,
+            timestart, timefinish, sumgrades);
         CREATE TABLE mdl_question_attempts
-            (id, questionusageid, slot, questionid, behaviour, responsesummary);
+            (id, questionusageid, slot, questionid, behaviour, maxmark, responsesummary);
         CREATE TABLE mdl_question_attempt_steps
             (questionattemptid, sequencenumber, state, fraction, timecreated, userid);
-        INSERT INTO mdl_quiz_attempts VALUES (42, 8, 1, 70, '1,2,0', 0, 'finished', 1000);
-        INSERT INTO mdl_question_attempts VALUES
-            (1, 70, 1, 500, 'informationitem', NULL), (2, 70, 2, 501, 'deferredfeedback', 'ohm');
-        INSERT INTO mdl_question_attempt_steps VALUES
-            (1, 0, 'todo', NULL, 1000, 8), (1, 1, 'finished', NULL, 1050, 8),
-            (2, 0, 'todo', NULL, 1000, 8), (2, 1, 'complete', NULL, 1040, 8),
-            (2, 2, 'gradedright', 1, 1050, 8);
     """)
+
+    def insert(table, *row):
+        database.execute(f"INSERT INTO mdl_{table} VALUES ({','.join('?' * len(row))})", row)
+
+    truth = []
+    for user in range(10, 40):
+        slots = rng.sample(range(1, 6), 5)
+        now, total, histories = 1000, 0, {}
+        behaviour = rng.choice(["deferredfeedback", "interactive"])
+        for slot in slots:
+            spent, fraction = rng.randint(5, 200), rng.choice([1, 0.5, 0, -0.25])
+            now += spent
+            if slot == 5:
+                history = [("complete", None, now), ("finished", None, None)]
+            elif behaviour == "deferredfeedback":
+                history = [("complete", None, now), ("gradedpartial", fraction, None)]
+            elif rng.random() < 0.3:  # Saved, but never checked.
+                history = [("todo", None, now), ("gradedpartial", fraction, None)]
+            else:
+                history = [("todo", None, now - 3), ("gradedpartial", fraction, now)]
+            if slot != 5 and rng.random() < 0.2:
+                history.append(("mangrpartial", fraction := 0.75, 90000))
+            histories[slot] = [("todo", None, 1000), *history]
+            if slot != 5:
+                total += fraction * slot
+                truth.append((str(user), str(500 + slot), fraction * slot, spent))
+        finish = now + rng.randint(2, 60)
+        layout = ",".join(f"{slot},0" for slot in slots)
+        insert("quiz_attempts", 42, user, 1, user, layout, 0, "finished", 1000, finish, total)
+        for slot, history in histories.items():
+            kind, most = ("informationitem", 0) if slot == 5 else (behaviour, slot)
+            insert("question_attempts", user * 10 + slot, user, slot, 500 + slot, kind, most, "a")
+            for number, (state, fraction, stamp) in enumerate(history):
+                step = number, state, fraction, stamp or finish, user
+                insert("question_attempt_steps", user * 10 + slot, *step)
+    return database, truth
+
+
+def test_moodle_query_gives_the_true_points_and_times(chosen):
+    database, truth = moodle_database(random.Random(5))
     frame = ingest(pl.read_database(block("SELECT"), database))
     database.close()
-    assert frame.select(*MEASURED, "position").rows() == [("8", "501", 1, 40, 1, 1)]
+    points = pl.col("score") * pl.col("max_score") + pl.col("extra_points")
+    assert frame.select("person", "item", points, "time").rows() == truth
+    assert frame["position"].to_list() == frame["order"].to_list() == [1, 2, 3, 4] * 30
+    assert len(chosen) == 1 and "clipped" in chosen[0]
+
+
+@needs_jq
+def test_canvas_recipe_with_a_retake(write, recipe):
+    def events(day, *answers):
+        saved = [
+            {
+                "event_type": "question_answered",
+                "event_data": [{"quiz_question_id": item, "answer": "3"}],
+                "created_at": f"2030-05-0{day}T10:{clock}Z",
+            }
+            for item, clock in answers
+        ]
+        return json.dumps({"quiz_submission_events": saved})
+
+    def submission(day):
+        span = {
+            "started_at": f"2030-05-0{day}T10:00:00Z",
+            "finished_at": f"2030-05-0{day}T10:05:00Z",
+        }
+        return json.dumps({"quiz_submissions": [{"id": 4, "user_id": 9, "attempt": day} | span]})
+
+    write(
+        "id,submitted,attempt,1: A?,1.0,2: B?,1.0\n9,2030-05-02 10:05:00 UTC,2,x,1.0,y,1.0\n"
+        "9,2030-05-01 10:05:00 UTC,1,z,0.0,y,1.0\n",
+        "student_analysis.csv",
+    )
+    pages = events(1, ("1", "00:50"), ("2", "02:00")), events(2, ("2", "00:12"), ("1", "00:30"))
+    write("".join(pages), "events-4.json")
+    write(submission(2) + submission(1) + submission(2), "submissions.json")
+    assert recipe("canvas.parquet")["time"].to_list() == [50, 70]
+    latest = write(submission(2), "submissions.json")
+    assert recipe("canvas.parquet")["time"].to_list() == [None, 70]
+    files = [latest.with_name(name) for name in ("student_analysis.csv", "events.jsonl")]
+    assert ingest(files, attempt="last")["time"].to_list() == [18, 12]
+
+
+def test_tao_recipe(write, recipe):
+    variables = ("SCORE", "MAXSCORE", "numAttempts", "duration", "RESPONSE")
+    header = [f"{item}-{name}" for item in ("Dose-4", "Route") for name in variables]
+    write(
+        f"Test Taker ID;Test Taker;Delivery;{';'.join(header)}\n"
+        "c1;Ida;Exam;1;2;1;64.500000;choice_2;0;1;1;12.250000;[]\n"
+        "c2;Ivo;Exam;;;;;;1;1;2;30.0;choice_1\n",
+        "results.csv",
+    )
+    assert recipe("tao.parquet").drop("points_available").rows() == [
+        ("c1", "Dose-4", 0.5, 64.5, "choice_2", "answered", "Exam", 2),
+        ("c1", "Route", 0, 12.25, None, "omitted", "Exam", 1),
+        ("c2", "Route", 1, 30, "choice_1", "answered", "Exam", 1),
+    ]
+
+
+def test_qualtrics_recipe(write, recipe):
+    write("item,key\n1,2\n2,4\n", "key.csv")
+    write(
+        "ResponseId,DistributionChannel,IPAddress,Q1,T1_Page Submit,Q2,T2_Page Submit\n"
+        "Response ID,Distribution Channel,IP Address,Force?,Timing,Work?,Timing\n"
+        '"{""ImportId"":""_recordId""}",,,,,,\n'
+        "R_a,anonymous,192.0.2.1,2,17.402,1,30.5\nR_b,preview,,2,1.5,4,1.2\n",
+        "survey.csv",
+    )
+    frame = recipe("qualtrics.parquet")
+    assert frame[:, :4].rows() == [("R_a", "1", 1, 17.402), ("R_a", "2", 0, 30.5)]
 
 
 @needs_jq
@@ -85,7 +190,7 @@ def test_prairielearn_recipe(write, recipe):
         ("s001", "beam", 1, None, 1),
         ("s001", "truss", 0.5, 90, 2),
     ]
-    assert "Name" not in frame.columns
+    assert "Name" not in frame.columns and frame["max_score"].to_list() == [4, 4]
 
 
 @needs_jq

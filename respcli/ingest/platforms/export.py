@@ -1,7 +1,9 @@
 """What the platform readers are given, and the steps that several of them take."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from os.path import commonprefix
 from pathlib import PurePath
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -9,10 +11,15 @@ from xml.etree.ElementTree import Element
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest.clean.rows import FILE, Rows, sitting
+from respcli.ingest import choices
+from respcli.ingest.clean.numbers import to_numbers
+from respcli.ingest.clean.rows import FILE, ROW, Rows, existing, place, sitting
 from respcli.ingest.clean.stamps import in_seconds
 from respcli.ingest.clean.values import parse_roles
 from respcli.ingest.options import Options
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
 
 #: As a column name in ``--col``, this stands for the file's name.
 FILE_NAME = "{file}"
@@ -62,6 +69,44 @@ def parsed(
     """
     frame = pl.DataFrame(records, dict.fromkeys([FILE, *labels], pl.String), orient="row")
     return parse_roles(Rows(frame, labels), options)
+
+
+def numbers_in(table: pl.DataFrame, name: str, options: Options, role: str = "score") -> pl.Series:
+    """Return a column of numbers, or say where a value is not one."""
+    with Rows(table).reading(name) as column:
+        return to_numbers(column, options.decimal, role)
+
+
+def name_unused(source: str, names: Sequence[str], what: str = "column") -> None:
+    """Name the parts of an export that its reader does not understand."""
+    if names:
+        unused = count(len(names), what)
+        log.warning("%s: %s not understood, so not used: %s.", source, unused, listing(names, 20))
+
+
+def name_left_out(names: Iterable[str]) -> None:
+    """Name the columns about persons and attempts that do not reach the table."""
+    if names := list(dict.fromkeys(names)):
+        log.info("Left out the columns %s; --persons joins covariates.", listing(names, 20))
+
+
+def check_totals(attempts: pl.DataFrame, slack: float, cause: str) -> None:
+    """Report the attempts whose ``summed`` points are not their ``stated`` total."""
+    odd = attempts.filter((pl.col("summed") - pl.col("stated")).abs() > slack + 1e-9)
+    if odd.height:
+        first = odd.sort(existing(odd, FILE, ROW)).row(0, named=True)
+        choices.note(
+            f"The points of {count(odd.height, 'attempt')} do not add up to the total that the "
+            "export states, so marks will differ from the platform's.",
+            f"See {place(first)}: {first['summed']:g} against {first['stated']:g}. {cause}",
+        )
+
+
+def distinct_parts(paths: Sequence[str]) -> list[str]:
+    """Return each path without the folders that all of them share."""
+    parts = [PurePath(path).parts for path in paths]
+    shared = min(len(commonprefix(parts)), *(len(each) - 1 for each in parts))
+    return ["/".join(each[max(shared, 0) :]) for each in parts]
 
 
 def with_stamped_order(frame: pl.DataFrame) -> pl.DataFrame:

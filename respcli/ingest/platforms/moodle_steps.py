@@ -1,10 +1,9 @@
 """Moodle's question attempt steps, as the query in the docs gives them."""
 
-import logging
-
 import polars as pl
 
-from respcli.ingest.clean import events, roles
+from respcli.ingest import choices
+from respcli.ingest.clean import roles
 from respcli.ingest.clean.numbers import to_numbers
 from respcli.ingest.clean.rows import (
     ATTEMPT,
@@ -18,9 +17,10 @@ from respcli.ingest.clean.rows import (
     visible,
 )
 from respcli.ingest.options import Options
+from respcli.ingest.platforms import moodle_times
+from respcli.ingest.platforms.export import check_totals, name_unused
+from respcli.ingest.platforms.moodle_times import OPEN
 from respcli.wording import count
-
-log = logging.getLogger(__name__)
 
 _TEXTS = {
     "person": "userid",
@@ -39,13 +39,18 @@ _NUMBERS = {
     "points_available": "maxmark",
     "timestamp": "timecreated",
     "start": "timestart",
+    "finish": "timefinish",
+    "stated": "sumgrades",
     "preview": "preview",
 }
 _NEEDED = ("person", "item", "state", ATTEMPT, "slot", "step", "timestamp")
 COLUMNS = [(_TEXTS | _NUMBERS)[name] for name in (*_NEEDED, "score")]
-_OPEN = pl.col("state").is_in(["todo", "invalid", "complete"])
-_MARKING = pl.col("state").str.starts_with("man")
-_SKIPPED = pl.col("state").str.ends_with("gaveup")
+_STATES = (
+    r"^(todo|invalid|complete|needsgrading|(man)?(finished|gaveup)"
+    r"|(graded|mangr)(right|partial|wrong))$"
+)
+#: Moodle stores totals with five decimals, and fractions with seven.
+_ROUNDING = 1e-3
 
 
 def recognises(table: pl.DataFrame) -> bool:
@@ -54,93 +59,107 @@ def recognises(table: pl.DataFrame) -> bool:
     return all(roles.find(name, columns) for name in COLUMNS)
 
 
-def read(table: pl.DataFrame, options: Options) -> Rows:
-    """Return one row for each attempt and question.
-
-    The score is the last step's fraction. Each gap between a student's saves belongs to the
-    page just saved, so it is a question's time only if the question had the page to itself.
-    """
-    steps = _closed_attempts(_typed(table, options))
+def read(table: pl.DataFrame, source: str, options: Options) -> Rows:
+    """Return one row for each attempt and question, scored by its last step."""
+    steps = _closed_attempts(_typed(table, source, options))
     attempt = sitting(steps)
     slot = [*attempt, "slot"]
     steps = steps.filter(pl.col("step") >= 0).sort(*slot, "step", "score", "state")
     # A step comes once for each of its values if the query joined those too.
     steps = steps.unique([*slot, "step"], keep="last", maintain_order=True)
-    if "start" not in steps.columns:
-        steps = steps.with_columns(start=pl.col("timestamp").min().over(attempt))
-    # Submitting the attempt closes every open question at once, and is no visit to any.
-    ending = pl.col("timestamp") == pl.when(~_MARKING).then("timestamp").max().over(attempt)
-    closing = _SKIPPED | (~_OPEN & ending & (pl.col("step") > 1))
-    saves = steps.filter(pl.col("step") > 0, ~_MARKING, ~closing)
-    timed = events.to_responses(saves.select(*attempt, "item", "timestamp", "start"), min_visit=0)
-    last = steps.unique(slot, keep="last", maintain_order=True).select(
-        *existing(steps, FILE, *slot, "item", "layout", "answer", "points_available"),
+    skipped = pl.col("state").str.ends_with("gaveup")
+    steps = steps.with_columns(
+        opened=pl.col("timestamp").first().over(slot),
+        status=pl.when(skipped.any().over(slot))
+        .then(pl.lit("omitted"))
+        .when(~OPEN)
+        .then(pl.lit("answered")),
+        score=pl.when(skipped).then(0.0).otherwise("score"),
+    )
+    slots = steps.unique(slot, keep="last", maintain_order=True)
+    pages = moodle_times.pages(slots)
+    slots = _questions(slots.join(pages, slot, "left", nulls_equal=True), options)
+    counted = slots.filter("counts")
+    timed = moodle_times.by_question(steps, slots, pages)
+    responses = counted.select(
+        *existing(counted, FILE, *attempt, "item", "answer", "points_available"),
+        *("score", "status"),
         attempt=pl.col(ATTEMPT).cast(pl.Int64, strict=False),
-        score=pl.when(_SKIPPED).then(0.0).otherwise("score"),
-        status=pl.when(_SKIPPED).then(pl.lit("omitted")).when(~_OPEN).then(pl.lit("answered")),
-    )
-    responses = last.join(timed, [*attempt, "item"], "left", nulls_equal=True).with_columns(
-        timestamp=(pl.col("timestamp") * 1e6).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
-    )
-    if "layout" in responses.columns:
-        responses = _with_pages(responses)
-    return Rows(responses.drop("slot"), {"person": "userid", "item": "questionid"}, sittings=True)
+    ).join(timed, [*attempt, "item"], "left", nulls_equal=True)
+    if "layout" in counted.columns:
+        position = counted.select(*attempt, "item", position=pl.col("shown").rank().over(attempt))
+        responses = responses.join(position, [*attempt, "item"], "left", nulls_equal=True)
+    return Rows(responses, {"person": "userid", "item": "questionid"}, sittings=True)
 
 
-def _typed(table: pl.DataFrame, options: Options) -> pl.DataFrame:
+def _typed(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
     columns = visible(table)
     labels = {
         name: found
         for name, theirs in (_TEXTS | _NUMBERS).items()
         if (found := roles.find(theirs, columns))
     }
+    name_unused(source, [name for name in columns if name not in labels.values()])
+    if "points_available" not in labels:
+        choices.note(
+            "The attempt steps do not say what each question is worth.",
+            "Use the query in docs/platforms.md, which fetches maxmark.",
+        )
     own = table.select(FILE, ROW).with_columns(table[n].alias(name) for name, n in labels.items())
     rows, typed = Rows(own, labels), []
     for name in labels:
         with rows.reading(name) as column:
             if name in _TEXTS:
-                typed.append(as_text(column).replace("NULL", None))
+                typed.append(as_text(column).replace(["NULL", "\\N"], None))
             else:
                 typed.append(to_numbers(column, options.decimal, name).alias(name))
             if name in _NEEDED:
                 reject(column.filter(typed[-1].is_null()), "is missing", "Run the query again.")
+            if name == "state":
+                odd = column.filter(~typed[-1].str.contains(_STATES))
+                reject(odd, "is not the state of a step", "Select step.state, as the query does.")
     return own.with_columns(typed)
 
 
 def _closed_attempts(steps: pl.DataFrame) -> pl.DataFrame:
-    """Leave out descriptions, teachers' previews, and attempts in which nothing was marked."""
-    if "behaviour" in steps.columns:
-        steps = steps.filter(pl.col("behaviour").ne_missing("informationitem"))
-    preview = pl.col("preview").eq_missing(1) if "preview" in steps.columns else pl.lit(False)
-    unwanted = steps.select(preview | _OPEN.all().over(sitting(steps))).to_series()
+    """Leave out teachers' previews, and attempts that were never submitted."""
+    unwanted = OPEN.all().over(sitting(steps))
+    for name, value in (("preview", 1), ("finish", 0)):
+        if name in steps.columns:
+            unwanted |= pl.col(name).eq_missing(value)
     if left_out := steps.filter(unwanted).select(sitting(steps)).n_unique():
-        log.info("Left out %s: previews, or never submitted.", count(left_out, "attempt"))
+        choices.note(f"Left out {count(left_out, 'attempt')}: previews, or never submitted.")
     return steps.filter(~unwanted)
 
 
-def _with_pages(responses: pl.DataFrame) -> pl.DataFrame:
-    """Add each question's position, and forget the times of those that share a page.
+def _questions(slots: pl.DataFrame, options: Options) -> pl.DataFrame:
+    """Mark the slot that ``counts`` for each question, and those whose time is ``spent`` on it.
 
-    A layout lists the slots as shown, with a 0 after each page.
+    Redoing a question moves the earlier try to a slot outside the layout, which earns no marks.
     """
-    slots = pl.col("layout").str.extract_all(r"\d+").cast(pl.List(pl.Float64))
-    pages = (
-        responses.select("layout")
-        .unique()
-        .with_columns(slot=slots)
-        .explode("slot")
-        .with_columns(page=(pl.col("slot") == 0).cum_sum(), shown=pl.int_range(pl.len()))
-        .unique(["layout", "slot"], keep="first")
-    )
-    attempt = sitting(responses)
-    placed = responses.join(pages, ["layout", "slot"], "left")
-    shared = placed.select(pl.col("page").count().over(*attempt, "page") > 1).to_series()
-    if shared.any():
-        log.warning(
-            "%s share a page with another question, so they have no time. Set the quiz to one "
-            "question a page.",
-            count(int(shared.sum()), "response"),
-        )
-    return placed.with_columns(
-        time=pl.when(~shared).then("time"), position=pl.col("shown").rank().over(attempt)
-    ).drop("layout", "page", "shown")
+    attempt = sitting(slots)
+    question = [*attempt, "item"]
+    if "behaviour" in slots.columns:
+        description = pl.col("behaviour").eq_missing("informationitem")
+    else:
+        description = pl.col("state").str.ends_with("finished") & pl.col("score").is_null()
+    placed = pl.col("shown").is_not_null()
+    slots = slots.sort(*question, placed, "opened", -pl.col("slot"))
+    asked = ~description & (placed.any().over(question) | ~placed.any().over(attempt))
+    is_last = pl.struct(question).is_last_distinct()
+    slots = slots.with_columns(spent=asked, counts=asked & is_last)
+    if {"stated", "points_available"} <= {*slots.columns}:
+        points = (pl.col("score") * pl.col("points_available")).filter("counts").sum()
+        sums = slots.group_by(FILE, *attempt).agg(pl.min(ROW), pl.first("stated"), summed=points)
+        check_totals(sums, _ROUNDING, "Check that the export holds every row of the query.")
+    if not (redone := slots.filter(~description, ~pl.col("counts")).height):
+        return slots
+    tries = count(redone, "try", "tries")
+    if options.attempt != "first":
+        sentence = f"Left out {tries} at questions that were redone; the last counts, as in Moodle."
+        choices.note(sentence, "--attempt first keeps the first.")
+        return slots
+    choices.note(f"Left out {tries} at questions that were redone, and kept the first.")
+    first = asked & pl.struct(question).is_first_distinct()
+    of_the_slot = pl.col(existing(slots, "points_available", "shown", "page"))
+    return slots.with_columns(of_the_slot.last().over(question), spent=first, counts=first)

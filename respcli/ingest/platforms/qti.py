@@ -2,21 +2,29 @@
 
 import logging
 from collections.abc import Iterable
+from pathlib import PurePath
 from xml.etree.ElementTree import Element
 
 import polars as pl
 
-from respcli.ingest.clean.rows import ATTEMPT, Rows
+from respcli.ingest import choices
+from respcli.ingest.clean.rows import ATTEMPT, FILE, PRESUMED_MAX, Rows
 from respcli.ingest.options import Options
-from respcli.ingest.platforms.export import Export, parsed, with_stamped_order
-from respcli.wording import count
-
-log = logging.getLogger(__name__)
+from respcli.ingest.platforms.export import (
+    Export,
+    check_totals,
+    distinct_parts,
+    name_unused,
+    parsed,
+    with_stamped_order,
+)
+from respcli.wording import count, listing
 
 _FIELDS = {
     "person": "sourcedId",
     "result": "assessmentResult",
     "assessment": "testResult",
+    "stated": "testResult",
     "item": "identifier",
     "timestamp": "datestamp",
     "position": "sequenceIndex",
@@ -24,8 +32,11 @@ _FIELDS = {
     "max_score": "MAXSCORE",
     "time": "duration",
     "answer": "RESPONSE",
+    "status": "RESPONSE",
 }
-_BUILT_IN = ("duration", "numAttempts")
+_BUILT_IN = ("duration", "numAttempts", "completionStatus")
+_SESSION = ("final", "pendingSubmission", "pendingResponseProcessing", "pendingExternalScoring")
+_ROUNDING = 0.01
 
 
 def read(exports: Iterable[Export], options: Options) -> Rows:
@@ -34,8 +45,33 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
     An item's duration accumulates over its tries, so of several results for one item in a
     sitting the last counts, or the first with ``--attempt first``; they are never added up.
     """
+    frame = _item_results(exports, options)
+    ordered = frame.sort("timestamp", "time", "score", "answer", "position")
+    last = ordered.unique(["result", "item"], keep="last")
+    sums = last.filter(pl.col("score").count().over("result") > 0).group_by(FILE, "result")
+    stated = pl.col("stated").first().cast(pl.Float64, strict=False)
+    cause = "The test may weight its items, or leave some out."
+    check_totals(sums.agg(stated, summed=pl.col("score").sum()), _ROUNDING, cause)
+    keep = "first" if options.attempt == "first" else "last"
+    kept = ordered.unique(["result", "item"], keep="first") if keep == "first" else last
+    if repeats := frame.height - kept.height:
+        sentence = f"Kept each item's {keep} result and left out {count(repeats, 'other')}."
+        choices.note(sentence, level=logging.INFO)
+    unseen = (pl.col("status") == "omitted") & (pl.col("time") == 0)
+    kept = _with_positions(_with_assessments(kept, options)).with_columns(
+        pl.col("timestamp").min().over("result").alias(ATTEMPT),
+        pl.lit(1.0).alias(PRESUMED_MAX),
+        status=pl.when(unseen).then(pl.lit("not reached")).otherwise("status"),
+    )
+    if not kept["max_score"].count():
+        kept = kept.drop("max_score")
+    labels = {"person": options.col.get("person", "sourcedId"), "score": "SCORE"}
+    return Rows(with_stamped_order(kept).drop("result", "stated"), labels, sittings=True)
+
+
+def _item_results(exports: Iterable[Export], options: Options) -> pl.DataFrame:
     records = []
-    results = 0
+    results, outcomes, texts, asked = 0, set[str](), set[str](), set[str]()
     for export in exports:
         root = export.content
         if isinstance(root, Element) and root.tag == "manifest":
@@ -46,25 +82,60 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
         for result in found:
             results += 1
             person = export.person(_attribute(result, "context", "sourcedId"), "sourcedId", options)
-            shared = [export.name, person, str(results)]
-            shared.append(_attribute(result, "testResult", "identifier") or "")
-            records += [[*shared, *_item(e)] for e in result.findall("itemResult") if _shown(e)]
+            test = _attribute(result, "testResult", "identifier")
+            totals = {v.get("identifier"): v for v in result.findall("testResult/outcomeVariable")}
+            total = _values(totals.get("SCORE_TOTAL", totals.get("SCORE")))
+            for item in filter(_shown, result.findall("itemResult")):
+                if (status := item.get("sessionStatus", "final")) not in _SESSION:
+                    raise export.not_from("valid QTI", f'No sessionStatus is "{status[:40]}".')
+                is_text = all(each.get("identifier") in _BUILT_IN for each in item)
+                (texts if is_text else asked).add(item.get("identifier", ""))
+                outcomes |= {v.get("identifier", "") for v in item.findall("outcomeVariable")}
+                records.append([export.name, person, str(results), test, total, *_item(item)])
+    unknown = sorted(outcomes - {*_BUILT_IN, "SCORE", "MAXSCORE"})
+    name_unused("QTI results", unknown, "outcome variable")
+    # An item that only ever has a duration is a page to read, unless all are like that.
     frame = parsed(records, _FIELDS, options)
-    ordered = frame.sort("timestamp", "time", "score", "answer", "position")
-    keep = "first" if options.attempt == "first" else "last"
-    kept = ordered.unique(["result", "item"], keep=keep)  # type: ignore[arg-type]
-    if repeats := frame.height - kept.height:
-        log.info("Kept each item's %s result and left out %s.", keep, count(repeats, "other"))
-    # TAO names each sitting in place of the test, which would make every item a new one.
-    tests = kept.group_by("assessment").agg(pl.col("result").n_unique())["result"]
-    if len(tests) < 2 or (tests == 1).all():
-        kept = kept.drop("assessment")
-    kept = kept.with_columns(
-        pl.col("timestamp").min().over("result").alias(ATTEMPT),
-        pl.col("max_score").fill_null(options.max_score or 1.0),
+    if asked and (texts := texts - asked):
+        choices.note(f"Left out items with no response or score at all: {listing(sorted(texts))}.")
+        return frame.filter(~pl.col("item").is_in(list(texts)).fill_null(False))
+    return frame
+
+
+def _with_assessments(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
+    """Tell tests apart by their identifiers, or else by the folders that hold their results.
+
+    TAO names each sitting in place of the test, and calls every test's first item "item-1".
+    """
+    sittings = frame.unique("result").select(pl.col(FILE).cast(pl.String), "person", "assessment")
+    tests = sittings["assessment"]
+    if options.col.get("assessment") == "":
+        return frame.drop("assessment")
+    if tests.drop_nulls().is_duplicated().any():
+        return frame if tests.n_unique() > 1 else frame.drop("assessment")
+    parents = [str(PurePath(name).parent) for name in sittings[FILE]]
+    if len(set(parents)) < 2:
+        return frame.drop("assessment")
+    sittings = sittings.with_columns(folder=pl.Series(distinct_parts(parents)))
+    persons = pl.col("person").n_unique()
+    if sittings.select((persons.over("folder") == 1).all() & (persons > 1)).item():
+        return frame.drop("assessment")
+    choices.note(
+        f"The results in each of {len(set(parents))} folders were read as one assessment.",
+        "If all are of one test, give --col assessment= to pool them.",
     )
-    labels = {"person": options.col.get("person", "sourcedId"), "score": "SCORE"}
-    return Rows(with_stamped_order(kept).drop("result"), labels, sittings=True)
+    folder = dict(zip(sittings[FILE], sittings["folder"], strict=True))
+    return frame.with_columns(assessment=pl.col(FILE).cast(pl.String).replace_strict(folder))
+
+
+def _with_positions(frame: pl.DataFrame) -> pl.DataFrame:
+    """Forget a ``sequenceIndex`` that items share: QTIWorks counts an item's instances with it."""
+    position = pl.col("position")
+    repeated = (position.drop_nulls().n_unique() < position.count()).over("result")
+    if not frame.select(repeated.any()).item():
+        return frame
+    choices.note("Items share a sequenceIndex, so it does not give their positions.")
+    return frame.with_columns(position=pl.when(~repeated).then(position))
 
 
 def _attribute(parent: Element, tag: str, name: str) -> str | None:
@@ -80,22 +151,25 @@ def _shown(item: Element) -> bool:
 def _item(item: Element) -> list[str | None]:
     """Return the fields from "item" on."""
     variables = {each.get("identifier", ""): each for each in item}
-    responses = [
-        _values(variable)
-        for variable in item.findall("responseVariable")
-        if variable.get("identifier") not in _BUILT_IN
-    ]
+    asked = [v for v in item.findall("responseVariable") if v.get("identifier") not in _BUILT_IN]
+    responses = list(map(_values, asked))
     score = variables.get("SCORE")
-    pending = item.get("sessionStatus", "").startswith("pending")
+    points = _values(score)
+    skipped = bool(asked) and not any(responses) and not (points or "").strip("-+0.")
+    # Until a response is processed or marked, SCORE holds its default of 0.
+    waiting = item.get("sessionStatus", "").startswith("pending") or any(
+        variable.get("scoreStatus") == "notscored" for variable in asked
+    )
     return [
         item.get("identifier"),
         item.get("datestamp"),
         item.get("sequenceIndex"),
-        None if pending else _values(score),
+        "0" if skipped and score is not None else None if waiting else points,
         _values(variables.get("MAXSCORE"))
         or (None if score is None else score.get("normalMaximum")),
         _values(variables.get("duration")),
         ";".join(each or "" for each in responses) if any(responses) else None,
+        "omitted" if skipped else "answered" if asked else None,
     ]
 
 

@@ -1,17 +1,20 @@
 """xAPI statements, as H5P and learning record stores give them."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
-from respcli.ingest.clean.rows import ROW, Rows
+from respcli.ingest import choices
+from respcli.ingest.clean.rows import IS_SHARE, PRESUMED_MAX, ROW, Rows
 from respcli.ingest.clean.stamps import in_seconds
 from respcli.ingest.files.documents import as_list, at, text_at
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import Export, parsed, with_stamped_order
-from respcli.wording import count
+from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
@@ -28,16 +31,19 @@ _PATHS = {
     "answer": "result.response",
     "timestamp": "timestamp",
 }
-_FIELDS = {"person": "actor", "score": "result.score", ROW: "", **_PATHS}
+_FIELDS = {"person": "actor", "score": "result.score", "worth": "", ROW: "", **_PATHS}
+#: In place of the points available, for a score that is a share all the same.
+_UNSTATED = "unstated"
+#: Seconds by which stamps and durations may disagree: many producers round both.
+_SLACK = 2
 
 
 def read(exports: Iterable[Export], options: Options) -> Rows:
     """Return one row for each answer. Durations stay as reported, and are never added up."""
     records, voided, containers = [], set(), set()
-    statements = 0
+    verbs: Counter[str] = Counter()
     for export in exports:
         for number, statement in enumerate(_statements(export), 1):
-            statements += 1
             verb = text_at(statement, "verb", "id")
             if verb == _VOIDED:
                 voided.add(text_at(statement, "object", "id"))
@@ -46,18 +52,24 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
                 containers |= {text_at(each, "id") for each in parents}
                 fields = (text_at(statement, *path.split(".")) for path in _PATHS.values())
                 who, score = _actor(at(statement, "actor")), _score(at(statement, "result"))
-                records.append([export.name, who, score, str(number), *fields])
+                records.append([export.name, who, *score, str(number), *fields])
+            else:
+                verbs[(verb or "").rpartition("/")[2][:40]] += 1
     frame = parsed(records, _FIELDS, options).filter(
         ~pl.col("id").is_in(list(voided - {None})).fill_null(False),
         ~pl.col("item").is_in(list(containers - {None})).fill_null(False),
         pl.col("id").is_null() | pl.col("id").is_first_distinct(),
     )
-    if others := statements - frame.height:
-        log.info("Left out %s: voided, repeated or no item's answer.", count(others, "statement"))
+    if others := len(records) - frame.height:
+        sentence = f"Left out {count(others, 'answer')}: voided, repeated or of a whole activity."
+        choices.note(sentence, level=logging.INFO)
+    if verbs:
+        unused = listing((f"{verb} ({n:,})" for verb, n in sorted(verbs.items())), 12)
+        log.info("Left out the statements with other verbs: %s.", unused)
     if frame["site"].drop_nulls().n_unique() > 1:
         person = pl.concat_str("site", "person", separator="|", ignore_nulls=True)
         frame = frame.with_columns(person=person)
-    frame = frame.drop("id", "site").with_columns(pl.col(ROW).cast(pl.UInt32))
+    frame = _with_points(frame).drop("id", "site").with_columns(pl.col(ROW).cast(pl.UInt32))
     if frame.height and not frame["time"].count():
         log.warning(
             "These statements have no durations. For item times, export the platform's own log; "
@@ -65,6 +77,18 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
         )
     frame = with_stamped_order(_without_shared_clocks(frame))
     return Rows(frame, {"person": "actor", "item": "object.id", "score": "result.score"})
+
+
+def _with_points(frame: pl.DataFrame) -> pl.DataFrame:
+    """Mark the scores that are shares, and add the points available where statements give them."""
+    points = frame["worth"].cast(pl.Float64, strict=False)
+    frame = frame.with_columns(pl.col("worth").is_not_null().alias(IS_SHARE)).drop("worth")
+    if not points.count():
+        return frame
+    frame = frame.with_columns(points_available=points)
+    return frame.with_columns(
+        pl.col("points_available").max().over("item").fill_null(1.0).alias(PRESUMED_MAX)
+    )
 
 
 def _statements(export: Export) -> Iterator[Any]:
@@ -86,27 +110,57 @@ def _actor(actor: Any) -> str | None:
     return opaque or text_at(actor, "openid") or mail or None
 
 
-def _score(result: Any) -> str | None:
-    """Return the share of the credit, from whichever of the optional fields are there."""
-    raw, least, most = (at(result, "score", name) for name in ("raw", "min", "max"))
-    least = least or 0
-    if all(isinstance(n, int | float) and abs(n) < 1e100 for n in (raw, least, most)):
-        return str((raw - least) / (most - least)) if most > least else None
-    scaled = text_at(result, "score", "scaled")
-    return scaled or text_at(result, "success") or text_at(result, "score", "raw")
+def _score(result: Any) -> tuple[str | None, str | None]:
+    """Return the share of the credit and the points available, from whichever fields are there.
+
+    A raw score without a maximum is returned as it is, with no points available.
+    """
+    raw, least, most = (text_at(result, "score", name) for name in ("raw", "min", "max"))
+    with suppress(TypeError, ValueError):
+        earned, available = (float(n) - float(least or 0) for n in (raw, most))  # type: ignore[arg-type]
+        return (str(earned / available), str(available)) if available > 0 else (None, "0")
+    if share := text_at(result, "score", "scaled") or text_at(result, "success"):
+        return share, _UNSTATED
+    return raw, None
 
 
 def _without_shared_clocks(frame: pl.DataFrame) -> pl.DataFrame:
-    """Forget durations that count from one moment for several items, as on one H5P page."""
-    began = (in_seconds(frame["timestamp"]) - frame["time"]).alias("began")
-    clocks = frame.select("person", "item", "time", began).with_row_index()
-    clocks = clocks.filter(pl.col("time") > 2).drop_nulls().sort("person", "began", "item")
-    restarts = (pl.col("began").diff().abs() >= 1) | pl.col("person").is_first_distinct()
-    shared = clocks.filter(pl.col("item").n_unique().over(restarts.cum_sum()) > 1)["index"]
+    """Forget durations whose clock also ran for another item.
+
+    H5P starts an item's clock when it is first shown and never stops it, so that happens on a
+    page of several items, and when one is skipped and answered later.
+    """
+    stamp, time, item = pl.col("stamp"), pl.col("time"), pl.col("item")
+    clocks = frame.select("person", item, time, stamp=in_seconds(frame["timestamp"]))
+    clocks = clocks.with_row_index().drop_nulls("stamp").sort("person", stamp, item)
+    clocks = clocks.with_columns(gap=stamp.diff().over("person"))
+    gap = pl.col("gap")
+    # The standard lets a stamp mark the start of an experience as well as its end.
+    as_end, as_start = (((gap - each).abs() <= _SLACK).sum() for each in (time, time.shift()))
+    if clocks.select((as_start > as_end) & (as_start > gap.count() / 2)).item():
+        return frame
+    # Statements that were sent together bear the time of sending, which says nothing of clocks,
+    # unless all of them have run equally long.
+    follows = ((gap <= _SLACK) & (time > gap + _SLACK) & (item != item.shift())).fill_null(False)
+    clocks = clocks.with_columns(batch=(~follows).cum_sum(), began=stamp - time)
+    began, together = pl.col("began"), pl.len().over("batch") > 1
+    one_page = (began.max() - began.min() < _SLACK).over("batch") & (time.count().over("batch") > 1)
+    switch = pl.when(gap.is_null()).then(float("-inf")).when(item != item.shift())
+    last_other = switch.then(stamp.shift()).forward_fill()
+    clocks = clocks.with_columns(together=together, ran_on=began + _SLACK < last_other)
+    singly = clocks.filter(~pl.col("together"), time > _SLACK).sort("person", began, item)
+    restarts = (began.diff().abs() >= 1) | pl.col("person").is_first_distinct()
+    shared = pl.concat(
+        [
+            clocks.filter(pl.col("together") & one_page)["index"],
+            singly.filter(pl.col("ran_on") | (item.n_unique().over(restarts.cum_sum()) > 1))[
+                "index"
+            ],
+        ]
+    )
     if len(shared):
-        log.warning(
-            "%s count from the same moment as another item's, so they are left out. Put each "
-            "question on a page of its own.",
-            count(len(shared), "duration"),
+        choices.note(
+            f"Left out {count(len(shared), 'duration')} whose clock also ran for another item.",
+            "Put each question on a page of its own, with no going back.",
         )
     return frame.with_columns(frame["time"].scatter(shared.sort(), None))
