@@ -33,6 +33,8 @@ _NAMES = {
     "tables.table": ("Table", "read_table", "write_table"),
 }
 _HOMES = {name: f"respcli.{module}" for module, names in _NAMES.items() for name in names}
+#: The stages that take a function's further keywords.
+_STAGES = {"run_exam": ("calibrate_rt", "flag")}
 __all__ = sorted(_HOMES)
 
 
@@ -43,7 +45,9 @@ def __getattr__(name: str) -> Any:
     from respcli.tables.arguments import accepting
 
     found = getattr(import_module(_HOMES[name]), name)
-    return globals().setdefault(name, accepting(found) if isfunction(found) else found)
+    if isfunction(found):
+        found = accepting(found, *map(__getattr__, _STAGES.get(name, ())))
+    return globals().setdefault(name, found)
 
 
 def __dir__() -> list[str]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection
 
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?"
-_OPTION = r"(?<![\w/.=-])--(?P<name>[a-z]+(?:-[a-z]+)*)(?![\w-]|\.\w)"
+_OPTION = r"(?<![\w/.=-])(?:--|-(?=m ))(?P<name>[a-z]+(?:-[a-z]+)*)(?![\w-]|\.\w)"
 #: In a sentence, only a number, a quotation, a pair or a placeholder is plainly a value.
 _PLAIN = rf"""\"[^"]*"|'[^']*'|\w+=[^\s,;`]*[\w}}]|(?:{_NUMBER}|[A-Z]{{2,}})(?!\w|,\d)"""
 _VALUE = rf"(?: (?P<value>{_PLAIN}))?"
@@ -33,7 +33,9 @@ def as_keywords(message: str, known: Collection[str]) -> str:
         if not found["name"]:
             return found[0]
         value = found["value"]
-        return f"{keyword(found)}={_literal(value)}" if value else f"`{keyword(found)}`"
+        if value:
+            return f"{keyword(found)}={_literal(value)}"
+        return keyword(found) if message.endswith("`", 0, found.start()) else f"`{keyword(found)}`"
 
     return _PARTS.sub(reworded, message)
 

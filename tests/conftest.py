@@ -16,6 +16,7 @@ import polars as pl  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
+from respcli.tables import kinds  # noqa: E402
 from respcli.tables.compare import compare  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
@@ -114,6 +115,9 @@ def unjudged():
             if table.kind == "draws"
             else table.frame
         )
+        kind = kinds.declared()[table.kind]
+        if kind.must_recur and not kind.must_recur(table).any():  # Any row may drop off the list.
+            columns = columns.drop(kind.keys, strict=False)
         others = {
             values.name: replace(table, frame=table.frame.with_columns(changed))
             for values in columns

@@ -2,33 +2,39 @@
 
 import inspect
 import os
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 import polars as pl
 
 from respcli.errors import InputError
 from respcli.tables.result import Result
 from respcli.tables.table import Table, read_table
+from respcli.wording import listing
 
 
-def accepting(function: Callable[..., Any]) -> Callable[..., Any]:
+def accepting(function: Callable[..., Any], *stages: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap a function so that each argument becomes what its annotation asks for.
 
     A path, a `Table`, a result or a pandas frame can stand for a frame or a table, and a
-    path, a table or a frame for a result such as a calibration.
+    path, a table or a frame for a result such as a calibration. ``stages`` are the functions
+    to which it passes its further keywords.
     """
-    signature, hints = inspect.signature(function), get_type_hints(function)
+    signature = inspect.signature(function)
+    hints = ChainMap(*map(get_type_hints, (function, *stages)))
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
-        bound = signature.bind(*arguments, **keywords)
-        for name, value in bound.arguments.items():
-            bound.arguments[name] = _as(hints.get(name), value, name)
-        return function(*bound.args, **bound.kwargs)
+        signature.bind(*arguments, **keywords)  # Python's own TypeError, before any reading.
+        placed = zip(signature.parameters, arguments, strict=False)
+        return function(
+            *(_as(hints.get(name), value, name) for name, value in placed),
+            **{name: _as(hints.get(name), value, name) for name, value in keywords.items()},
+        )
 
     return call
 
@@ -54,12 +60,18 @@ def _is_frame(value: object) -> bool:
 
 def _as(hint: Any, value: Any, name: str) -> Any:
     choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-    classes = tuple(each for each in choices if isinstance(each, type) and each is not Any)
-    if value is None or isinstance(value, classes):
+    bare = [os.PathLike if get_origin(each) is os.PathLike else each for each in choices]
+    classes = tuple(each for each in bare if isinstance(each, type) and each is not Any)
+    if isinstance(value, classes):
         return value
+    words = [word for each in choices if get_origin(each) is Literal for word in get_args(each)]
+    if words and isinstance(value, str) and value not in words:
+        raise InputError(
+            f"{name}={value!r} is not known. Choose from {listing(words, len(words))}."
+        )
     single = isinstance(value, str | os.PathLike | Table | Result) or _is_frame(value)
     for choice in choices:
-        if get_origin(choice) is Sequence:
+        if get_origin(choice) is Sequence and value is not None:
             if not single:
                 return [_as(get_args(choice)[0], each, name) for each in value]
             # One text is one name, where it cannot be a table's path, and never its letters.

@@ -36,8 +36,13 @@ class Comparison:
         return not self.differences
 
 
-def verify(a: str | Path, b: str | Path, *, monte_carlo: bool = False) -> Comparison:
-    """Compare two Parquet tables, or two folders of results file by file."""
+def verify(
+    a: str | Path | Table, b: str | Path | Table, *, monte_carlo: bool = False
+) -> Comparison:
+    """Compare two tables, stored or not, or two folders of results file by file."""
+    if isinstance(a, Table) or isinstance(b, Table):
+        a, b = (each if isinstance(each, Table) else read_table(each) for each in (a, b))
+        return compare(a, b, monte_carlo=monte_carlo)
     a, b = Path(a), Path(b)
     if a.is_dir() != b.is_dir():
         folder, other = (a, b) if a.is_dir() else (b, a)

@@ -29,13 +29,31 @@ def test_a_path_or_a_pandas_frame_stands_for_a_table(flags):
         api.flag({}, CALIBRATION)
 
 
+def test_an_export_is_named_by_text_or_by_a_path(fixtures):
+    files = fixtures / "quiz.csv", fixtures / "quiz_items.csv"
+    by_text = api.ingest(str(files[0]), items=str(files[1]))
+    assert api.ingest(files[0], items=files[1]).equals(by_text)
+    assert api.ingest([files[0]], items=pl.read_csv(files[1]).to_pandas()).equals(by_text)
+
+
+def test_a_wrong_argument_is_refused_by_its_keyword(fixtures):
+    with pytest.raises(api.InputError, match="time_unit='hours' .* s, ms"):
+        api.ingest(fixtures / "quiz.csv", time_unit="hours")
+    with pytest.raises(api.InputError, match="responses is a NoneType"):
+        api.add_rod(None)
+    # Passed on to a stage, one name must still not be taken for its letters.
+    with pytest.raises(api.InputError, match='"region" is not a column'):
+        api.run_exam(RESPONSES, by="region")
+
+
 def test_a_frame_is_written_with_its_kind_and_verified_by_name(tmp_path):
     frame = pl.read_parquet(RESPONSES)
     api.write_table(frame, tmp_path / "a")
     api.write_table(frame.reverse(), str(tmp_path / "b"))
     assert api.read_table(tmp_path / "a").kind == "responses"
     assert api.verify(str(tmp_path / "a"), str(tmp_path / "b")).agree
-    assert not api.compare(frame, frame[1:]).agree
+    assert api.verify(frame, tmp_path / "b").agree
+    assert not api.verify(frame, frame[1:]).agree
 
 
 def test_results_are_saved_loaded_and_reported(flags, tmp_path):
@@ -84,6 +102,7 @@ def test_copies_of_unequal_length_become_chains_of_one_length():
     ("message", "reworded"),
     [
         ("--min-ess 0 must be from 1.", "min_ess=0 must be from 1."),
+        ("-m 0 is too few; see `--items`.", "m=0 is too few; see `items`."),
         ("Say, for example --correct-at 0.8.", "Say, for example correct_at=0.8."),
         ('--covariate "--x" is no column.', 'covariates="--x" is no column.'),
         ("Lower --min-ess, or give --by COLUMN.", 'Lower `min_ess`, or give by="COLUMN".'),

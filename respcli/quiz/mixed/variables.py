@@ -163,7 +163,7 @@ def _column(responses: pl.DataFrame, name: str) -> pl.Series:
     if name not in responses.columns:
         raise InputError(
             f'the table has no column "{name}" (it has {listing(responses.columns, 20)}). '
-            "Check the spelling, or join it with `respcli ingest --persons` or `--items`."
+            "Check the spelling, or join it with `respcli ingest --persons FILE` or `--items`."
         )
     column = unnamed(responses[name])
     if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):

@@ -6,7 +6,7 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
-from respcli.tables.kinds.kind import NUMBER, TEXT, YES_NO, Column, Kind, columns
+from respcli.tables.kinds.kind import NUMBER, TEXT, WHOLE, YES_NO, Column, Kind, columns
 from respcli.tables.kinds.tolerance import FALSE_ALARM, Matched, equal
 from respcli.tables.responses import ROLES
 
@@ -50,7 +50,8 @@ RESPONSES = Kind(
     "responses",
     {name: Column(dtype, optional=name not in ("person", "item")) for name, dtype in ROLES.items()}
     | columns("time", NUMBER, _times, optional=True)
-    | columns("rod rod_std time_recorded", NUMBER, optional=True)
+    | columns("rod", WHOLE, optional=True)
+    | columns("rod_std time_recorded", NUMBER, optional=True)
     | columns("rod_level", TEXT, optional=True)
     | columns("imputation", pl.Int32, optional=True)
     | columns("imputed", YES_NO, optional=True)
