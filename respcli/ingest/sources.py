@@ -12,7 +12,7 @@ from respcli.errors import InputError
 from respcli.ingest import limits
 from respcli.ingest.clean import layout, matrices
 from respcli.ingest.clean.roles import ITEM
-from respcli.ingest.clean.rows import Rows, combine
+from respcli.ingest.clean.rows import INGESTED, Rows, combine
 from respcli.ingest.files import documents, grid
 from respcli.ingest.files.archives import File, load
 from respcli.ingest.files.stored import read_stored
@@ -126,15 +126,17 @@ def _table(export: Export) -> pl.DataFrame:
 
 def _read_tables(exports: Iterable[Export], times: Source | None, options: Options) -> Rows:
     parts: list[Rows] = []
-    numbered = 0
+    numbered, exact = 0, options.ids == "exact"
     for export in exports:
         table, col = _table(export), options.col
         if times is not None:
             if parts:
                 raise InputError("--times goes with one matrix of scores. Give only one.")
-            table, col = matrices.pair_matrices(table, open_table(times, options)[1], col)
+            table, col = matrices.pair_matrices(table, open_table(times, options)[1], col, exact)
         if FILE_NAME in col.values():
             table = table.with_columns(pl.lit(export.stem).alias(FILE_NAME))
-        parts.append(layout.to_rows(table, export.name, col, numbered))
+        # An earlier ingest has left out any summaries.
+        settled = exact or INGESTED in table.columns
+        parts.append(layout.to_rows(table, export.name, col, numbered, settled))
         numbered += table.height
     return combine(parts)

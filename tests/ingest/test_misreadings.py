@@ -91,6 +91,12 @@ def test_rows_and_columns_of_summaries_are_not_data(read, chosen, labels):
     assert f"Left out {len(labels)} row" in chosen[0] and "score_sum" in chosen[1]
 
 
+def test_a_person_or_item_named_like_a_summary_can_be_kept(read, said):
+    contents = "person,item\nSum,apple\nAda,total\nAda,apple\n"
+    assert read(contents).height == 1 and "give --ids exact" in said()
+    assert read(contents, ids="exact").height == 3
+
+
 def test_matrices_lose_their_summaries_and_row_numbers(read, write):
     times = write("id,B2,A1\nt,40,30\ns,21,11\n", "times.csv")
     frame = read(",id,a1,b2,Total\n1,s,1,0,1\n2,t,0,1,1\n3,Mean,0.5,0.5,1\n", times=times)
@@ -108,6 +114,10 @@ def test_ids_that_differ_by_case_are_one_or_two(read):
         read(contents)
     assert read(contents, ids="lower")["person"].to_list() == ["ab1", "ab1"]
     assert read(contents, ids="exact")["person"].to_list() == ["AB1", "ab1"]
+    full_width = contents.replace("AB1", "ab\uff11")
+    with pytest.raises(InputError, match="case or width"):
+        read(full_width)
+    assert read(full_width, ids="lower")["person"].to_list() == ["ab1", "ab1"]
 
 
 @pytest.mark.parametrize(
@@ -116,6 +126,13 @@ def test_ids_that_differ_by_case_are_one_or_two(read):
 def test_ids_that_a_spreadsheet_rounded_are_refused(read, ids):
     with pytest.raises(InputError, match="spreadsheet has rounded"):
         read("person;item\n" + "".join(f"{each};x\n" for each in ids))
+
+
+def test_a_failed_lookup_is_no_person(read):
+    contents = "person,item\n#N/A,x\na,x\n"
+    with pytest.raises(InputError, match="spreadsheet's error") as refusal:
+        read(contents)
+    assert read(contents, where=str(refusal.value).split('"')[-2]).rows() == [("a", "x")]
 
 
 def test_ids_kept_as_floats_are_whole_numbers():

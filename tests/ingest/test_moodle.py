@@ -114,6 +114,12 @@ def test_namesakes_need_an_id(read):
     assert read(header.format("Seat") + rows, ids="exact")["person"].to_list() == ["Yu Li"]
 
 
+def test_rearranged_columns_keep_their_meaning(read):
+    header = "Q. 1 /1.00,Completed,Started,Grade/1.00,First name,Last name\n"
+    frame = read(header + "1.00,1 May 2030 9:20,1 May 2030 9:00,1.00,Yu,Li\n")
+    assert frame.select("person", "item", "score").rows() == [("Yu Li", "Q1", 1)]
+
+
 def test_an_id_number_that_two_students_share_is_passed_over(read):
     rows = "Li,Yu,0,yl,0,0\nBo,Al,0,ab,1,1\n"
     frame = read("Last name,First name,ID number,Username,Grade/1.00,Q. 1 /1.00\n" + rows)
@@ -207,6 +213,11 @@ def test_a_redone_question_counts_as_in_moodle(read, chosen):
 def test_steps_that_are_not_understood_or_do_not_add_up(read, said):
     with pytest.raises(InputError, match='"inprogress" is not the state of a step'):
         read(steps("1,0", (1, 7, "inprogress 100")))
+    with pytest.raises(InputError, match="seconds since 1970"):
+        read(steps("1,0", (1, 7, "gradedright 1900000000000 1")))
+    with pytest.raises(InputError, match="is not a score"):
+        read(steps("1,0", (1, 7, "gradedright 100 inf")))
+    assert read(steps("1,0", (1, 7.0, "gradedright 100 1")))["item"].item() == "7"
     header, *rows = steps("1,0", (1, 7, "todo 100", "gradedright 120 1")).splitlines()
     read(f"{header},maxmark,sumgrades,variant\n" + "".join(f"{row},2,5,1\n" for row in rows))
     assert "2 against 5" in said() and "not used: variant" in said()

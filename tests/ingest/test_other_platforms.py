@@ -29,8 +29,12 @@ def test_canvas_essays_that_may_be_unmarked(read, chosen, n_correct, warned):
 
 
 def test_canvas_totals_and_odd_columns_are_reported(read, said):
-    read("id,5: A?,2.0,6: B?,note,n correct,n incorrect,score\n1,x,2.0,y,late,2,0,3.0\n")
-    assert "2 against 3" in said() and "not used: 6: B?" in said()
+    contents = "id,5: A?,2.0,note,6: B?,1.0,n correct,n incorrect,score\n1.0,x,2,late,y,0,1,1,3\n"
+    assert read(contents + "Total,,,,,,1,1,3\n")["person"].to_list() == ["1", "1"]
+    assert "2 against 3" in said() and "not used: note" in said()
+    for written, edited in (("6: B?", "B?"), (",1.0,", ",Points,")):
+        with pytest.raises(InputError, match="each question needs"):
+            read(contents.replace(written, edited))
 
 
 def test_a_translated_canvas_analysis(read, said):

@@ -19,8 +19,13 @@ log = logging.getLogger(__name__)
 _OF_A_SITTING = ("person", "assessment", "attempt")
 
 
-def to_rows(table: pl.DataFrame, source: str, col: Mapping[str, str], numbered: int) -> Rows:
-    """Return a table's rows; a wide one without ids numbers its persons after ``numbered``."""
+def to_rows(
+    table: pl.DataFrame, source: str, col: Mapping[str, str], numbered: int, exact: bool
+) -> Rows:
+    """Return a table's rows; a wide one without ids numbers its persons after ``numbered``.
+
+    If ids are ``exact``, none is taken for a summary's label.
+    """
     columns = visible(table)
     patterns = {role: name for role, name in col.items() if ITEM in name}
     found = roles.assign(columns, {role: "" if role in patterns else n for role, n in col.items()})
@@ -36,10 +41,11 @@ def to_rows(table: pl.DataFrame, source: str, col: Mapping[str, str], numbered: 
     for role, name in found.items():
         if f"{name} (2)" in columns and not table[name].equals(table[f"{name} (2)"]):
             raise InputError(f'{source} has two columns "{name}" for the {role}. Rename one.')
-    table = summaries.without_summary_rows(table, found)
+    if not exact:
+        table = summaries.without_summary_rows(table, found)
     if not patterns:
         return Rows(with_roles(table, found, "original"), found)
-    cells = _item_columns([n for n in columns if n not in found.values()], patterns, source)
+    cells = _item_columns([n for n in columns if n not in found.values()], patterns, source, exact)
     labels = found | patterns
     sittings = table.drop(name for names in cells.values() for name in names.values())
     sittings = with_roles(sittings, found, "original")
@@ -94,7 +100,7 @@ def _usual_patterns(columns: Sequence[str]) -> dict[str, str]:
 
 
 def _item_columns(
-    columns: Sequence[str], patterns: Mapping[str, str], source: str
+    columns: Sequence[str], patterns: Mapping[str, str], source: str, exact: bool
 ) -> dict[str, dict[str, str]]:
     """Return each item's column for each role, with items in the file's order."""
     if misused := set(patterns) & {"person", "item", "attempt"}:
@@ -115,7 +121,8 @@ def _item_columns(
     for role, pattern in patterns.items():
         if not any(role in names for names in cells.values()):
             raise roles.no_column(source, role, pattern, columns)
-    for item in summaries.summary_columns({item: names.values() for item, names in cells.items()}):
+    named = {item: names.values() for item, names in cells.items()}
+    for item in [] if exact else summaries.summary_columns(named):
         del cells[item]
     partial = [item for item, names in cells.items() if len(names) < len(patterns)]
     complete = cells.keys() - partial

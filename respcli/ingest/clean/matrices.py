@@ -15,14 +15,14 @@ from respcli.wording import listing
 
 
 def pair_matrices(
-    scores: pl.DataFrame, times: pl.DataFrame, col: Mapping[str, str]
+    scores: pl.DataFrame, times: pl.DataFrame, col: Mapping[str, str], exact: bool
 ) -> tuple[pl.DataFrame, dict[str, str]]:
     """Return the two matrices as one wide table, with its ``--col``.
 
     Rows and columns are matched by their labels where both have the same, else by position.
     """
     (scores, persons, items), (times, timed_persons, timed_items) = (
-        _labelled(matrix, col) for matrix in (scores, times)
+        _labelled(matrix, col, exact) for matrix in (scores, times)
     )
     if (scores.height, len(items)) != (times.height, len(timed_items)):
         raise InputError(
@@ -49,18 +49,19 @@ def pair_matrices(
 
 
 def _labelled(
-    matrix: pl.DataFrame, col: Mapping[str, str]
+    matrix: pl.DataFrame, col: Mapping[str, str], exact: bool
 ) -> tuple[pl.DataFrame, pl.Series | None, list[str]]:
     """Return a matrix without rows of summaries, its persons if it names them, and its items."""
     columns = visible(matrix)
     person = roles.assign(columns, col, ["person"]).get("person", ROW_LABELS)
     # Beside a column of ids, row labels are only R's or pandas's row numbers.
     items = [name for name in columns if name not in (person, ROW_LABELS)]
-    totals = summaries.summary_columns({item: [item] for item in items})
+    totals = [] if exact else summaries.summary_columns({item: [item] for item in items})
     items = [item for item in items if item not in totals]
     if person not in columns:
         return matrix, None, items
-    matrix = summaries.without_summary_rows(matrix, {"person": person})
+    if not exact:
+        matrix = summaries.without_summary_rows(matrix, {"person": person})
     return matrix, as_text(matrix[person]), items
 
 

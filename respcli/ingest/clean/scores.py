@@ -57,6 +57,8 @@ def _with_maxima(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
 
 def _from_points(rows: Rows, options: Options) -> pl.DataFrame:
     frame, score = rows.frame, pl.col("score")
+    with rows.reading("score") as scores:
+        reject(scores.filter(scores.is_infinite()), "is not a score", "Correct it.")
     most = pl.col("max_score") if "max_score" in frame.columns else pl.lit(1.0)
     divisor = pl.when(IS_SHARE).then(1.0).when(most > 0).then(most)
     if lost := frame.filter(score.is_not_null(), divisor.is_null()).height:

@@ -26,6 +26,7 @@ def _label(words: str) -> str:
 
 SUMMARY = _label(f"{_TOTALS}|{_STATISTICS}")
 _TOTAL, _MAYBE = _label(_TOTALS), _label(_SHORT)
+_UNLESS_REAL = "If they are persons or items, give --ids exact."
 
 
 def without_summary_rows(table: pl.DataFrame, found: Mapping[str, str]) -> pl.DataFrame:
@@ -47,7 +48,7 @@ def without_summary_rows(table: pl.DataFrame, found: Mapping[str, str]) -> pl.Da
         return table
     choices.note(
         f"Left out {count(int(summary.sum()), 'row')} of totals, means or the like.",
-        f"See row {listing(table[ROW].filter(summary))}.",
+        f"See row {listing(table[ROW].filter(summary))}. {_UNLESS_REAL}",
     )
     return table.filter(~summary)
 
@@ -56,7 +57,7 @@ def summary_columns(columns: Mapping[str, Iterable[str]]) -> list[str]:
     """Return the items of a wide table that are summaries, and name their columns."""
     if totals := _summary_items(columns):
         names = listing(name for item in totals for name in columns[item])
-        choices.note(f"Columns of totals, means or the like are not items: {names}.")
+        choices.note(f"Columns of totals, means or the like are not items: {names}.", _UNLESS_REAL)
     return totals
 
 

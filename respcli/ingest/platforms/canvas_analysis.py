@@ -8,10 +8,16 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
-from respcli.ingest.clean import roles
+from respcli.ingest.clean import roles, summaries
 from respcli.ingest.clean.rows import ATTEMPT, FILE, PRESUMED_MAX, ROW, as_text, stack, visible
 from respcli.ingest.options import Options
-from respcli.ingest.platforms.export import check_totals, name_left_out, name_unused, numbers_in
+from respcli.ingest.platforms.export import (
+    check_totals,
+    database_ids,
+    name_left_out,
+    name_unused,
+    numbers_in,
+)
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -37,6 +43,8 @@ def recognises(table: pl.DataFrame) -> bool:
 
 def read(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
     """Return one row for each attempt and question that was drawn for it."""
+    if person := roles.find("id", visible(table)):
+        table = summaries.without_summary_rows(table, {"person": person})
     reader = _read_classic if _classic_questions(visible(table)) else _read_new
     return reader(table, source, options)
 
@@ -76,7 +84,7 @@ def _students(table: pl.DataFrame, about: Sequence[str], source: str) -> pl.Data
             found["attempt"] = about[-1]
     name_left_out(name for name in about if name not in found.values())
     students = table.select(FILE, ROW).with_columns(
-        as_text(table[name]).alias(ours) for ours, name in found.items()
+        database_ids(table[name]).alias(ours) for ours, name in found.items()
     )
     if "person" not in found:
         log.warning("%s has no id column, so its students are numbered.", source)
@@ -111,6 +119,12 @@ def _read_classic(table: pl.DataFrame, source: str, options: Options) -> pl.Data
     known = {n_correct, n_wrong, total, *(name for pair in pairs for name in pair[1:3])}
     about = [name for name in names if name not in known and not _QUESTION.match(name)]
     unknown = [n for n in names if n not in known and (n not in about or n in names[first:last])]
+    for name in (n for n in names if n not in known and table[n].count()):
+        if _POINTS.fullmatch(name) or (_QUESTION.match(name) and not _unweighted(name, names)):
+            raise InputError(
+                f'{source}, column "{name[:60]}": each question needs a column like "71: Text", '
+                "then one that its maximum heads. Export the analysis again, and do not edit it."
+            )
     name_unused(source, [name for name in unknown if table[name].count()])
     students = _students(table, [name for name in about if name not in unknown], source)
     questions = stack(
@@ -136,6 +150,12 @@ def _read_classic(table: pl.DataFrame, source: str, options: Options) -> pl.Data
     stated = numbers_in(table, n_correct, options) if n_correct else None
     _warn_of_unmarked(questions, table.select(ROW).with_columns(n_correct=stated))
     return questions
+
+
+def _unweighted(question: str, names: Sequence[str]) -> bool:
+    """Whether Canvas left a question's maximum blank, as it does for mere text."""
+    following = names[names.index(question) + 1 :][:1]
+    return all(name.startswith("column ") or _QUESTION.match(name) for name in following)
 
 
 def _warn_of_unmarked(questions: pl.DataFrame, counts: pl.DataFrame) -> None:
@@ -168,7 +188,7 @@ def _read_new(table: pl.DataFrame, source: str, options: Options) -> pl.DataFram
     questions = stack(
         [
             students.with_columns(
-                item=as_text(table[run["itemid"]]),
+                item=database_ids(table[run["itemid"]]),
                 answer=as_text(table[run["answer"]])
                 if "answer" in run
                 else pl.lit(None, pl.String),

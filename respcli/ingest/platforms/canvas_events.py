@@ -12,7 +12,7 @@ from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, Rows, existing
 from respcli.ingest.clean.stamps import in_seconds, to_stamps
 from respcli.ingest.files.documents import as_list, at, text_at
 from respcli.ingest.options import Options
-from respcli.ingest.platforms.export import Export, parsed
+from respcli.ingest.platforms.export import Export, database_ids, parsed
 from respcli.wording import count
 
 log = logging.getLogger(__name__)
@@ -71,7 +71,9 @@ def with_times(
 ) -> pl.DataFrame:
     """Return an analysis' responses with the times and order that the records give."""
     answers = parsed(records, _FIELDS, options)
-    answers = answers.with_columns(_seconds(answers, "finished", options))
+    answers = answers.with_columns(
+        *map(database_ids, answers.select("person", "item")), _seconds(answers, "finished", options)
+    )
     if "submitted" in responses.columns:
         responses = responses.with_columns(_seconds(responses, "submitted", options))
     numbered = ATTEMPT in responses.columns and answers[ATTEMPT].count()

@@ -13,10 +13,11 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean.numbers import to_numbers
-from respcli.ingest.clean.rows import FILE, ROW, Rows, existing, place, sitting
+from respcli.ingest.clean.rows import FILE, ROW, Rows, as_text, existing, place, sitting
 from respcli.ingest.clean.stamps import in_seconds
 from respcli.ingest.clean.values import parse_roles
 from respcli.ingest.options import Options
+from respcli.tables.ids import as_ids
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -75,6 +76,12 @@ def numbers_in(table: pl.DataFrame, name: str, options: Options, role: str = "sc
     """Return a column of numbers, or say where a value is not one."""
     with Rows(table).reading(name) as column:
         return to_numbers(column, options.decimal, role)
+
+
+def database_ids(column: pl.Series) -> pl.Series:
+    """Return a platform's numeric ids as text, without the ".0" that other programs add."""
+    text = as_text(column)
+    return as_ids(text.cast(pl.Float64)) if text.str.contains(r"^\d{1,15}\.0+$").all() else text
 
 
 def name_unused(source: str, names: Sequence[str], what: str = "column") -> None:

@@ -18,11 +18,14 @@ _RESPONSE = re.compile(
     r"(?i)(?:response|antwort|réponse|respuesta|risposta|resposta|antwoord|odpowiedź|odpověď"
     r"|svar|vastaus|ответ|відповідь) (.+)"
 )
+IDS = ("ID number", "Username", "Email address")
+NAMES = ("Last name", "Surname", "First name")
+_PLACES = {roles.plain(name): place for place, name in enumerate(NAMES)}
 
 
 @dataclass(frozen=True)
 class Header:
-    """A download's columns. Those of questions are listed by item."""
+    """A download's columns. ``about`` starts with the names; questions are listed by item."""
 
     about: list[str]
     total: str
@@ -65,12 +68,16 @@ def of(table: pl.DataFrame, col: Mapping[str, str]) -> Header | None:
     answers = _answers(names, after, col.get("answer", ""))
     if not marks and not answers:
         return None
-    right = {item: n for item in answers if (n := f"Right answer {item[1:]}") in names}
+    folded = {name.casefold(): name for name in names}
+    right = {i: n for i in answers if (n := folded.get(f"right answer {i[1:]}".casefold()))}
     numbers = tuple(f" {item[1:]}" for item in answers)
     known = {total, *marks.values(), *answers.values(), *(n for n in names if n.endswith(numbers))}
-    before = [name for name in names[: names.index(total)] if name not in known]
-    about = before or [name for name in after if name not in known]
-    unknown = [name for name in after if name not in known and name not in about]
+    plain = [name for name in names if name not in known and not _OUT_OF.fullmatch(name[:300])]
+    about = [name for name in plain if name not in after]
+    if not about or any(roles.find(name, after) for name in (*IDS, *NAMES)):
+        about = plain  # The columns have been rearranged.
+    about.sort(key=lambda name: _PLACES.get(roles.plain(name), len(_PLACES)))
+    unknown = [name for name in names if name not in known and name not in about]
     return Header(about, total, marks, answers, right, unknown)
 
 

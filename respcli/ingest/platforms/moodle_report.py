@@ -14,12 +14,11 @@ from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, BadValues, Rows, as_te
 from respcli.ingest.clean.stamps import in_seconds, to_stamps
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import Export, check_totals, name_left_out, name_unused
-from respcli.ingest.platforms.moodle_header import Header, maximum
+from respcli.ingest.platforms.moodle_header import IDS, Header, maximum
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
-_IDS = ("ID number", "Username", "Email address")
 _DATE = r"\d{4}.*\d[:.]\d\d|\d[-/.]\d+[-/.]\d"
 #: What tells one attempt from another, in both downloads of a quiz.
 _KEY = ["person", "started", "nth"]
@@ -95,12 +94,12 @@ def _persons(downloads: Sequence[Download], options: Options) -> tuple[str, list
             raise roles.no_column(downloads[0].export.name, "person", given, about)
         return name, [each.table[name] for each in downloads]
     mail = [name for name in about if table[name].str.contains("@").all()]
-    for name in filter(None, [*(roles.find(each, about) for each in _IDS), *mail]):
+    for name in filter(None, [*(roles.find(each, about) for each in IDS), *mail]):
         # Moodle lets two users have one ID number or address.
         owned = table.select(list({name, *about[:2]})).n_unique() == table[name].n_unique()
         if owned and not numbers.is_missing(table[name]).fill_null(True).any():
             return name, [each.table[name] for each in downloads]
-    if len(about) < 2:
+    if len(about) < 2 or any(table[name].str.contains(_DATE).any() for name in about[:2]):
         raise InputError("the Moodle download has no ids. Name them with --col person=NAME.")
     full = pl.concat_str(about[1], about[0], separator=" ", ignore_nulls=True).alias("name")
     named = [each.table.select(FILE, ROW, full) for each in downloads]

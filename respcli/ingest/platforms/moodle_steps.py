@@ -18,7 +18,7 @@ from respcli.ingest.clean.rows import (
 )
 from respcli.ingest.options import Options
 from respcli.ingest.platforms import moodle_times
-from respcli.ingest.platforms.export import check_totals, name_unused
+from respcli.ingest.platforms.export import check_totals, database_ids, name_unused
 from respcli.ingest.platforms.moodle_times import OPEN
 from respcli.wording import count
 
@@ -49,6 +49,8 @@ _STATES = (
     r"^(todo|invalid|complete|needsgrading|(man)?(finished|gaveup)"
     r"|(graded|mangr)(right|partial|wrong))$"
 )
+_NULLS = ["NULL", "\\N"]
+_LAST_SECOND = 1e10
 #: Moodle stores totals with five decimals, and fractions with seven.
 _ROUNDING = 1e-3
 
@@ -109,12 +111,17 @@ def _typed(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
     rows, typed = Rows(own, labels), []
     for name in labels:
         with rows.reading(name) as column:
-            if name in _TEXTS:
-                typed.append(as_text(column).replace(["NULL", "\\N"], None))
+            if name in ("person", "item", "assessment"):
+                typed.append(database_ids(column).replace(_NULLS, None))
+            elif name in _TEXTS:
+                typed.append(as_text(column).replace(_NULLS, None))
             else:
                 typed.append(to_numbers(column, options.decimal, name).alias(name))
             if name in _NEEDED:
                 reject(column.filter(typed[-1].is_null()), "is missing", "Run the query again.")
+            if name in ("timestamp", "start", "finish"):
+                odd = column.filter(~typed[-1].is_between(0, _LAST_SECOND))
+                reject(odd, "is not Moodle's seconds since 1970", "Run the query again.")
             if name == "state":
                 odd = column.filter(~typed[-1].str.contains(_STATES))
                 reject(odd, "is not the state of a step", "Select step.state, as the query does.")
