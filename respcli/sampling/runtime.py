@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 import jax
 from jax.experimental.compilation_cache.compilation_cache import reset_cache
@@ -13,6 +14,16 @@ from jax.experimental.compilation_cache.compilation_cache import reset_cache
 from respcli.settings import threads
 
 CACHE_BYTES = 256 * 2**20
+
+#: Options of `jax.jit` for a program that has a thread to itself, so splitting its loops is waste.
+QUICK_TO_RUN: dict[str, Any] = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_prefer_vector_width": 512,
+}
+#: For small arrays. XLA's older code generator, gone after JAX 0.10, compiles in half the time.
+QUICK_TO_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 1}
+if jax.__version_info__ < (0, 11):
+    QUICK_TO_COMPILE["xla_cpu_use_fusion_emitters"] = False
 
 _lock = threading.Lock()
 _undo = ExitStack()

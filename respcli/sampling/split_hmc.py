@@ -82,9 +82,7 @@ class SplitHMC(MCMCKernel):
         normal = jnp.arange(size) >= free
         speed = jnp.concatenate([scales, jnp.ones(size - free)])
 
-        key, drawing = jax.random.split(state.key)
-        uniform = jax.random.uniform(drawing, (size + 2,), minval=1e-16)
-        momentum = jnp.sqrt(2.0) * jax.lax.erf_inv(2 * uniform[2:] - 1)
+        key, momentum, uniform = self._noise(state.key, size)
         # A varying duration keeps any one direction from returning to where it began.
         shortest, longest = 0.8 * QUARTER_TURN, 1.2 * duration
         step = (shortest + uniform[0] * (longest - shortest)) / steps
@@ -111,3 +109,28 @@ class SplitHMC(MCMCKernel):
         accepted = uniform[1] < accept_prob
         point = jax.tree.map(lambda new, old: jax.lax.select(accepted, new, old), end, start)
         return State(point, key, accept_prob, error > _DIVERGENT_ENERGY)
+
+    def _noise(self, key: Any, size: int) -> tuple[Any, jax.Array, jax.Array]:
+        """Return the next key, a standard normal momentum and two uniform numbers."""
+        key, drawing = jax.random.split(key)
+        uniform = jax.random.uniform(drawing, (size + 2,), minval=1e-16)
+        return key, jnp.sqrt(2.0) * jax.lax.erf_inv(2 * uniform[2:] - 1), uniform[:2]
+
+
+class SuppliedHMC(SplitHMC):
+    """Takes its random numbers from NumPy, which needs no compiling and is several times faster.
+
+    ``momenta`` and ``uniforms`` have a row for each transition, and the state's key counts them.
+    """
+
+    def __init__(self, departure: Any, tuning: Tuning, momenta: jax.Array, uniforms: jax.Array):
+        super().__init__(departure, tuning)
+        self._momenta, self._uniforms = momenta, uniforms
+
+    def init(
+        self, rng_key: Any, num_warmup: int, init_params: Any, model_args: Any, model_kwargs: Any
+    ) -> State:
+        return State(init_params, jnp.uint32(0))
+
+    def _noise(self, key: Any, size: int) -> tuple[Any, jax.Array, jax.Array]:
+        return key + 1, self._momenta[key], self._uniforms[key]

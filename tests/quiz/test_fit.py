@@ -71,9 +71,9 @@ def test_copies_that_disagree_widen_the_interval_but_not_r_hat(completed):
 
 
 def test_a_class_of_a_new_size_reuses_compiled_code(pooled):
-    compiled = chain._round._cache_size()
+    compiled = chain._SHORT_ROUND._cache_size()
     fit_score(impute(add_rod(simulate_quiz(93, 11)[0]), m=1), covariates=COVARIATES)
-    assert chain._round._cache_size() == compiled
+    assert chain._SHORT_ROUND._cache_size() == compiled
 
 
 def test_a_run_that_cannot_converge_is_extended_and_then_refused(completed, monkeypatch):

@@ -8,9 +8,14 @@ import numpyro.distributions as dist
 import polars as pl
 import pytest
 from numpyro.infer import MCMC, NUTS
+from numpyro.infer.util import log_density
+from scipy.stats import multivariate_normal, norm
 
-from respcli.quiz.mixed.fit import fit_score, fit_time
+from benchmarks.quiz_samplers import distances
+from respcli.quiz.mixed.fit import design_of, fit_score, fit_time
+from respcli.quiz.mixed.layout import data_of, linear_predictor
 from respcli.quiz.mixed.sampler import posterior
+from respcli.quiz.mixed.sampler.cross_products import cross_products, integrated_model
 from respcli.sampling import diagnostics
 
 pytestmark = pytest.mark.usefixtures("jax_configured")
@@ -93,6 +98,63 @@ def test_times_with_nested_groups_and_the_papers_priors(monkeypatch):
     responses = table(team=team, time=60 * np.exp(log_time))
     fit = fit_time(responses, formula="~ (1 | team/person)", paper=True, min_ess=3000)
     assert_same_posterior(fit, model)
+
+
+def test_the_nuts_option_samples_the_same_times_as_the_cross_products():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=len(PERSON))
+    log_time = rng.normal(rng.normal(0, 0.5, PERSONS)[PERSON] + ITEM % 3 / 4 + x / 3, 0.5)
+    responses = table(x=x, time=60 * np.exp(log_time)).filter(rng.random(len(x)) < 0.7)
+    fits = [fit_time(responses, covariates=["x"], sampler=name) for name in ("auto", "nuts")]
+    assert [fit.info["sampler"] for fit in fits] == ["auto", "nuts"]
+    assert all(fit.summary["r_hat"].max() <= 1.01 for fit in fits)
+    assert all(0.6 < fit.info["acceptance"] <= 1 for fit in fits)
+    assert (distances(*fits).select("mean", "sd").to_numpy() ** 2 < 16).all()
+    ours, plain = (fit.effects for fit in fits)
+    assert ((ours["mean"] - plain["mean"]).abs() < 0.25 * plain["sd"]).all()
+    assert (ours["sd"] / plain["sd"]).mean() == pytest.approx(1, abs=0.03)
+
+
+def test_cross_products_give_the_normal_density_of_all_rows():
+    rng = np.random.default_rng(4)
+    x, time = rng.normal(size=len(PERSON)), rng.lognormal(4, 1, len(PERSON))
+    responses = table(x=x, time=time, room=PERSON % 9).filter(rng.random(len(x)) < 0.7)
+    formula = "~ x + factor(room) + (1 | item) + (1 | person)"
+    design = design_of(responses, "time", [], [], formula, False)[0]
+    rows, data = design.rows(0), cross_products(design, 0, ())
+    matrix = rows.matrix(design.size).toarray()
+
+    @jax.jit
+    def integrated(item, person, residual):
+        sites = {"sd 0": item[None], "sd 1": person[None], "residual_sd": residual}
+        sites["head"] = np.zeros(design.head)
+        trace = log_density(integrated_model, (design.shape, data), {}, sites)[1]
+        return trace["times"]["fn"].log_factor
+
+    for sds in rng.lognormal(-1, 1.5, (4, 3)):
+        prior = np.pad(design.prior_sd(), (0, design.size - design.fixed))
+        for block, sd in zip(design.blocks, sds, strict=False):
+            prior[block.span] = sd
+        covariance = matrix * prior**2 @ matrix.T + sds[2] ** 2 * np.eye(len(matrix))
+        expected = multivariate_normal(cov=covariance).logpdf(rows.outcome)
+        assert integrated(*sds) - len(matrix) * np.log(2 * np.pi) / 2 == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("items", "share"), [(ITEMS, 0.9), (240, 1.0)], ids=["grid", "list"])
+def test_either_layout_gives_the_designs_predictor(items, share):
+    rng = np.random.default_rng(5)
+    item = rng.permutation(len(PERSON)) if items > ITEMS else ITEM
+    x, score = rng.normal(size=len(PERSON)), rng.integers(2, size=len(PERSON))
+    responses = table(x=x, score=score, age=PERSON % 7, hard=item % 2, kind=item // 2 % 8)
+    responses = responses.with_columns(item=item // (items // 120 or 1))
+    formula = "~ x * hard + x:age + I(x^2) + factor(kind) + (x | person) + (1 | item)"
+    kept = responses.unique(["person", "item"]).filter(pl.col("x") < norm.ppf(share))
+    design = design_of(kept, "score", [], [], formula, False)[0]
+    data, coefficients = data_of(design, 0), rng.normal(size=design.size)
+    assert (data.owners is None) == (items == ITEMS)
+    found = np.asarray(jax.jit(linear_predictor)(data, coefficients))[np.asarray(data.used)]
+    expected = design.rows(0).matrix(design.size) @ coefficients
+    assert np.sort(found) == pytest.approx(np.sort(expected), abs=1e-4)
 
 
 def test_the_written_out_factorisation_equals_the_librarys():

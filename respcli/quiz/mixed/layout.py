@@ -18,15 +18,18 @@ from respcli.sampling.arrays import UNCHECKED
 _CELLS_A_ROW = 4
 #: Neighbouring responses that add to one person would each wait for the last; folding parts them.
 _FOLDS = 64
+#: Columns are of about unit size, so this is far below what single precision tells apart.
+_ROUNDING = 1e-9
+
+#: Pairs of index and values; None stands for values that are all 1.
+Lookups = tuple[tuple[np.ndarray, np.ndarray | None], ...]
 
 
 class Terms(NamedTuple):
-    """Part of the predictor of coefficients x: x[slots] @ columns + sum(x[index] * values)."""
+    """Part of the predictor of x: x[:len(columns)] @ columns + sum(x[index] * values)."""
 
-    slots: np.ndarray
     columns: np.ndarray
-    #: Pairs of index and values; None stands for values that are all 1.
-    lookups: tuple[tuple[np.ndarray, np.ndarray | None], ...]
+    lookups: Lookups = ()
 
 
 class Data(NamedTuple):
@@ -37,7 +40,9 @@ class Data(NamedTuple):
     size: float
     by_item: Terms
     by_person: Terms
-    by_response: Terms
+    #: Columns that differ from response to response, each with its slope: one, or one an item.
+    slopes: tuple[tuple[np.ndarray, Terms], ...]
+    lookups: Lookups
     #: Each cell's item and person; None in a grid.
     owners: tuple[np.ndarray, np.ndarray] | None
     prior_sd: np.ndarray
@@ -48,24 +53,25 @@ def linear_predictor(data: Data, coefficients: jax.Array) -> jax.Array:
     """Return the predictor of each cell."""
     single = coefficients.astype(jnp.float32)
 
+    def looked_up(lookups: Lookups) -> Any:
+        found = ((single.at[index].get(**UNCHECKED), values) for index, values in lookups)
+        return sum(effects if values is None else effects * values for effects, values in found)
+
     def sum_of(terms: Terms) -> jax.Array:
-        found = jnp.tensordot(single.at[terms.slots].get(**UNCHECKED), terms.columns, 1)
-        for index, values in terms.lookups:
-            effects = single.at[index].get(**UNCHECKED)
-            found += effects if values is None else effects * values
-        return found
+        return single[: len(terms.columns)] @ terms.columns + looked_up(terms.lookups)
 
     items, persons = sum_of(data.by_item), sum_of(data.by_person)
+    own = looked_up(data.lookups) + sum(x * sum_of(slope)[:, None] for x, slope in data.slopes)
     if data.owners is None:
-        return items[:, None] + persons + sum_of(data.by_response)
+        return items[:, None] + persons + own
     item, person = data.owners
-    shared = items.at[item].get(**UNCHECKED) + persons.at[person].get(**UNCHECKED)
-    return shared + sum_of(data.by_response)
+    return items.at[item].get(**UNCHECKED) + persons.at[person].get(**UNCHECKED) + own
 
 
 def total(data: Data, cells: jax.Array) -> jax.Array:
     """Sum over the responses, finishing in the double precision that acceptance needs."""
-    return jnp.sum(jnp.where(data.used, cells, 0).sum(axis=0), dtype=float)
+    # A product with ones is several times faster than a sum down the columns.
+    return jnp.sum(np.ones(len(cells), np.float32) @ jnp.where(data.used, cells, 0), dtype=float)
 
 
 def data_of(design: Design, copy: int) -> Data:
@@ -92,22 +98,26 @@ def data_of(design: Design, copy: int) -> Data:
             return person.table(index, np.int32)
         return cells(index, np.int32)
 
-    slots, lookups = [], []
+    slopes: list[tuple[np.ndarray, np.ndarray]] = []
     for slot, column in enumerate(rows.dense):
-        if not (item.takes_column(column, slot) or person.takes_column(column, slot)):
-            slots.append(slot)
+        if item.takes_column(column, slot) or person.takes_column(column, slot):
+            continue
+        if not (grid and any(item.takes_multiple(column, slot, *slope) for slope in slopes)):
+            slopes.append((column, np.zeros((len(rows.dense), item.size if grid else 1))))
+            slopes[-1][1][slot] = 1
+    lookups = []
     for index, values in zip(rows.slots, rows.values, strict=True):
         given = None if (values == 1).all() else values
         if not (item.takes_lookup(index, given) or person.takes_lookup(index, given)):
             lookups.append((index_cells(index), None if given is None else cells(given)))
-    columns = np.array([cells(rows.dense[slot]) for slot in slots], np.float32).reshape(-1, *shape)
     data = Data(
         cells(rows.outcome),
         cells(True, bool),
         float(len(rows.outcome)),
         item.terms(len(rows.dense)),
         person.terms(len(rows.dense)),
-        Terms(np.array(slots, np.int32), columns, tuple(lookups)),
+        tuple((cells(x), Terms(slope.astype(np.float32))) for x, slope in slopes),
+        tuple(lookups),
         None if grid else (cells(item.codes, np.int32), cells(person.codes, np.int32)),
         design.prior_sd(),
         design.unit,
@@ -138,6 +148,21 @@ class _Owner:
             self._columns[slot] = self.table(column)
         return taken
 
+    def takes_multiple(
+        self, column: np.ndarray, slot: int, base: np.ndarray, slopes: np.ndarray
+    ) -> bool:
+        """Take a column that is linear in ``base`` for each owner, as an interaction is."""
+        size, x, y, xx, xy = (
+            np.bincount(self.codes, weights, self.size)
+            for weights in (None, base, column, base * base, base * column)
+        )
+        spread = size * xx - x * x
+        slope = (size * xy - x * y) / np.where(spread > _ROUNDING * size * xx, spread, np.inf)
+        level = (y - slope * x) / np.maximum(size, 1)
+        if taken := np.abs(level[self.codes] + slope[self.codes] * base - column).max() < _ROUNDING:
+            self._columns[slot], slopes[slot] = level, slope
+        return bool(taken)
+
     def takes_lookup(self, index: np.ndarray, values: np.ndarray | None) -> bool:
         if taken := self.decides(index) and self.decides(values):
             given = None if values is None else self.table(values)
@@ -149,4 +174,4 @@ class _Owner:
         columns = np.zeros((dense, self.size), np.float32)
         for slot, column in self._columns.items():
             columns[slot] = column
-        return Terms(np.arange(dense, dtype=np.int32), columns, tuple(self._lookups))
+        return Terms(columns, tuple(self._lookups))

@@ -7,8 +7,9 @@ The predictor adds up fixed coefficients and each group's effects. The top categ
 is 0, so right-or-wrong scores follow plain logistic regression. Units are those of `Design`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
+from itertools import accumulate
 from operator import add
 from typing import Any, NamedTuple
 
@@ -33,27 +34,40 @@ _ENDLESS = 1e4
 def mixed_model(shape: Shape, data: Data) -> None:
     """Times or scores, with any number of groups whose effects may be correlated."""
     fixed = numpyro.sample("fixed", dist.Normal(0, data.prior_sd))
-    sd_prior = _sd_prior(shape, data)
+    roots, residual_sd = variances(shape, data.unit)
     effects = {}
+    for number, (block, root) in enumerate(zip(shape.blocks, roots, strict=True)):
+        standard = dist.Normal().expand([block.terms, block.slots])
+        effects[block] = times(root, numpyro.sample(f"standard {number}", standard)).ravel()
+    coefficients = jnp.concatenate([fixed, *(effects[block] for block in sorted(effects))])
+    predictor = linear_predictor(data, numpyro.deterministic("coefficients", coefficients))
+
+    if shape.family == "time":
+        # The normal density, summed before it is scaled, since rows are in single precision.
+        squares = total(data, (data.outcome - predictor) ** 2)
+        numpyro.factor("times", -squares / (2 * residual_sd**2) - data.size * jnp.log(residual_sd))
+    else:
+        gaps = jnp.exp(fixed[len(fixed) - shape.gaps :])
+        numpyro.factor("scores", total(data, cumulative_logit(data.outcome, predictor, gaps)))
+
+
+def variances(shape: Shape, unit: float) -> tuple[list[jax.Array], Any]:
+    """Sample the Cholesky factor of each group's covariance, and the residual SD of times."""
+    sd_prior: dist.Distribution
+    if shape.paper:
+        variance = dist.InverseGamma(PAPER_VARIANCE_PRIOR, PAPER_VARIANCE_PRIOR / unit**2)
+        sd_prior = dist.TransformedDistribution(variance, dist.transforms.PowerTransform(0.5))
+    else:
+        sd_prior = _Half(dist.StudentT(SD_FREEDOM))
+    roots = []
     for number, block in enumerate(shape.blocks):
         root = numpyro.sample(f"sd {number}", sd_prior.expand([block.terms]))[:, None]
         if block.terms > 1:
             correlation = dist.LKJCholesky(block.terms, LKJ_SHAPE)
             root = root * numpyro.sample(f"correlation {number}", correlation)
-        standard = dist.Normal().expand([block.terms, block.slots])
-        effects[block] = times(root, numpyro.sample(f"standard {number}", standard)).ravel()
         numpyro.deterministic(f"covariance {number}", times(root, root.T))
-    coefficients = jnp.concatenate([fixed, *(effects[block] for block in sorted(effects))])
-    predictor = linear_predictor(data, numpyro.deterministic("coefficients", coefficients))
-
-    if shape.family == "time":
-        sd = numpyro.sample("residual_sd", sd_prior)
-        # The normal density, summed before it is scaled, since rows are in single precision.
-        squares = total(data, (data.outcome - predictor) ** 2)
-        numpyro.factor("times", -squares / (2 * sd**2) - data.size * jnp.log(sd))
-    else:
-        gaps = jnp.exp(fixed[len(fixed) - shape.gaps :])
-        numpyro.factor("scores", total(data, cumulative_logit(data.outcome, predictor, gaps)))
+        roots.append(root)
+    return roots, numpyro.sample("residual_sd", sd_prior) if shape.family == "time" else None
 
 
 def cumulative_logit(category: Any, predictor: jax.Array, gaps: jax.Array) -> jax.Array:
@@ -64,17 +78,19 @@ def cumulative_logit(category: Any, predictor: jax.Array, gaps: jax.Array) -> ja
     """
     if not len(gaps):
         return _log_logistic((2 * category - 1) * predictor)
-    thresholds = jnp.cumsum(gaps[::-1])[::-1]
+    gaps, top = gaps.astype(predictor.dtype), len(gaps) + 1
+    thresholds = [*reversed([*accumulate(gaps[::-1])]), 0]
+
+    def by_category(first: int, values: Sequence[Any], otherwise: float) -> jax.Array:
+        found: Any = otherwise
+        for code, value in enumerate(values, first):
+            found = jnp.where(category == code, value, found)
+        return found
+
     # logistic(a) - logistic(b) = logistic(a) × logistic(-b) × (1 - exp(b - a))
-    table = jnp.stack(
-        [
-            jnp.hstack([_ENDLESS, thresholds, 0, _ENDLESS]),
-            jnp.hstack([thresholds, 0, -_ENDLESS, 0]),
-            jnp.hstack([0, jnp.log(-jnp.expm1(-gaps)), 0, 0]),
-        ]
-    ).astype(predictor.dtype)
-    chosen = category.ravel() == np.arange(table.shape[1], dtype=np.float32)[:, None]
-    own, above, width = (table @ chosen.astype(table.dtype)).reshape(3, *category.shape)
+    own = by_category(1, thresholds, _ENDLESS)
+    above = jnp.where(category == top, -_ENDLESS, by_category(0, thresholds, 0))
+    width = by_category(1, list(jnp.log(-jnp.expm1(-gaps))), 0)
     return _log_logistic(predictor + own) + _log_logistic(-predictor - above) + width
 
 
@@ -84,11 +100,11 @@ def _log_logistic(logit: jax.Array) -> jax.Array:
     return below - jnp.log(1 + jnp.exp(2 * below - logit))
 
 
-def _sd_prior(shape: Shape, data: Data) -> dist.Distribution:
-    if not shape.paper:
-        return dist.FoldedDistribution(dist.StudentT(SD_FREEDOM))
-    variance = dist.InverseGamma(PAPER_VARIANCE_PRIOR, PAPER_VARIANCE_PRIOR / data.unit**2)
-    return dist.TransformedDistribution(variance, dist.transforms.PowerTransform(0.5))
+class _Half(dist.FoldedDistribution):
+    """The fold of a symmetric distribution, whose density compiles to far less code."""
+
+    def log_prob(self, value: Any) -> jax.Array:
+        return self.base_dist.log_prob(value) + np.log(2)
 
 
 def times(matrix: jax.Array, array: jax.Array) -> jax.Array:

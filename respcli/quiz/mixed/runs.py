@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal, NamedTuple
 
+import jax
 import numpy as np
 from numpyro.infer import init_to_uniform
 
@@ -63,10 +64,6 @@ class _Plan:
         self.stride = int(np.clip(self.copies * CHAINS * self.draws // _EFFECT_DRAWS, 1, ROUND))
         self._effect_draws = rounds * math.ceil(ROUND / self.stride)
 
-    def kept(self, draws: Draw, stride: int = 1) -> Kept:
-        coefficients = draws.coefficients[..., ::stride, :].astype(np.float32)
-        return Kept(reported(self.design, draws), coefficients, draws.residual_sd[..., ::stride])
-
     def thinned(self, kept: Kept) -> Kept:
         numbers = self.draws, self._effect_draws, self._effect_draws
         return Kept(
@@ -102,7 +99,8 @@ def sample(design: Design, sampler: Sampler, min_ess: float, seed: int) -> list[
 
 def _run_nuts(plan: _Plan, nuts: Nuts, copy: int, rng: np.random.Generator) -> Run:
     def kept(sites: Sites) -> Kept:
-        return plan.thinned(plan.kept(Draw.of(plan.design.shape, sites)))
+        draws = Draw.of(plan.design.shape, sites)
+        return plan.thinned(Kept(reported(plan.design, draws), *draws[:2]))
 
     def watch(sites: Sites) -> list[Watched]:
         return [Watched(plan.names, kept(sites).parameters)]
@@ -122,8 +120,8 @@ class _TunedChains:
     """One copy's chains of the tuned kernel, as `converge` drives them."""
 
     def __init__(self, plan: _Plan, pilot: Pilot, copy: int, rng: np.random.Generator) -> None:
-        self._plan, self._tuning = plan, pilot.tuning
-        chains = pilot.chains(pilot.target(copy), rng)
+        self._plan, self._tuning, self._target = plan, pilot.tuning, pilot.target(copy)
+        chains = pilot.chains(self._target, rng)
         self._rounds: dict[Chain, list[tuple[Kept, np.ndarray, np.ndarray]]]
         self._rounds = {chain: [] for chain in chains}
 
@@ -134,7 +132,7 @@ class _TunedChains:
                 chain.warm_up(self._tuning)
             while len(rounds) * ROUND < length:
                 draws, _, accepted, diverging = chain.advance(self._tuning)
-                rounds.append((self._plan.kept(draws, self._plan.stride), accepted, diverging))
+                rounds.append((self._kept(draws, chain.rng), accepted, diverging))
 
         if self._plan.copies == 1:
             in_parallel(extend, self._rounds)
@@ -144,6 +142,11 @@ class _TunedChains:
         kept, accepted, diverging = gathered(list(self._rounds.values()))
         self.kept = self._plan.thinned(kept)
         self._health = Health(diverging.size, int(diverging.sum()), accepted.mean(axis=1).min())
+
+    def _kept(self, draws: Draw, rng: np.random.Generator) -> Kept:
+        design, some = self._plan.design, jax.tree.map(lambda x: x[:: self._plan.stride], draws)
+        coefficients = self._target.completed(design.shape, some, rng)
+        return Kept(reported(design, draws), coefficients, some.residual_sd)
 
     def watched(self) -> list[Watched]:
         return [Watched(self._plan.names, self.kept.parameters)]

@@ -1,34 +1,30 @@
 """One chain of a mixed model, advanced by NumPyro a round of draws at a time."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import jax
 import numpy as np
+from jax.flatten_util import ravel_pytree
 from numpyro.infer import MCMC
 
 from respcli.quiz.mixed.design import Shape
-from respcli.quiz.mixed.layout import Data
 from respcli.quiz.mixed.model import Draw
-from respcli.quiz.mixed.sampler.geometry import Geometry
-from respcli.quiz.mixed.sampler.posterior import departure
-from respcli.sampling.split_hmc import Point, SplitHMC, State, Tuning
+from respcli.quiz.mixed.sampler.cross_products import CrossProducts
+from respcli.quiz.mixed.sampler.posterior import Mapped
+from respcli.sampling.runtime import QUICK_TO_COMPILE, QUICK_TO_RUN
+from respcli.sampling.split_hmc import Point, SuppliedHMC, Tuning
 
 CHAINS = 3
 #: One compiled program makes this many draws; tuning, warm-up and longer runs all call it.
 ROUND = 25
 MOST_STEPS = 128
+#: Up to this size, compiling takes longer than sampling.
+_FEW_CELLS = 2**14
 
 Arrays = TypeVar("Arrays")
-
-
-class Target(NamedTuple):
-    """One copy's posterior: its data, and the approximation around its centre."""
-
-    geometry: Geometry
-    data: Data
-    centre: Any
+#: One copy's posterior.
+Target = Mapped | CrossProducts
 
 
 class Transitions(NamedTuple):
@@ -51,17 +47,26 @@ class Chain:
         scales: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        self._shape, self._target, size = shape, target, len(target.centre)
-        self._key = rng.integers(2**32, size=2, dtype=np.uint32)
+        self._shape, self._target, self.rng, size = shape, target, rng, target.dimension
+        self._round = _SHORT_ROUND if target.cells <= _FEW_CELLS else _LONG_ROUND
         position = np.concatenate([rng.normal(means, 2 * scales), rng.standard_normal(size)])
         blank = Draw(np.zeros(size), np.ones(()), tuple(np.eye(b.terms) for b in shape.blocks))
-        self._point = Point(position, np.array(np.inf), np.zeros_like(position), (blank, means))
+        self._parts, self._tree = jax.tree.flatten((blank, means))
+        derived = np.concatenate([part.ravel() for part in self._parts])
+        self._point = Point(position, np.array(np.inf), np.zeros_like(position), derived)
 
     def advance(self, tuning: Tuning) -> Transitions:
         """Return the next round."""
-        state, result = _round(self._shape, self._target, tuning, self._point, self._key)
-        self._point, self._key = state.point, state.key
-        return jax.tree.map(np.asarray, result)
+        momenta = self.rng.standard_normal((ROUND, np.size(self._point.position)))
+        noise = momenta, self.rng.random((ROUND, 2))
+        self._point, *found = self._round(self._shape, self._target, tuning, self._point, noise)
+        flat, accept_prob, diverging = map(np.asarray, found)
+        columns = np.split(flat, np.cumsum([part.size for part in self._parts]), axis=1)
+        parts = (
+            x.reshape(ROUND, *like.shape) for x, like in zip(columns, self._parts, strict=False)
+        )
+        draws, parameters = jax.tree.unflatten(self._tree, parts)
+        return Transitions(draws, parameters, accept_prob, diverging)
 
     def warm_up(self, tuning: Tuning) -> None:
         """Discard a round, in shorter steps, since the start may lie where the density is steep."""
@@ -74,13 +79,20 @@ def gathered(chains: Sequence[Sequence[Arrays]]) -> Arrays:
     return jax.tree.map(lambda *arrays: np.array(arrays), *joined)
 
 
-@partial(jax.jit, static_argnums=0)
 def _round(
-    shape: Shape, target: Target, tuning: Tuning, point: Point, key: np.ndarray
-) -> tuple[State, Transitions]:
-    kernel = SplitHMC(partial(departure, shape, *target), tuning)
+    shape: Shape, target: Target, tuning: Tuning, point: Point, noise: tuple[Any, Any]
+) -> tuple[Point, jax.Array, jax.Array, jax.Array]:
+    def departure(position: jax.Array) -> tuple[jax.Array, jax.Array]:
+        # Every array that is collected adds to the code to compile, so they go as one.
+        value, derived = target.departure(shape, position)
+        return value, ravel_pytree(derived)[0]
+
+    kernel = SuppliedHMC(departure, tuning, *noise)
     mcmc = MCMC(kernel, num_warmup=0, num_samples=ROUND, progress_bar=False)
-    mcmc.run(key, init_params=point)
+    mcmc.run(np.zeros(2, np.uint32), init_params=point)
     extra = mcmc.get_extra_fields()
-    draws, parameters = mcmc.get_samples()
-    return mcmc.last_state, Transitions(draws, parameters, extra["accept_prob"], extra["diverging"])
+    return mcmc.last_state.point, mcmc.get_samples(), extra["accept_prob"], extra["diverging"]
+
+
+_SHORT_ROUND = jax.jit(_round, static_argnums=0, compiler_options=QUICK_TO_COMPILE)
+_LONG_ROUND = jax.jit(_round, static_argnums=0, compiler_options=QUICK_TO_RUN)

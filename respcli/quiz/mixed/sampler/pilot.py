@@ -20,7 +20,9 @@ from respcli.quiz.mixed.sampler.chain import (
     Transitions,
     gathered,
 )
+from respcli.quiz.mixed.sampler.cross_products import cross_products, suits
 from respcli.quiz.mixed.sampler.geometry import geometry_of, parameters_near
+from respcli.quiz.mixed.sampler.posterior import Mapped
 from respcli.sampling.split_hmc import Tuning
 from respcli.settings import in_parallel
 from respcli.wording import listing
@@ -29,7 +31,7 @@ log = logging.getLogger(__name__)
 
 _MOST_STAGES, _GOOD_STAGES = 14, 3
 #: The share of proposals that the number of steps aims to have rejected.
-_REJECTION = 0.1
+_REJECTION = 0.125
 #: Trajectories are lengthened while successive draws of a parameter correlate more than this.
 _SLOW = 0.5
 #: Beyond one full turn a longer trajectory costs more, and mixes no better.
@@ -61,18 +63,19 @@ class Pilot:
         geometry = geometry_of(self.design, approximation.curvature)
         self._means, scales = parameters_near(self.design, approximation.curvature, geometry)
         self._geometry, self.tuning = jax.device_put(geometry), Tuning(scales, 4)
-        self._first = data_of(self.design, 0)
         self._tune(rng)
 
     def target(self, copy: int) -> Target:
         """Return one copy's posterior, ready to sample."""
-        data = data_of(self.design, copy) if copy else self._first
-        return Target(self._geometry, data, jax.device_put(self._approximation.centre_of(copy)))
+        if suits(self.design):
+            return cross_products(self.design, copy, self._geometry.noise)
+        centre = jax.device_put(self._approximation.centre_of(copy))
+        return Mapped(self._geometry, data_of(self.design, copy), centre)
 
     def chains(self, target: Target, rng: np.random.Generator) -> list[Chain]:
         """Return new chains."""
         start = self._means, self.tuning.scales
-        return [Chain(self.design.shape, target, *start, rng) for _ in range(CHAINS)]
+        return [Chain(self.design.shape, target, *start, own) for own in rng.spawn(CHAINS)]
 
     def _tune(self, rng: np.random.Generator) -> None:
         target, good_stages = self.target(0), 0
@@ -93,9 +96,8 @@ class Pilot:
                 good_stages += 1
                 self._means = parameters.mean(axis=(0, 1))
                 scales = np.maximum(parameters.std(axis=(0, 1)), scales / 10)
-                if good_stages == 1:
-                    self._refit(draws)
-                    target = self.target(0)
+                if good_stages == 1 and isinstance(target, Mapped):
+                    target = self._refit(target, draws)
                 elif settled and slowest > _SLOW and duration < _LONGEST:
                     duration, growth, settled = 2 * duration, 2 * growth, False
             steps = int(np.clip(round(steps * growth), 2, MOST_STEPS))
@@ -112,12 +114,13 @@ class Pilot:
         first, *others = self.chains(target, rng)
         return gathered([sample(first), *in_parallel(sample, others)])
 
-    def _refit(self, draws: Draw) -> None:
+    def _refit(self, target: Mapped, draws: Draw) -> Mapped:
         groups = [np.mean(covariance, axis=(0, 1)) for covariance in draws.covariances]
         self._approximation.refit(Variances(groups, float(np.mean(draws.residual_sd**2))))
         geometry = geometry_of(self.design, self._approximation.curvature)
         # The noise defines the variance parameters, which must keep their meaning.
         self._geometry = jax.device_put(geometry._replace(noise=self._geometry.noise))
+        return Mapped(self._geometry, target.data, jax.device_put(self._approximation.centre))
 
 
 def remedy(design: Design) -> str:

@@ -11,7 +11,8 @@ An effect is as centred as its data warrant at every value of its SD, so no funn
 density is the NumPyro model's at the mapped values, times the map's Jacobian, and so is exact.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -27,24 +28,57 @@ from respcli.quiz.mixed.sampler.geometry import Geometry, Levels
 from respcli.sampling.arrays import UNCHECKED
 
 
-def departure(
-    shape: Shape, geometry: Geometry, data: Data, centre: jax.Array, position: jax.Array
+class Mapped(NamedTuple):
+    """One copy's posterior: its rows, and the approximation around its centre."""
+
+    geometry: Geometry
+    data: Data
+    centre: Any
+
+    @property
+    def dimension(self) -> int:
+        """The number of normal coordinates."""
+        return len(self.centre)
+
+    @property
+    def cells(self) -> int:
+        """The size of the largest array that a step passes over."""
+        return max(self.data.outcome.size, self.geometry.tail_response.size)
+
+    def departure(self, shape: Shape, position: jax.Array) -> tuple[jax.Array, Any]:
+        """Return minus the log posterior, less the standard normal part.
+
+        With it come the draw, and the variance parameters without the signs that change nothing.
+        """
+        geometry, data, centre = self
+        parameters, normal = jnp.split(position, [len(position) - self.dimension])
+        given = VarianceSites(shape, geometry.noise, parameters)
+        gain = geometry.residual_variance / given.sites.get("residual_sd", 1.0) ** 2
+        sites, log_jacobian = _coefficients(shape, geometry, centre, given.roots, gain, normal)
+        return departure_of(mixed_model, shape, data, given, sites, normal, log_jacobian)
+
+    def completed(self, shape: Shape, draws: Draw, rng: np.random.Generator) -> np.ndarray:
+        """Return the draws of all coefficients."""
+        return draws.coefficients.astype(np.float32)
+
+
+def departure_of(
+    model: Callable[..., None],
+    shape: Shape,
+    data: Any,
+    given: "VarianceSites",
+    sites: dict[str, jax.Array],
+    normal: jax.Array,
+    log_jacobian: Any,
 ) -> tuple[jax.Array, tuple[Draw, jax.Array]]:
-    """Return minus the log posterior, less the standard normal part.
-
-    With it come the draw, and the variance parameters without the signs that change nothing.
-    """
-    parameters, normal = jnp.split(position, [len(position) - len(centre)])
-    variances = _Variances(shape, geometry, parameters)
-    gain = geometry.residual_variance / variances.sites.get("residual_sd", 1.0) ** 2
-    sites, log_jacobian = _coefficients(shape, geometry, centre, variances.roots, gain, normal)
-    log_joint, trace = log_density(mixed_model, (shape, data), {}, sites | variances.sites)
+    """Evaluate a model at the variances and at ``sites``, which ``normal`` was mapped to."""
+    log_joint, trace = log_density(model, (shape, data), {}, sites | given.sites)
     draw = Draw.of(shape, {name: site["value"] for name, site in trace.items()})
-    log_posterior = log_joint + log_jacobian + variances.log_jacobian
-    return -log_posterior - jnp.sum(normal**2) / 2, (draw, variances.folded)
+    log_posterior = log_joint + log_jacobian + given.log_jacobian
+    return -log_posterior - jnp.sum(normal**2) / 2, (draw, given.folded)
 
 
-class _Variances:
+class VarianceSites:
     """The model's SDs and correlations at given parameters, and each group's Cholesky factor.
 
     An SD is |noise × sinh(parameter)|, which is linear where the data cannot tell it from 0
@@ -55,7 +89,7 @@ class _Variances:
     thin arc. Their parameters are the arc's angle and log radius.
     """
 
-    def __init__(self, shape: Shape, geometry: Geometry, parameters: jax.Array) -> None:
+    def __init__(self, shape: Shape, noises: tuple[Any, ...], parameters: jax.Array) -> None:
         self.sites: dict[str, jax.Array] = {}
         self.log_jacobian: Any = 0.0
         sizes = [block.terms * (block.terms + 1) // 2 for block in shape.blocks]
@@ -68,14 +102,15 @@ class _Variances:
             self.log_jacobian += 2 * log_radius[0]
             parts[outer] = jnp.arctan2(sine, cosine)
         self.roots = []
-        for number, (block, noise) in enumerate(zip(shape.blocks, geometry.noise, strict=True)):
+        for number, (block, noise) in enumerate(zip(shape.blocks, noises, strict=True)):
             own, correlations = jnp.split(parts[number], [block.terms])
             if f"sd {number}" in self.sites:
                 pass
             elif shape.paper:
                 self._set(f"sd {number}", jnp.exp(own), own)
             else:
-                self._set(f"sd {number}", noise * jnp.sinh(jnp.abs(own)), jnp.log(jnp.cosh(own)))
+                rising, falling = jnp.exp(jnp.abs(own)) / 2, jnp.exp(-jnp.abs(own)) / 2
+                self._set(f"sd {number}", noise * (rising - falling), jnp.log(rising + falling))
                 parts[number] = jnp.concatenate([jnp.abs(own), correlations])
             root = self.sites[f"sd {number}"][:, None]
             if block.terms > 1:
@@ -175,10 +210,17 @@ def _joint(
     The precision of v is I + root' information root, which stays well conditioned as an SD goes
     to 0. Also return the log Jacobian.
     """
-    factor = jnp.linalg.cholesky(np.eye(len(root)) + root.T @ information @ root)
+    factor = jnp.linalg.cholesky(
+        np.eye(len(root)) + root.T @ information @ root, symmetrize_input=False
+    )
     half = solve_triangular(factor, pull @ root, lower=True)
     standard = solve_triangular(factor, half + normal, lower=True, trans=1)
-    return standard, -jnp.sum(jnp.log(jnp.diagonal(factor)))
+    return standard, -jnp.sum(jnp.log(diagonal(factor)))
+
+
+def diagonal(matrix: jax.Array) -> jax.Array:
+    """As `jnp.diagonal`, whose gather and scatter take longer to compile."""
+    return matrix.ravel()[:: len(matrix) + 1]
 
 
 def _by_level(
