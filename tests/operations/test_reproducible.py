@@ -18,6 +18,7 @@ STAGES = [
     "simulate exam --persons 160 --late-persons 60 --items 30 -o early --late-out late",
     "simulate cat --persons 20 --items 80 --min-length 10 --max-length 20 -o adaptive",
     "ingest quiz.csv --items quiz_items.csv --where \"person < 's061'\" -o quiz",
+    "marks quiz -o marked --items-out item_marks --options-out option_marks --term-out term",
     "rod quiz -o ordered",
     "impute ordered -m 2 -o imputed",
     "impute ordered -m 2 --method pmm -o matched",
