@@ -15,7 +15,7 @@ Reading = Literal["rank", "path"]
 Size = TypeVar("Size", float, pl.Expr)
 
 ROD_LEVELS = ("low", "medium", "high")
-_COLUMNS = {"rod": pl.Int64, "rod_std": pl.Float64, "rod_level": pl.String}
+ROD_COLUMNS = {"rod": pl.Int64, "rod_std": pl.Float64, "rod_level": pl.String}
 #: Liu et al. call 50 high on 14 items, where a random order has an expected ROD of 117.
 _PAPER_CUT, _PAPER_RANDOM = 50, 117
 
@@ -31,10 +31,12 @@ def add_rod(
         raise InputError(f'--reading "{reading}" is not known. Choose rank or path.')
     if high_cut is not None and not high_cut > 0:
         raise InputError(f"--high-cut {high_cut:g} must be above 0, since a ROD of 0 is low.")
-    responses = conform(responses).drop(*_COLUMNS, strict=False)
+    responses = conform(responses).drop(*ROD_COLUMNS, strict=False)
     if gap := _missing_column(responses):
         log.warning("ROD is left empty: %s", gap)
-        return responses.with_columns(pl.lit(None, kind).alias(n) for n, kind in _COLUMNS.items())
+        return responses.with_columns(
+            pl.lit(None, kind).alias(n) for n, kind in ROD_COLUMNS.items()
+        )
 
     keys = present(responses, "imputation", "person", "assessment")
     deviations = order_deviation(responses, reading, high_cut)

@@ -29,8 +29,13 @@ def whole(value: float | None) -> str:
 
 @_blank_if_missing
 def percent(share: float, digits: int = 0) -> str:
-    """Return "74%" for 0.74."""
-    return f"{share:z.{digits}%}"
+    """Return "74%" for 0.74. Halves round up, as in a spreadsheet."""
+    return f"{share + 1e-12:z.{digits}%}"
+
+
+def mark(share: float | None) -> str:
+    """Return "80%" or "79.6%": one student's mark, which must not be rounded over a target."""
+    return percent(share, 1).replace(".0%", "%")
 
 
 @_blank_if_missing

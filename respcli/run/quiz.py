@@ -75,9 +75,11 @@ def run_quiz(
     if "rod" not in responses.columns or reading != "rank" or high_cut is not None:
         responses = add_rod(responses, reading=reading, high_cut=high_cut)
     tables: dict[str, Table | None] = dict.fromkeys(["responses", *TABLES])
+    items = None
     if present(responses, "score") or rules.key:
         marked = marks(responses, key=key, drop_items=drop_items, missing=missing, choices=choices)
         tables |= {name: table for name, table in marked.tables.items() if table.frame.height}
+        items = marked.items
         if marked.term.height == marked.marks.height:
             tables[TERM_MARKS.name] = None
 
@@ -109,7 +111,7 @@ def run_quiz(
         for family, options in possible.items()
     }
     fits = {family: fit(graded) for family, fit in fitters.items()}
-    variants = Variants(graded, paper, min_ess) if sensitivity and fits else None
+    variants = Variants(graded, items, paper, min_ess) if sensitivity and fits else None
     for family, fit in fits.items():
         own_formula = fitters[family].keywords["formula"] is not None
         others, notes = variants.fit(fitters[family], own_formula) if variants else ({}, [])

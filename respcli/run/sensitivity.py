@@ -11,9 +11,8 @@ from respcli.muting import muted
 from respcli.progress import working
 from respcli.quiz.mixed.fit import Fit
 from respcli.report.labels import with_assessment
-from respcli.report.quiz.findings import VERY_EASY, very_easy
+from respcli.report.quiz.findings import IS_VERY_EASY, VERY_EASY
 from respcli.report.quiz.fits import ITEM_EFFECTS, NO_CEILING, PAPER
-from respcli.report.quiz.summary import summarise
 from respcli.tables.table import Table
 from respcli.wording import listing
 
@@ -30,12 +29,18 @@ _LEAST_ESS = 400
 class Variants:
     """The fits that test one quiz's models: the paper's model, and one without easy items.
 
-    When the main model is the paper's, the default one takes its place.
+    When the main model is the paper's, the default one takes its place. ``items`` are those of
+    `marks`, if there are scores.
     """
 
-    def __init__(self, responses: pl.DataFrame, paper: bool, min_ess: int) -> None:
+    def __init__(
+        self, responses: pl.DataFrame, items: pl.DataFrame | None, paper: bool, min_ess: int
+    ) -> None:
         self.notes: list[str] = []
-        easy = list(very_easy(summarise(responses)))
+        easy = []
+        if items is not None:
+            labelled = items.with_columns(item=with_assessment(items, "item"))
+            easy = labelled.filter(IS_VERY_EASY, ~pl.col("dropped"))["item"].to_list()
         options: dict[str, Any] = {}
         if "imputation" in responses.columns:
             copies = responses["imputation"].unique().sort()
@@ -54,7 +59,7 @@ class Variants:
         if easy:
             harder = responses.filter(~with_assessment(responses, "item").is_in(easy))
             self.plans[WITHOUT_CEILING] = (NO_CEILING, listing(easy), harder, options)
-        else:
+        elif items is not None:
             self.notes.append(
                 f"No item is near the ceiling (easiness {VERY_EASY:.0%}) to leave out."
             )

@@ -2,6 +2,7 @@ import polars as pl
 import pytest
 
 from respcli.report.page import build_report
+from respcli.simulate.quiz import simulate_quiz
 
 AWKWARD = ["</script><b>x", "[bold]", "<img src=x>", "constructor", "a'\"${b}\\", "two\nlines"]
 
@@ -54,6 +55,31 @@ def test_a_quiz_is_drawn_cleanly_on_a_desktop_and_on_a_phone(show, quiz):
     page.evaluate("layOut(document)")
     assert page.evaluate(OVERLAPS) == []
     assert page.evaluate(SMALLEST_TEXT) >= 9
+
+
+def test_anyone_in_a_sampled_class_is_drawn_with_their_own_numbers(show):
+    hasty = pl.when(person="s0777")
+    responses = simulate_quiz(2500, 10)[0].with_columns(
+        time=hasty.then(2.7).otherwise("time"),
+        score=hasty.then(0.0).otherwise("score"),
+        order=hasty.then(None).otherwise("order"),
+    )
+    page = show(build_report([responses]))
+
+    page.click('#findings a:text-is("s0777")')
+    page.wait_for_selector("#record[data-drawn]")
+    assert "27\u00a0s" in page.inner_text("#record .tiles")
+    assert page.locator("#record figure").count() == 1
+    last = page.locator("#record .mark-symbol.role-mark path").last
+    assert hovered(page, last).split()[-5:] == ["27", "Mark", "so", "far", "0%"]
+    assert "nothing to draw" in page.inner_text("#order-together .highlighted")
+
+    easiness = responses.filter(item="Q07")["score"].mean()
+    assert f"{easiness:.0%}" in look_up(page, "q07").locator(".tiles").inner_text()
+    assert look_up(page, "s2499").locator("tbody tr").count() == 10
+    page.keyboard.press("Escape")
+    page.emulate_media(media="print")
+    assert page.inner_text("#marks-and-time .highlighted") == "Highlighted: s2499"
 
 
 def test_ids_stay_text(show, quiz):

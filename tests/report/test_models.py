@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -5,7 +7,7 @@ from scipy.special import expit
 
 from respcli.report.inputs import Inputs
 from respcli.report.quiz.chance import Chances
-from respcli.report.quiz.effects import changed, effect_size
+from respcli.report.quiz.effects import changed, effect_size, effects_of
 from respcli.report.quiz.fits import Term, fitted_models
 from respcli.report.quiz.models import model_finding
 from respcli.tables.table import Table
@@ -97,6 +99,40 @@ def test_a_model_of_plain_minutes_is_not_read_as_ratios(fit_table):
     }
     assert said["log_time"].subjects[0][1] == "101% more time (time ratio 2.01)."
     assert said["minutes"].subjects[0][1].startswith("A change of 0.7 ")
+
+
+def test_a_covariate_in_the_thousands_is_given_for_one_sd(fit_table):
+    fit = fit_table({"Intercept": -6.0, "sat": 0.005}, linear=["sat"], references={})
+    narrow = fit.frame.with_columns(lower=pl.col("mean") - 0.001, upper=pl.col("mean") + 0.001)
+    responses = pl.DataFrame({"person": list("abc"), "item": "q", "sat": [1000, 1200, 1400]})
+
+    ((name, said),) = model_finding(model_of(replace(fit, frame=narrow), responses)).subjects
+
+    assert name == "sat: 200 more (one SD)"
+    assert "is 73%, against 50% (odds ratio 2.72" in said
+
+
+def test_levels_without_an_intercept_are_compared_with_the_reference(fit_table):
+    means = {"grp[ctl]": 0.5, "grp[trt]": 1.5}
+    model = model_of(fit_table(means, references={"grp": "ctl"}), draws_of(means))
+    assert [(each.label, each.mean) for each in effects_of(model)] == [
+        ("grp: trt vs ctl", pytest.approx(1))
+    ]
+
+
+def test_each_levels_slope_has_its_interval_without_the_draws(fit_table):
+    slope = {"level": "Apply", "mean": -0.41, "lower": -0.6, "upper": -0.2}
+    effects = effects_of(model_of(fit_table(MEANS, time_slopes=[slope])))
+    apply = next(each for each in effects if each.label == "Twice the time on Apply items")
+    assert np.exp([apply.lower, apply.upper]) == pytest.approx([2**-0.6, 2**-0.2])
+
+
+def test_ordered_scores_are_not_called_right_or_wrong(fit_table):
+    steps = [{"lowest": each} for each in (0, 0.5, 0.9)]
+    model = model_of(fit_table(MEANS | {"threshold(0.5)": 2.0}, categories=steps))
+    assert "3 ordered steps" in model.reading
+    assert not any("threshold" in each.label for each in effects_of(model))
+    assert "chance of 90% of the credit or more" in model_finding(model).subjects[0][1]
 
 
 def test_names_with_brackets_and_colons_are_taken_apart(fit_table):

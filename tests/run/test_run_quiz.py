@@ -3,7 +3,8 @@ import logging
 import polars as pl
 import pytest
 
-from respcli.errors import ConvergenceError
+from respcli.errors import ConvergenceError, InputError
+from respcli.quiz.marks import marks
 from respcli.quiz.mixed.fit import Fit, fit_time
 from respcli.run import sensitivity
 from respcli.run.quiz import run_quiz
@@ -90,6 +91,34 @@ def test_a_wrong_option_stops_the_run_and_writes_nothing(respcli, quiz, tmp_path
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"correct_at": 80},
+        {"score_formula": "score ~ absent"},
+        {"categorical": ["strategy=absent"]},
+        {"min_ess": 0},
+        {"drop_items": ["absent"]},
+    ],
+)
+def test_a_wrong_option_is_refused_before_any_slow_stage(quiz, monkeypatch, options):
+    monkeypatch.setattr("respcli.run.quiz.impute", lambda *_, **__: pytest.fail("it imputed"))
+    with pytest.raises(InputError):
+        run_quiz(quiz, **options)
+
+
+def test_the_models_see_regraded_scores_and_blooms_older_labels(quiz):
+    older = {"Recall": "Knowledge", "Understand": "Comprehension", "Apply": "Application"}
+    renamed = quiz.drop("time").with_columns(pl.col("cognitive_level").replace(older))
+
+    results = run_quiz(renamed, drop_items=["Q03"], sensitivity=False)
+
+    fit = results.tables["score_fit"].info
+    assert (fit["rows"], fit["references"]["cognitive_level"]) == (170 * 13, "Knowledge")
+    page = results.report(by=["rod_level"]).html()
+    assert "Application vs Knowledge items" in page and "The quiz was regraded" in page
+
+
 def test_earlier_imputations_are_kept(folder):
     imputed = read(folder, "responses").frame.filter(person="s001")
     assert run_quiz(imputed).tables["responses"].frame.equals(imputed)
@@ -103,9 +132,9 @@ def test_further_fits_take_fewer_copies_of_a_large_class_and_may_fail(folder, mo
 
     monkeypatch.setattr(sensitivity, "MAX_ROWS", 3000)
     with caplog.at_level(logging.WARNING):
-        tables, notes = sensitivity.Variants(read(folder, "responses").frame, False, 1000).fit(
-            fitter
-        )
+        tables, notes = sensitivity.Variants(
+            read(folder, "responses").frame, read(folder, "item_marks").frame, False, 1000
+        ).fit(fitter)
 
     assert {name: table.frame.height for name, table in tables.items()} == {
         "fit_without_ceiling": 170 * 13
@@ -118,5 +147,7 @@ def test_a_formula_of_ones_own_is_not_set_against_the_papers_model(quiz):
     def fitter(responses, **options):
         return Fit(responses, None, None, {"model": "score"})
 
-    tables, notes = sensitivity.Variants(quiz, False, 1000).fit(fitter, own_formula=True)
+    tables, notes = sensitivity.Variants(quiz, marks(quiz).items, False, 1000).fit(
+        fitter, own_formula=True
+    )
     assert list(tables) == ["fit_without_ceiling"] and "your formula" in notes[0]

@@ -26,6 +26,7 @@ def item_statistics(ledger: pl.DataFrame) -> pl.DataFrame:
         *("quiz", "item", "assessment", "pool"),
         max_score=pl.col("max_score").max(),
         scored=pl.col("counts").any(),
+        dropped=pl.col("dropped").any(),
         n=credit.count(),
         n_unanswered=(UNANSWERED | pl.col("missing")).sum(),
         easiness=credit.mean(),

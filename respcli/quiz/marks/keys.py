@@ -20,9 +20,9 @@ QUESTIONED, SUPPORTED, UNDECIDED = "questioned", "supported", "undecided"
 MIN_RESPONSES = 10
 #: With fewer responses an item, a third of wrong keys or more go unfound.
 _ENOUGH = 50
-#: A key is questioned once it alone makes the data this many times likelier if one of the quiz's
-#: keys is wrong than if none is: its Bayes factor is over this times the number of items.
-DOUBT = 2
+#: A key is questioned once its Bayes factor is over this times the number of items. That
+#: questions a correct key in under 5% of real classes; see benchmarks/wrong_keys.py.
+DOUBT = 1.5
 #: A key is supported once the data are this many times likelier if it is right.
 SUPPORT = 10
 #: The chance that any partial-credit item of a sound quiz is said to run against the rest.

@@ -197,11 +197,12 @@ def describe(analysis: Analysis) -> None:
     if analysis.rules.regrade and present(analysis.sittings, "mark_before"):
         change = analysis.sittings["mark"] - analysis.sittings["mark_before"]
         log.info("%s rose and %d fell.", count(int((change > 0).sum()), "mark"), (change < 0).sum())
-    if len(odd := analysis.items.filter(pl.col("n_against_key") > 0)["item"]):
+    items = analysis.items.filter(~pl.col("dropped"))
+    if len(odd := items.filter(pl.col("n_against_key") > 0)["item"]):
         log.warning("the key contradicts the scores of %s; --key regrades by it.", listing(odd))
-    if len(doubtful := analysis.items.filter(key_check=QUESTIONED)["item"]):
+    if len(doubtful := items.filter(key_check=QUESTIONED)["item"]):
         log.warning("check the key of %s; --key or --drop-item regrades.", listing(doubtful))
-    elif too_few_for_keys(analysis.items):
+    elif too_few_for_keys(items):
         log.info("The class is too small to tell whether every key is right.")
     if len(uneven := analysis.pools.filter("differ")["pool"]):
         log.warning("variants of one question differ in easiness: %s.", listing(uneven))

@@ -1,7 +1,7 @@
 """What an instructor should look at. Each rule returns a sentence for each item it picks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,8 @@ from respcli.tables.responses import BLOOM_RANKS
 from respcli.wording import count
 
 VERY_EASY, VERY_HARD = 0.95, 0.30
+#: Which rows of a table of items are near the ceiling.
+IS_VERY_EASY = (pl.col("easiness") >= VERY_EASY) & (pl.col("n") >= MIN_RESPONSES)
 #: How far an item must lie from the others of its level: in easiness, in time, and in
 #: standard errors.
 EASINESS_GAP, TIME_FACTOR, CLEAR = 0.20, 1.5, 3.0
@@ -25,7 +27,7 @@ BEHIND, LEAST_GAP, MOST_GAP = 1.5, 0.10, 0.25
 
 def very_easy(quiz: Quiz) -> dict[str, str]:
     """Return the near-ceiling items, which say almost nothing about who knows more."""
-    return _by_easiness(quiz, pl.col("easiness") >= VERY_EASY)
+    return _by_easiness(quiz, IS_VERY_EASY)
 
 
 def very_hard(quiz: Quiz) -> dict[str, str]:
@@ -180,7 +182,8 @@ Found = dict[ItemCheck, dict[str, str]]
 
 
 def item_findings(quiz: Quiz) -> Found:
-    """Return what each check that the table allows has picked."""
+    """Return what each check that the table allows has picked; dropped items are past it."""
+    quiz = replace(quiz, items=quiz.items.filter(~pl.col("dropped")))
     return {check: check.rule(quiz) for check in ITEM_CHECKS if quiz.has(check.needs)}
 
 

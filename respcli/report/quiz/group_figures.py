@@ -146,7 +146,7 @@ def _students(
     ids = ("label", "sitting", "person")
 
     orders = rows.filter(kept).drop_nulls(["step", "rod"]).select(*ids, "step", "place")
-    lines = layer(None, "line", style, **student_figures.order_axes(7), **shared)
+    lines = layer(None, "line", style, **student_figures.order_axes(quiz, 7), **shared)
     yield "order-together", "Response orders", caption, orders, [lines]
     if paths.height:
         axes = student_figures.mark_axes(paths, ticks=7)

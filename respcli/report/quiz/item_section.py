@@ -49,7 +49,7 @@ def item_cards(quiz: Quiz, found: Found) -> list[Finding]:
 
 def _unchecked_keys(quiz: Quiz) -> list[Finding]:
     """Return a card if the data cannot vouch for every key."""
-    items = quiz.items.drop_nulls("key_check")
+    items = quiz.items.filter(~pl.col("dropped")).drop_nulls("key_check")
     undecided = items.filter(key_check=UNDECIDED).height
     usual = items.select(pl.col("n").median()).item()
     hint = "" if quiz.has("answer") else " Exporting the answers chosen makes the check sharper."

@@ -5,6 +5,7 @@ from dataclasses import replace
 import polars as pl
 
 from respcli.quiz.marks.keys import MIN_RESPONSES, SUPPORTED, UNDECIDED
+from respcli.report import formats
 from respcli.report.figure import (
     BLUE,
     GREY,
@@ -47,10 +48,10 @@ def student_records(quiz: Quiz, behind: pl.DataFrame, paths: pl.DataFrame, chose
     students = quiz.students.join(signs, on="person", how="left", maintain_order="left")
     each = " a quiz" if quiz.is_term else " in all"
     tiles = [
-        Field("average mark" if quiz.is_term else "mark", "mark", percent),
+        Field("average mark" if quiz.is_term else "mark", "mark", formats.mark),
         Field("points", "points", points),
         Field("points available", "points_available", lambda most: points(most or None)),
-        Field("before regrading", "mark_before", percent),
+        Field("before regrading", "mark_before", formats.mark),
         Field("class average, same items", "class_mark", percent),
         Field("percentage points from the draw", "draw_effect", signed),
         Field("percentage points gained on the class, a quiz", "trend", signed),
@@ -67,7 +68,7 @@ def student_records(quiz: Quiz, behind: pl.DataFrame, paths: pl.DataFrame, chose
             Field("Quiz", "name"),
             Field("Points", "points", points),
             Field("Of", "points_available", points),
-            Field("Mark", "mark", percent),
+            Field("Mark", "mark", formats.mark),
             Field("Class average", "class_mark", percent),
             Field("Time", "total_time", duration),
             Field("ROD", "rod", whole),
@@ -132,7 +133,7 @@ def _student_figures(quiz: Quiz, paths: pl.DataFrame) -> list[Figure]:
         )
     if quiz.has("rod", "step"):
         caption = "A straight diagonal is the order shown."
-        spec = chart(200, *student_figures.own_order())
+        spec = chart(200, *student_figures.own_order(quiz))
         figures.append(
             Figure(
                 "own-order", "Response order", caption, spec, {}, needs=student_figures.NEEDS_ORDER

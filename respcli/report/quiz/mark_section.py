@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from respcli.report import formats
 from respcli.report.blocks import MAX_ROWS, Block, Cell, Finding, Grid, Heading, Link, Section, refs
 from respcli.report.figure import (
     BLUE,
@@ -144,6 +145,8 @@ def _precision(quiz: Quiz) -> list[Block]:
         )
         doubt = "" if several else f": here {100 * error:.1f} percentage points"
         note += f"{doubt}."
+        if (quizzes["alpha"] < 0).any():
+            note += " An alpha below 0 means that the items did not pull together."
     table = Grid.of(
         [
             ("Quiz", "l", quiz.quiz_names.to_list() if several else [""]),
@@ -176,7 +179,7 @@ def _behind(quiz: Quiz, behind: pl.DataFrame, mastery: float) -> Grid:
         [
             ("Student", "l", students_linked(behind["person"])),
             ("Points", "r", [""] * behind.height if quiz.is_term else _points(behind)),
-            ("Mark", "r", [*map(percent, behind["mark"])]),
+            ("Mark", "r", [*map(formats.mark, behind["mark"])]),
             ("Typical student, same items", "r", [*map(percent, behind["typical_mark"])]),
             (
                 "Time a quiz" if quiz.is_term else "Time in all",
@@ -199,8 +202,8 @@ def _everyone(quiz: Quiz) -> Grid:
             ("Student", "l", students_linked(students["person"])),
             ("Quiz", "l", quizzes.to_list() if quizzes.n_unique() > 1 else [""] * len(quizzes)),
             ("Points", "r", _points(students)),
-            ("Mark", "r", [*map(percent, students["mark"])]),
-            ("Before regrading", "r", [*map(percent, students["mark_before"])]),
+            ("Mark", "r", [*map(formats.mark, students["mark"])]),
+            ("Before regrading", "r", [*map(formats.mark, students["mark_before"])]),
             ("Luck of the draw", "r", [*map(signed, students["draw_effect"])]),
             ("Unanswered", "r", [whole(each or None) for each in students["n_unanswered"]]),
             ("Not yet marked", "r", [whole(each or None) for each in students["n_unmarked"]]),

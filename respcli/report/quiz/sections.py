@@ -8,6 +8,7 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.quiz.marks import marking
+from respcli.quiz.rod import ROD_COLUMNS
 from respcli.report.blocks import Block, Bullets, Notice, Section, Text, Tiles
 from respcli.report.formats import duration, number, percent, whole
 from respcli.report.inputs import Inputs
@@ -26,7 +27,7 @@ from respcli.report.quiz.workbook import workbook
 from respcli.tables.ids import as_ids
 from respcli.tables.kinds.facts import from_info
 from respcli.tables.kinds.marks import MarksFacts, Rules
-from respcli.tables.responses import require_groups
+from respcli.tables.responses import as_recorded, require_groups
 from respcli.tables.table import Table
 from respcli.wording import count
 
@@ -80,7 +81,7 @@ def check_options(
         if by or persons:
             raise InputError(f"--{'by' if by else 'person'} needs the responses. Add their table.")
         return
-    require_groups(responses, by)
+    require_groups(as_recorded(responses.clear()), [name for name in by if name not in ROD_COLUMNS])
     if len(set(persons)) > 1:
         raise InputError("a quiz's figures highlight one student. Give --person once.")
     if persons and "person" in responses.columns and persons[0] not in as_ids(responses["person"]):

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from respcli.report import formats
 from respcli.report.figure import (
     BLUE,
     FAINT,
@@ -111,7 +112,7 @@ def _numbered(rows: pl.DataFrame, sittings: pl.DataFrame, *fields: str) -> dict[
         "person",
         "label",
         rod=pl.Series(map(whole, sittings["rod"]), dtype=pl.String),
-        mark=pl.Series(map(percent, sittings["mark"]), dtype=pl.String),
+        mark=pl.Series(map(formats.mark, sittings["mark"]), dtype=pl.String),
         total=pl.Series(map(duration, sittings["total_time"]), dtype=pl.String),
         group=_GROUP,
     ).with_row_index("line")
@@ -228,20 +229,20 @@ def _panels(quiz: Quiz, panels: int, in_row: int, width: int, label: str) -> Spe
     )
 
 
-def order_axes(ticks: int = 15) -> dict[str, Spec]:
+def order_axes(quiz: Quiz, ticks: int = 15) -> dict[str, Spec]:
     """Return the channels of a plot of response order."""
     whole_numbers = {"tickMinStep": 1, "format": "d", "tickCount": ticks, "labelOverlap": True}
-    span = {"zero": False, "nice": False, "padding": 8}
+    span = {"domain": [1, quiz.responses["place"].max()], "nice": False, "padding": 8}
     return {
         "x": quantity("step", "Answered first, second, third…", span, **whole_numbers),
         "y": quantity("place", "Position in the quiz", span, **whole_numbers),
     }
 
 
-def own_order() -> list[Spec]:
+def own_order(quiz: Quiz) -> list[Spec]:
     """Return the layers of the highlighted student's response order."""
     hover = tooltip(item="Item", place="Position", step="Answered as number")
-    return _own(VERMILION, _ORDERED, hover, "step", **order_axes())
+    return _own(VERMILION, _ORDERED, hover, "step", **order_axes(quiz))
 
 
 def order_together(quiz: Quiz, sittings: pl.DataFrame, chosen: str) -> Figure:
@@ -255,7 +256,7 @@ def order_together(quiz: Quiz, sittings: pl.DataFrame, chosen: str) -> Figure:
         "Each line is a student, and the highlighted one is orange. Those who kept to the order "
         "shown share the diagonal. After Liu et al. (2021), Figure 3B.",
     )
-    spec = chart(380, _crowd(quiz, style, **order_axes()), *own_order())
+    spec = chart(380, _crowd(quiz, style, **order_axes(quiz)), *own_order(quiz))
     return _following(quiz, chosen, words, spec, data)
 
 

@@ -12,7 +12,7 @@ from respcli.report.blocks import Ref
 from respcli.report.labels import with_assessment
 from respcli.tables.ids import as_ids, index_of, natural_order
 from respcli.tables.kinds.marks import Rules
-from respcli.tables.responses import BLOOM_RANKS, as_recorded, conform, present
+from respcli.tables.responses import BLOOM_RANKS, as_recorded, conform, present, require_groups
 from respcli.tables.text import as_text
 
 NO_LEVEL = "No level"
@@ -79,6 +79,7 @@ def summarise(responses: pl.DataFrame, by: Sequence[str] = (), rules: Rules | No
     responses = first_copy(responses)
     if present(responses, "order", "timestamp") and "rod" not in responses.columns:
         responses = add_rod(responses)
+    require_groups(responses, by)
     analysis = analyse(responses, rules or Rules())
     when = present(responses, "order", "timestamp")
     carried = responses.select(
@@ -132,7 +133,6 @@ def _items(items: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         "question",
         level=pl.col("level").drop_nulls().first(),
         shown=pl.len(),
-        dropped=pl.col("dropped").any(),
         # The standard error of a normal sample's median is 1.25 times its mean's.
         log_time_se=1.25 * time.log().std() / time.count().sqrt(),
         replaced=(

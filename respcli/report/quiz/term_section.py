@@ -6,6 +6,7 @@ import polars as pl
 
 from respcli.quiz.marks.grouped import one_row_each
 from respcli.quiz.marks.term import FALLING, FALSE_TREND, MIN_QUIZZES, RISING
+from respcli.report import formats
 from respcli.report.blocks import MAX_ROWS, Cell, Finding, Grid, Link, Section, refs
 from respcli.report.figure import BLUE, INK, Figure, chart, layer, share_axis, tooltip
 from respcli.report.formats import percent, signed, whole
@@ -41,7 +42,8 @@ def term_cards(quiz: Quiz) -> list[Finding]:
         trends = f"A trend needs {MIN_QUIZZES} quizzes."
     elif students["direction"].count():
         trends = (
-            f"Trends are against the class; chance gives 1 student in {1 / FALSE_TREND:.0f} one."
+            f"Trends are measured against the class; {percent(FALSE_TREND)} of steady students "
+            "show one by chance."
         )
     else:
         trends = "Nobody's marks clearly fall or rise against the class's."
@@ -75,7 +77,7 @@ def term_section(quiz: Quiz, chosen: str) -> Section:
     students, names = quiz.students.head(MAX_ROWS), quiz.quiz_names
     shown = range(len(names))[-MAX_COLUMNS:]
     columns = [
-        (names[place], "r", [percent(mark) or "–" for mark in marks.head(MAX_ROWS)])
+        (names[place], "r", [formats.mark(mark) or "–" for mark in marks.head(MAX_ROWS)])
         for place, marks in zip(shown, marks_by_quiz(quiz, shown), strict=True)
     ]
     trends = [
@@ -86,8 +88,8 @@ def term_section(quiz: Quiz, chosen: str) -> Section:
         [
             ("Student", "l", students_linked(students["person"])),
             *columns,
-            ("Average mark", "r", [*map(percent, students["mark"])]),
-            ("Before regrading", "r", [*map(percent, students["mark_before"])]),
+            ("Average mark", "r", [*map(formats.mark, students["mark"])]),
+            ("Before regrading", "r", [*map(formats.mark, students["mark_before"])]),
             ("Trend", "r", trends),
             ("Missed", "r", [whole(each or None) for each in students["n_missed"]]),
         ],

@@ -62,7 +62,7 @@ ITEM_MARKS = Kind(
     "item_marks",
     columns("item assessment pool", TEXT)
     | columns("max_score", NUMBER)
-    | columns("scored", YES_NO)
+    | columns("scored dropped", YES_NO)
     | columns("n n_unanswered", WHOLE)
     | columns("easiness easiness_se item_rest", NUMBER)
     | columns("key_check likely_key", TEXT)
