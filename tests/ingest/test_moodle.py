@@ -52,8 +52,9 @@ def test_question_numbers_are_free_text_and_subtotals_are_no_questions(read, sai
 
 def test_totals_are_checked_but_for_rounding(read, chosen):
     header = "Grade/1.00,Q. 1 /0.33,Q. 2 /0.33,Q. 3 /0.33"
-    read(download(header, ("a", 1, "1.00,0.33,0.33,0.33")))
-    assert not chosen
+    frame = read(download(header, ("a", 1, "0.67,0.33,0.00,0.33")))
+    assert frame["score"].to_list() == [1, 0, 1] and frame["max_score"].sum() == pytest.approx(1)
+    assert "scaled to 1" in chosen.pop() and not chosen
     read(download(header.rpartition(",")[0], ("a", 1, "1.00,0.33,0.33")))
     assert "worth 0.66 points" in chosen[0] and "1 attempt do not add up" in chosen[1]
 

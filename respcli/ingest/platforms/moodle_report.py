@@ -1,6 +1,7 @@
 """Moodle's Grades and Responses downloads, which hold no item times and no order."""
 
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -177,12 +178,11 @@ def _responses(download: Download, attempts: pl.DataFrame, options: Options) -> 
     if words:
         written = listing(f'"{word[:40]}"' for word in sorted(set(words)))
         choices.note(f"No mark yet for {count(len(words), 'response')}.", f"Moodle has {written}.")
-    if header.marks:
-        _check_sums(frame, header)
-    return frame
+    return _in_step_with_totals(frame, header) if header.marks else frame
 
 
-def _check_sums(frame: pl.DataFrame, header: Header) -> None:
+def _in_step_with_totals(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """Check the marks against the totals, and undo what rounding did to the quiz's maximum."""
     (most, slack), questions = maximum(header.total), list(map(maximum, header.marks.values()))
     slack += sum(rounding for _, rounding in questions)
     if abs((worth := sum(each for each, _ in questions)) - most) > slack + 1e-9:
@@ -191,8 +191,13 @@ def _check_sums(frame: pl.DataFrame, header: Header) -> None:
             f"{most:g}.",
             "Check that no column was removed or renamed.",
         )
+    elif worth and not math.isclose(worth, most):
+        sentence = f"Moodle's rounded maxima add up to {worth:g}; points were scaled to {most:g}."
+        choices.note(sentence, level=logging.INFO)
+        frame = frame.with_columns(pl.col("score", "max_score") * (most / worth))
     sums = frame.group_by(FILE, ROW).agg(pl.col("stated").first(), summed=pl.col("score").sum())
     check_totals(sums, slack, "Download the report again, and do not edit it.")
+    return frame
 
 
 _Quiz = tuple[Download, pl.DataFrame]
