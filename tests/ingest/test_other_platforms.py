@@ -150,6 +150,12 @@ def test_qti_folders_tell_deliveries_apart(tmp_path, names, assessments):
     assert "assessment" not in ingest(tmp_path / "a.zip", col={"assessment": ""}).columns
 
 
+def test_an_exports_bad_number_gets_no_advice_about_options_that_come_too_late(read):
+    for contents in (qti(qti_item("a", score="high")), "id,5: A?,1.0\n1,x,high\n"):
+        with pytest.raises(InputError, match='"high" is not a .* export the file again.$'):
+            read(contents)
+
+
 def statements(*answers):
     """Each answer is its stamp, its duration and perhaps a score."""
     return json.dumps(

@@ -31,12 +31,14 @@ class Rows:
 
     ``labels`` gives each role's name or pattern in the source. ``sittings`` says that
     repeated attempts are whole sittings, and ``wide`` that the rows are a wide table's cells.
+    ``in_export`` says that a platform's reader has them, before ``--na`` and ``--col`` apply.
     """
 
     frame: pl.DataFrame
     labels: Mapping[str, str] = field(default_factory=dict)
     sittings: bool = False
     wide: bool = False
+    in_export: bool = False
 
     @contextmanager
     def reading(self, name: str) -> Iterator[pl.Series]:
@@ -51,8 +53,10 @@ class Rows:
             label = self.labels.get(role, role).replace("{item}", str(first.get("item")))
             value = "" if first[name] is None else f' "{str(first[name])[:60]}"'
             others = f" ({count(int(found.sum()), 'such value')} in all)" if found.sum() > 1 else ""
+            futile = self.in_export and "--na " in bad.remedy
+            remedy = "Correct it, or export the file again." if futile else bad.remedy
             raise InputError(
-                f'{place(first)}, column "{label}":{value} {bad.problem}{others}. {bad.remedy}'
+                f'{place(first)}, column "{label}":{value} {bad.problem}{others}. {remedy}'
             ) from None
 
 

@@ -69,12 +69,12 @@ def parsed(
     ``labels`` lists the other fields, each with the platform's own name for it.
     """
     frame = pl.DataFrame(records, dict.fromkeys([FILE, *labels], pl.String), orient="row")
-    return parse_roles(Rows(frame, labels), options)
+    return parse_roles(Rows(frame, labels, in_export=True), options)
 
 
 def numbers_in(table: pl.DataFrame, name: str, options: Options, role: str = "score") -> pl.Series:
     """Return a column of numbers, or say where a value is not one."""
-    with Rows(table).reading(name) as column:
+    with Rows(table, in_export=True).reading(name) as column:
         return to_numbers(column, options.decimal, role)
 
 

@@ -108,7 +108,7 @@ def _typed(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
             "Use the query in docs/platforms.md, which fetches maxmark.",
         )
     own = table.select(FILE, ROW).with_columns(table[n].alias(name) for name, n in labels.items())
-    rows, typed = Rows(own, labels), []
+    rows, typed = Rows(own, labels, in_export=True), []
     for name in labels:
         with rows.reading(name) as column:
             if name in ("person", "item", "assessment"):
