@@ -30,6 +30,13 @@ def test_intervals_cover_the_truth_over_simulated_quizzes():
     assert abs(hits.mean() - 0.95) < 3 * np.sqrt(2 * 0.95 * 0.05 / len(hits))
 
 
+def test_intervals_cover_and_widen_when_most_times_are_missing():
+    few = pl.concat(covered(seed, 5, "forest", 0.9, ["time"]) for seed in range(8))
+    assert few["covered"].mean() > 0.95 - 3 * np.sqrt(2 * 0.95 * 0.05 / few.height)
+    widths = few.group_by("term", maintain_order=True).agg(pl.mean("width"))["width"]
+    assert (widths > covered(0, 1, "pmm", 0.0, ["time"])["width"]).all()
+
+
 def test_the_summary_describes_the_draws(pooled):
     info, terms = pooled.info, pooled.summary["term"].to_list()
     assert pooled.draws.columns == ["imputation", "chain", "draw", *terms]
@@ -38,7 +45,7 @@ def test_the_summary_describes_the_draws(pooled):
     )
     draws = pooled.draws[terms].to_numpy()
     within = [diagnostics.r_hat(copy) for copy in draws.reshape(3, 3, info["draws"], -1)]
-    assert pooled.summary["r_hat"].to_numpy() == pytest.approx(np.max(within, axis=0))
+    assert pooled.summary["r_hat"].to_numpy() == pytest.approx(np.max(within, axis=0), abs=1e-4)
     assert pooled.summary["r_hat"].max() <= 1.01
     assert pooled.summary["ess_bulk"].min() >= 1000
     assert pooled.summary["upper"].to_numpy() == pytest.approx(np.quantile(draws, 0.975, axis=0))
@@ -66,7 +73,8 @@ def test_predictive_checks_pass_the_true_model_and_catch_outliers(pooled, quiz):
 def test_copies_that_disagree_widen_the_interval_but_not_r_hat(completed):
     slower = completed.with_columns(pl.col("imputation") + 1, time=pl.col("time") * np.e**2)
     intercept = row(fit_time(pl.concat([completed, slower]), covariates=COVARIATES), "Intercept")
-    assert intercept["sd"] == pytest.approx(1, abs=0.05)
+    # Rubin's interval for two estimates 2 apart: t with 1 degree of freedom, and variance 3.
+    assert intercept["sd"] == pytest.approx(np.sqrt(3) * 12.706 / 1.96, rel=0.05)
     assert intercept["r_hat"] <= 1.01
 
 

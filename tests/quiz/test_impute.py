@@ -54,6 +54,31 @@ def test_imputed_times_relate_to_everything_as_true_ones_do(method):
 
 
 @both_methods
+def test_copies_differ_by_as_much_as_the_observed_times_leave_unknown(method):
+    """With 80% hidden, the copies' estimates must spread as generalised least squares says."""
+    rng = np.random.default_rng(6)
+    person, item = np.divmod(np.arange(300 * 10), 10)
+    group, seen = person % 2, rng.random(len(person)) < 0.2
+    log_time = 3 + 0.3 * group + rng.normal(0, 0.5, 300)[person] + rng.gumbel(0, 0.4, len(person))
+    table = pl.DataFrame({"person": person, "item": item, "group": group, "answer": "A"})
+    table = table.with_columns(
+        time=pl.Series(np.where(seen, np.exp(log_time), np.nan)).fill_nan(None)
+    )
+    copies = impute(table, m=60, method=method, cutoff="1d")
+    drawn = np.log(copies["time"].to_numpy()).reshape(60, 300, 10)
+    in_group = copies["group"].to_numpy()[: len(person) : 10] == 1
+    gaps = drawn[:, in_group].mean(axis=(1, 2)) - drawn[:, ~in_group].mean(axis=(1, 2))
+    error = 0.4**2 * np.pi**2 / 6
+    sizes = np.bincount(person, seen)
+    observed, complete = 4 / np.sum(sizes / (0.25 * sizes + error)), 4 * (0.25 + error / 10) / 300
+    # Each copy's forest adds noise of its own, which errs on the side of wide intervals.
+    assert 0.55 < gaps.var(ddof=1) / (observed - complete) < {"pmm": 1.8, "forest": 3}[method]
+    within = drawn.var(axis=2, ddof=1).mean()
+    assert within == pytest.approx(error, rel=0.25)
+    assert drawn.mean(axis=2).var(axis=1).mean() - within / 10 == pytest.approx(0.27, rel=0.3)
+
+
+@both_methods
 def test_row_order_does_not_matter_and_the_seed_does(quiz, method):
     first = impute(quiz, m=2, method=method)
     assert impute(quiz.sample(fraction=1, shuffle=True, seed=1), m=2, method=method).equals(first)

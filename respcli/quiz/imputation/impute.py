@@ -10,8 +10,9 @@ from scipy.special import bdtrc
 
 from respcli.durations import parse_duration
 from respcli.errors import InputError
-from respcli.quiz.imputation.donors import CANDIDATES, Donors, Method, orthonormal
+from respcli.quiz.imputation.donors import CANDIDATES, Method, covariate_donors, orthonormal
 from respcli.quiz.imputation.predictors import Evidence, codes_of, covariates_of, is_usable, numbers
+from respcli.quiz.imputation.times import time_donors
 from respcli.settings import DEFAULT_SEED
 from respcli.tables.ids import encode, unnamed
 from respcli.tables.responses import as_recorded, conform, present, require
@@ -71,8 +72,9 @@ def impute(
     sources = np.tile(np.arange(responses.height), (len(completed), 1))
     if wanted.any():
         covariates = {*covariates_of(responses, evidence.sitting), *covariates_of(responses, item)}
-        donors = Donors(log_time, evidence.for_times(sorted({*covariates, *auxiliary})))
-        sources[:, wanted] = np.array(donors.draw(method, m, rng))[:, wanted[donors.missing]]
+        predictors, groups = evidence.for_times(sorted({*covariates, *auxiliary}))
+        missing = np.flatnonzero(wanted)
+        sources[:, missing] = time_donors(log_time, predictors, groups, missing, method, m, rng)
         log.info(
             "Imputed %s above %s and %s, %.2f%% of responses, in %s.",
             count(int(outlying.sum()), "time"),
@@ -198,9 +200,8 @@ def _fill(
     column: pl.Series, predictors: np.ndarray, method: Method, rng: np.random.Generator
 ) -> pl.Series:
     target = numbers(column) if column.dtype.is_numeric() else _quantified(column, predictors)
-    donors = Donors(target, predictors)
     source = np.arange(len(column))
-    source[donors.missing] = donors.draw(method, 1, rng)[0]
+    source[np.isnan(target)] = covariate_donors(target, predictors, method, rng)
     return column.gather(source)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from respcli.tables.ids import encode, unnamed
 from respcli.tables.responses import DERIVED, ROLES, present
 
-#: A text column with more levels than this predicts through its levels' mean time.
+#: A text column with more levels than this gets no column for each.
 MAX_DUMMIES = 12
 _FOLDS = 10
 
@@ -90,29 +90,28 @@ class Evidence:
         self.person = codes_of(responses, "person")
         self.sitting = codes_of(responses, "person", "assessment")
         self.item = codes_of(responses, "assessment", "item")
-        # Leaving out just one row would let a tree read that row's time off the item's mean.
-        self.item_time = mean_of_others(log_time, self.item, self.sitting)
-        self.time_residual = log_time - self.item_time
+        self.time_residual = log_time - mean_of_others(log_time, self.item, self.sitting)
         self.score_residual = np.zeros(responses.height)
         if present(responses, "score"):
             score = numbers(responses["score"])
             self.score_residual = score - mean_of_others(score, self.item, self.sitting)
 
-    def for_times(self, covariates: Sequence[str]) -> np.ndarray:
-        """Return the predictors of each response's log time."""
+    def for_times(self, covariates: Sequence[str]) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Return the predictors of each response's log time, and the groups that have effects."""
         responses, score = self.responses, _filled(self.score_residual)
-        columns = [self.item_time]
-        for group in [self.person, *([self.sitting] if present(responses, "assessment") else [])]:
-            columns.append(mean_of_others(self.time_residual, group))
-            columns.append(mean_of_others(self.score_residual, group))
-        # The score model lets time matter differently at each level, so imputation must too.
-        levels = []
-        if present(responses, "cognitive_level"):
-            levels = as_predictors(responses["cognitive_level"], self.time_residual)
-        columns += [score, *levels, *(level * score for level in levels)]
-        for name in [*present(responses, "rod_std", "rod_level"), *covariates]:
-            columns += as_predictors(unnamed(responses[name]), self.time_residual)
-        return np.column_stack(columns)
+        takers = [self.person, *([self.sitting] if self.sitting.max() > self.person.max() else [])]
+        columns = [score, *(mean_of_others(self.score_residual, group) for group in takers)]
+        groups = [self.item, *takers]
+        roles = present(responses, "cognitive_level", "position", "rod_std", "rod_level")
+        for name in dict.fromkeys([*roles, *covariates]):
+            column = unnamed(responses[name])
+            if not column.dtype.is_numeric() and column.n_unique() > MAX_DUMMIES:
+                groups.append(encode(column.cast(pl.String).fill_null(""))[0].astype(np.int64))
+                continue
+            own = as_predictors(column, self.time_residual)
+            # The score model lets time matter differently at each level, so imputation must too.
+            columns += own + [level * score for level in own if name == "cognitive_level"]
+        return np.column_stack(columns), sorted(groups, key=np.max)
 
     def for_covariate(self, unit: np.ndarray, known: Sequence[pl.Series]) -> np.ndarray:
         """Return predictors with one row a unit: its pace, its score and the ``known`` columns."""

@@ -13,7 +13,8 @@ from respcli.progress import working
 from respcli.quiz.mixed.checks import predictive_checks
 from respcli.quiz.mixed.defaults import LEVEL, LOG_TIME, Family, choose_model, parse_references
 from respcli.quiz.mixed.design import Design
-from respcli.quiz.mixed.parameters import DRAW_KEYS, names_of
+from respcli.quiz.mixed.parameters import DRAW_KEYS, bounded, names_of
+from respcli.quiz.mixed.pooling import pooled, stretched
 from respcli.quiz.mixed.runs import Run, Sampler, sample
 from respcli.quiz.mixed.sampler.chain import CHAINS
 from respcli.quiz.mixed.variables import Factor, Variables
@@ -159,7 +160,10 @@ def _fit(design: Design, info: dict[str, Any], sampler: Sampler, min_ess: int, s
     with working("Sampling"):
         runs = sample(design, sampler, min_ess, seed)
 
-    summary, (_, coefficients, residual_sd) = _summary(design, runs), runs[0].kept
+    draws = pooled(
+        np.array([np.concatenate(run.kept.parameters) for run in runs]), *bounded(design)
+    )
+    summary, (_, coefficients, residual_sd) = _summary(design, runs, draws), runs[0].kept
     checks = predictive_checks(
         design, np.concatenate(coefficients), residual_sd.ravel(), np.random.default_rng(seed)
     )
@@ -183,27 +187,25 @@ def _fit(design: Design, info: dict[str, Any], sampler: Sampler, min_ess: int, s
         count(info["divergences"], "divergence"),
         100 * info["acceptance"],
     )
-    return Fit(summary, _draws(design, runs), _effects(design, runs), info)
+    return Fit(summary, _draws(design, runs, draws), _effects(design, runs), info)
 
 
 def _intervals(draws: np.ndarray) -> dict[str, np.ndarray]:
     """Summarise each column of draws."""
-    lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
+    # Sorted rows are several times faster to take quantiles of than columns as they come.
+    ordered = np.sort(np.ascontiguousarray(draws.T))
+    lower, upper = np.quantile(ordered, [0.025, 0.975], axis=-1, overwrite_input=True)
     mean, sd = draws.mean(axis=0, dtype=float), draws.std(axis=0, ddof=1, dtype=float)
     return {"mean": mean, "sd": sd, "lower": lower.astype(float), "upper": upper.astype(float)}
 
 
-def _pooled(runs: list[Run]) -> np.ndarray:
-    return np.concatenate([chain for run in runs for chain in run.kept.parameters])
-
-
-def _summary(design: Design, runs: list[Run]) -> pl.DataFrame:
+def _summary(design: Design, runs: list[Run], draws: np.ndarray) -> pl.DataFrame:
     """Copies have different posteriors, so each is diagnosed alone: R-hat is the worst
     copy's, and effective sample sizes add up."""
     summary = pl.DataFrame(
         {
             "term": names_of(design),
-            **_intervals(_pooled(runs)),
+            **_intervals(draws),
             "r_hat": np.max([run.diagnosis.r_hat for run in runs], axis=0),
             "ess_bulk": np.sum([run.diagnosis.ess for run in runs], axis=0),
             "ess_tail": np.sum([diagnostics.ess_tail(run.kept.parameters) for run in runs], axis=0),
@@ -219,13 +221,13 @@ def _summary(design: Design, runs: list[Run]) -> pl.DataFrame:
     )
 
 
-def _draws(design: Design, runs: list[Run]) -> pl.DataFrame:
+def _draws(design: Design, runs: list[Run], draws: np.ndarray) -> pl.DataFrame:
     copy, chain, draw = np.indices(
         (len(runs), *runs[0].kept.parameters.shape[:2]), np.int32
     ).reshape(3, -1)
     keys = design.variables.imputations[copy], chain + 1, draw + 1
     names = [*DRAW_KEYS, *names_of(design)]
-    return pl.DataFrame(dict(zip(names, [*keys, *_pooled(runs).T], strict=True)))
+    return pl.DataFrame(dict(zip(names, [*keys, *draws.T], strict=True)))
 
 
 def _time_slopes(design: Design, draws: pl.DataFrame) -> list[TimeSlope]:
@@ -261,9 +263,8 @@ def _effects(design: Design, runs: list[Run]) -> pl.DataFrame:
         for number, (term, unit) in enumerate(zip(group.terms, group.units, strict=True)):
             start = block.start + number * block.slots
             own = slice(start, start + len(group.levels))
-            draws = np.concatenate(
-                [chain[:, own] for run in runs for chain in run.kept.coefficients]
-            )
+            copies = np.array([np.concatenate(run.kept.coefficients[..., own]) for run in runs])
+            draws = stretched(copies)
             figures = {name: x * design.unit / unit for name, x in _intervals(draws).items()}
             frames.append(
                 pl.DataFrame({"group": group.name, "level": group.levels, "term": term, **figures})

@@ -33,6 +33,15 @@ def names_of(design: Design) -> list[str]:
     return list(distinct)[len(DRAW_KEYS) :]
 
 
+def bounded(design: Design) -> tuple[np.ndarray, np.ndarray]:
+    """Mark, in the order of :func:`names_of`, the positive parameters and the correlations."""
+    kinds = "c" * len(design.names) + "+" * design.gaps
+    for terms in (len(group.terms) for group in design.groups):
+        kinds += "+" * terms + "r" * (terms * (terms - 1) // 2)
+    marks = np.array([*kinds, *"+" * (design.family == "time")])
+    return marks == "+", marks == "r"
+
+
 def reported(design: Design, draws: Draw) -> np.ndarray:
     """Return the draws with a last axis that follows :func:`names_of`."""
     columns = [design.coefficients(draws.coefficients), design.thresholds(draws.coefficients)]
