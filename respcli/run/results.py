@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from respcli.report.page import Report, build_report
-from respcli.tables.kinds.flags import FLAG_KINDS
+from respcli.tables.kinds.flags import FLAG_KINDS, open_flags
 from respcli.tables.result import Result
 from respcli.tables.table import Table
 
@@ -27,7 +27,7 @@ class Results(Result):
         if "persons" not in tables and "responses" not in tables:
             raise KeyError("responses or persons")
         judged = [table.frame for table in tables.values() if table.kind in FLAG_KINDS]
-        flagged = any(frame["flagged"].any() for frame in judged if "flagged" in frame.columns)
+        flagged = any(open_flags(frame).height for frame in judged if "flagged" in frame.columns)
         return cls(tables, any_flagged=flagged)
 
     def report(self, *others: Any, **options: Any) -> Report:

@@ -13,7 +13,7 @@ from respcli.exam.calibration.calibrate import calibrate_rt
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.screening.flag import flag
 from respcli.exam.screening.flags import Flags
-from respcli.exam.screening.honest.model import MIN_RESPONSES
+from respcli.exam.screening.honest.persons import MIN_RESPONSES
 from respcli.muting import muted
 from respcli.progress import working
 from respcli.settings import DEFAULT_SEED

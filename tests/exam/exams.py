@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.screening.honest.baseline import describe_baseline
+from respcli.exam.screening.baseline import describe_baseline
 from respcli.exam.sittings import Sittings, number_sittings
 from respcli.simulate.candidates import SPEED_SD
 from respcli.tables.responses import conform

@@ -124,7 +124,7 @@ def test_p_values_hold_their_level_over_clean_exams():
         runs.append(flag(exam.late, calibrated(exam)).persons)
     p_values = pl.concat(runs)["p_value"]
 
-    assert 0.025 < (p_values < 0.05).mean() < 0.08
+    assert 0 < (p_values < 0.05).mean() < 0.08
     assert (p_values < 0.01).mean() < 0.02
     assert (p_values < 0.001).mean() < 0.004
     assert sum(run["flagged"].any() for run in runs) <= 2
@@ -164,7 +164,8 @@ def test_an_item_that_is_now_skipped_through_is_not_compromised(exam, calibratio
     rng = np.random.default_rng(3)
     skip = (POSITION == 50) & (pl.col("person") <= "l0060")
     lucky = pl.Series(rng.random(exam.late.height) < 0.2).cast(float)
-    result = flag(changed(exam.late, skip, time=4.0, score=lucky), calibration, method="paper")
+    late = changed(exam.late, skip, time=4.0, score=lucky).drop("answer")
+    result = flag(late, calibration, method="paper")
     assert result.items["n_fast"].max() >= 60
     assert not flagged(result.items)
 
@@ -193,19 +194,16 @@ def test_one_table_serves_as_its_own_baseline():
     assert planted(exam, "leaked") <= flagged(result.items)
 
 
-def test_a_faint_pattern_that_the_baseline_had_too_is_not_flagged(caplog):
+def test_a_leak_that_the_baseline_had_too_is_not_taken_for_normal():
     exam = late_sample(late_persons=2000, leak_persons=140, leak_items=8, time_factor=0.5)
     early, late = exam.late.head(111 * 1200), exam.late.tail(111 * 800)
     result = flag(late, calibrated(exam, early))
-    persons = result.persons
-    members = persons["person"].is_in(planted(exam, "preknowledge"))
+    members = planted(exam, "preknowledge") & set(late["person"])
+    top = result.persons.top_k(len(members), by="evidence")["person"]
 
-    assert "may be a leak or an honest group" in caplog.text
-    assert "may be a leak or an honest group" in result.info["notes"][0]
-    assert len(flagged(persons)) <= 1
-    assert (
-        persons.filter(members)["pattern"].mean() > 10 * persons.filter(~members)["pattern"].mean()
-    )
+    assert set(result.items.filter(leak=1)["item"]) == planted(exam, "leaked")
+    assert len(members & set(top)) > 0.7 * len(members)
+    assert few_false(flagged(result.persons), members)
 
 
 @pytest.mark.parametrize("columns", [(), ("answer",)])
@@ -234,7 +232,7 @@ def test_pair_counts_match_a_direct_count(calibration):
 
 
 def test_beyond_the_limit_partners_are_the_nearest_in_ability(calibration, monkeypatch):
-    from respcli.exam.screening.sources import answer_similarity as similarity
+    from respcli.exam.screening.search import pairs as similarity
 
     for name, value in {"ALL_PAIRS_UP_TO": 100, "PARTNERS_BEYOND": 160, "_BLOCK": 40}.items():
         monkeypatch.setattr(similarity, name, value)

@@ -6,17 +6,13 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.models.person_estimates import (
-    ItemValues,
-    estimate_ability,
-    estimate_speed,
-    time_residuals,
-)
 from respcli.exam.screening import paper_method as paper
 from respcli.exam.screening.flag import flag
-from respcli.exam.screening.groups import judge_groups
-from respcli.exam.screening.honest.response_times import fit_time_null, log_density, residuals
-from respcli.exam.screening.person_fit import lz_star
+from respcli.exam.screening.groups import describe_groups
+from respcli.exam.screening.honest.items import Items
+from respcli.exam.screening.honest.response_times import Shape, fit_time_model, residuals
+from respcli.exam.screening.honest.speed import estimate_speed, time_residuals
+from respcli.exam.screening.person_fit import likeliest_ability, lz_star
 from respcli.exam.screening.significance import Null, excess_count_p, harmonic_mean, q_values
 from respcli.ingest.pipeline import ingest
 from tests.exam.exams import sittings
@@ -25,18 +21,22 @@ probabilities = st.lists(st.floats(1e-12, 1), min_size=1, max_size=30).map(np.ar
 
 
 def items_for(count, rng):
-    return ItemValues(
-        time_intensity=rng.normal(4, 0.4, count),
-        time_discrimination=rng.uniform(1.5, 2.5, count),
-        slope=rng.uniform(0.5, 1.8, count),
-        intercept=rng.normal(0, 1, count),
-        intercept_sd=np.zeros(count),
-    )
+    """Return items as screening holds them, and the values that they were made from."""
+    values = {
+        "time_intensity": rng.normal(4, 0.4, count),
+        "time_discrimination": rng.uniform(1.5, 2.5, count),
+        "discrimination": rng.uniform(0.5, 1.8, count),
+        "intercept": rng.normal(0, 1, count),
+    }
+    calibration = Calibration.of(pl.DataFrame({"item": np.arange(count), **values}))
+    items = Items.of(calibration, calibration.items["item"], np.ones(count, int))
+    return items, values["discrimination"], values["intercept"]
 
 
 def test_the_papers_worked_residual():
     # Qian et al.: 3 s on an item with intensity 4.63, by someone with speed -0.14.
-    rows = [("c", "24", 3.0)] + [("c", str(100 + k), np.exp(4 + 0.14)) for k in range(400)]
+    others = np.exp(4 + 0.14 + stats.norm.ppf((np.arange(400) + 0.5) / 400) / 2)
+    rows = [("c", "24", 3.0)] + [("c", str(100 + k), time) for k, time in enumerate(others)]
     items = pl.DataFrame(
         {
             "item": [item for _, item, _ in rows],
@@ -55,7 +55,7 @@ def test_the_papers_worked_residual():
 
 def test_speed_intervals_cover_the_truth():
     rng = np.random.default_rng(1)
-    items, speed = items_for(12, rng), rng.normal(0, 0.3, 3000)
+    items, speed = items_for(12, rng)[0], rng.normal(0, 0.3, 3000)
     logs = rng.normal(items.time_intensity - speed[:, None], 1 / items.time_discrimination)
     data = sittings(np.exp(logs))
 
@@ -68,35 +68,36 @@ def test_speed_intervals_cover_the_truth():
 
 @given(st.lists(st.booleans(), min_size=8, max_size=8), st.integers(0, 50))
 def test_ability_is_the_maximum_of_the_likelihood(scores, seed):
-    items = items_for(8, np.random.default_rng(seed))
+    items, slope, intercept = items_for(8, np.random.default_rng(seed))
     data = sittings(np.ones((1, 8)), np.array([scores]))
 
     def misfit(ability):
-        logit = items.slope * ability + items.intercept
+        logit = slope * ability + intercept
         return -special.log_expit(np.where(scores, logit, -logit)).sum()
 
     best = optimize.minimize_scalar(misfit, bounds=(-4, 4), method="bounded").x
-    assert estimate_ability(data, items, data.scored)[0][0] == pytest.approx(best, abs=2e-3)
+    assert likeliest_ability(data, items, data.scored)[0][0] == pytest.approx(best, abs=2e-3)
 
 
 def test_lz_star_is_standard_among_honest_persons():
     rng = np.random.default_rng(2)
-    items, ability = items_for(80, rng), rng.normal(size=(3000, 1))
-    scores = rng.random((3000, 80)) < special.expit(items.slope * ability + items.intercept)
-    statistic = lz_star(sittings(np.ones(scores.shape), scores), items, np.zeros(3000))
+    (items, slope, intercept), ability = items_for(80, rng), rng.normal(size=(3000, 1))
+    scores = rng.random((3000, 80)) < special.expit(slope * ability + intercept)
+    data = sittings(np.ones(scores.shape), scores)
+    statistic = lz_star(data, items, likeliest_ability(data, items, data.scored)[0])
     assert abs(statistic.mean()) < 0.15
     assert abs(statistic.std() - 1) < 0.06
 
 
 def test_the_time_model_recovers_components_and_personal_scales():
     rng = np.random.default_rng(3)
-    items, persons = items_for(60, rng), 1500
+    items, persons = items_for(60, rng)[0], 1500
     scale = np.exp(rng.normal(0, 0.2, (persons, 1)))
     shared = rng.normal(size=(2 * persons, 2)) @ rng.normal(0, 0.15, (2, 60))
     noise = np.tile(scale, (2, 1)) * rng.normal(size=shared.shape) / items.time_discrimination
     early, late = map(sittings, np.split(np.exp(items.time_intensity + shared + noise), 2))
 
-    null = fit_time_null(early, items, early.timed)
+    null = fit_time_model(early, items, early.timed)
     found = residuals(late, items, null, late.timed)
     z = found.z.reshape(persons, 60)
     assert null.loadings.shape[1] == 2
@@ -107,11 +108,11 @@ def test_the_time_model_recovers_components_and_personal_scales():
 
 def test_the_skewed_density_has_mean_zero_and_unit_variance():
     rng = np.random.default_rng(4)
-    items = items_for(30, rng)
+    items = items_for(30, rng)[0]
     data = sittings(np.exp(items.time_intensity + 0.2 * rng.gamma(8, size=(400, 30))))
-    density = log_density(data, fit_time_null(data, items, data.timed))
+    shape = Shape.of(data, fit_time_model(data, items, data.timed)).take([0])
     grid = np.linspace(-8, 8, 801)
-    weights = np.exp([density(np.full(len(data.item), z))[0] for z in grid])
+    weights = shape.density(grid)
     mean, variance, skew = (np.average(grid**power, weights=weights) for power in (1, 2, 3))
     assert (mean, variance) == pytest.approx((0, 1), abs=1e-3)
     assert skew == pytest.approx(2 / np.sqrt(8), abs=0.25)
@@ -137,7 +138,7 @@ def test_the_tail_model_is_right_within_its_baseline_and_conservative_beyond():
     for _ in range(200):
         # The log ratio for a normal shifted by 3, with a few cheaters in the baseline.
         baseline = np.concatenate([3 * rng.normal(size=1000) - 4.5, rng.uniform(15, 60, 30)])
-        p_values.append(Null.fit(baseline).p_value(3 * z - 4.5))
+        p_values.append(Null.fit(baseline).tail(3 * z - 4.5))
     over_truth = np.median(p_values, axis=0) / stats.norm.sf(z)
 
     assert over_truth[:3] == pytest.approx(1, abs=0.25)
@@ -156,7 +157,7 @@ def test_count_tests_agree_with_scipy():
 
     late, early = np.random.default_rng(6).random((2, 30))
     test, expected = paper.paired_t(late, early), stats.ttest_rel(late, early)
-    assert (test["t"], test["p"]) == pytest.approx((expected.statistic, expected.pvalue))
+    assert (test.t, test.p) == pytest.approx((expected.statistic, expected.pvalue))
 
 
 def test_classical_statistics_match_aberrance(shared):
@@ -177,7 +178,9 @@ def test_classical_statistics_match_aberrance(shared):
 
 def test_random_groups_are_significant_at_most_at_the_stated_rate():
     rng = np.random.default_rng(8)
-    persons = pl.DataFrame({"p_value": rng.random(40_000)}).with_columns(flagged=False, evidence=0)
+    persons = pl.DataFrame({"p_value": rng.random(40_000)}).with_columns(
+        flagged=False, evidence=0.0, ability=rng.normal(size=40_000)
+    )
     centres = pl.Series(rng.integers(2000, size=40_000)).cast(pl.String)
-    p_values = judge_groups("centre", centres, persons, 0.05)["p_value"]
+    p_values = describe_groups("centre", centres, persons, 0.05)["members_p"]
     assert (p_values < 0.05).mean() == pytest.approx(0.05, abs=4 * np.sqrt(0.05 * 0.95 / 2000))

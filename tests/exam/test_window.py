@@ -102,11 +102,15 @@ def test_times_alone_find_a_leak_and_spare_guessers(exam):
         assert persons["ability"].null_count() == 300
 
 
-@given(st.integers(1, 4), st.integers(1, 14), st.floats(0, 0.9), st.integers(0, 99))
+@given(st.integers(1, 4), st.integers(7, 16), st.floats(0, 0.9), st.integers(0, 99))
 def test_any_small_sample_gives_valid_results(exam, calibration, persons, items, gaps, seed):
     late = exam.late.filter(f"l{persons:04}" >= PERSON, pl.col("position") <= items)
     shuffled = late.sample(fraction=1, shuffle=True, seed=seed).with_row_index()
     late = changed(shuffled, pl.col("index") < int(gaps * late.height), time=None)
+    if items < 10 or (persons == 1 and late["time"].count() < 10):
+        with pytest.raises(InputError, match="no candidate could be tested"):
+            flag(late, calibration)
+        return
     result = flag(late, calibration).persons
 
     assert result.height == persons
@@ -118,8 +122,12 @@ def test_any_small_sample_gives_valid_results(exam, calibration, persons, items,
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda late: late.with_columns(item="x" + pl.col("item")), {}, "no timed item in common"),
-        (lambda late: late.drop("time"), {}, 'no "time" column'),
+        (lambda late: late.with_columns(item="x" + pl.col("item")), {}, "only 0 of the responses"),
+        (lambda late: late.drop("time"), {"method": "paper"}, 'no "time" column'),
+        (lambda late: late.filter(pl.col("position") < 10), {}, "no candidate could be tested"),
+        (lambda late: late, {"pass_mark": 0.7}, "must be in points"),
+        (lambda late: late, {"pass_mark": 112}, "above the 111 points"),
+        (lambda late: late, {"retired": pl.DataFrame({"id": [1]})}, 'needs a column "item"'),
         (lambda late: late, {"by": ["school"]}, '"school" is not a column'),
         (lambda late: late, {"by": ["item"]}, "differs within a person"),
         (lambda late: late, {"compromised": ["nothing"]}, "names none"),

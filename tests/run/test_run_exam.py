@@ -42,7 +42,7 @@ def test_without_a_baseline_the_one_table_serves_and_the_report_says_so(exam):
 def test_a_late_table_that_flag_cannot_use_is_refused_before_calibrating(exam):
     uncalibratable = exam.early[:0]
     with pytest.raises(InputError, match='no "time" column'):
-        run_exam(exam.late.drop("time"), uncalibratable)
+        run_exam(exam.late.drop("time", "score"), uncalibratable)
     with pytest.raises(InputError, match='--by "school"'):
         run_exam(exam.late, uncalibratable, by=["school"])
     with pytest.raises(TypeError, match="fdrr"):

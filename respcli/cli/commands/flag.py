@@ -29,11 +29,29 @@ Compromised = Annotated[
 By = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Also judge groups, such as centres.")
 ]
+Fairness = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Count flags by a background column; accuses no group."),
+]
+PassMark = Annotated[
+    float | None,
+    typer.Option(metavar="N", help="Points needed to pass: adds who passed, and who would have."),
+]
+Retired = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Items already dealt with; they raise no exit 4."),
+]
+Reviewed = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Persons or groups already dealt with; they raise no exit 4."
+    ),
+]
 Window = Annotated[
     int, typer.Option(min=0, metavar="N", help="Candidates expected in the whole testing window.")
 ]
 FailOnFlag = Annotated[
-    bool, typer.Option("--fail-on-flag", help="Exit with 4 if anything is flagged.")
+    bool, typer.Option("--fail-on-flag", help="Exit with 4 if anything new is flagged.")
 ]
 
 
@@ -49,7 +67,11 @@ def flag(
     fdr: Fdr = 0.05,
     compromised: Compromised = None,
     by: By = None,
+    fairness: Fairness = None,
     window: Window = 0,
+    pass_mark: PassMark = None,
+    retired: Retired = None,
+    reviewed: Reviewed = None,
     items_out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="One row an item."), Use.TABLE_OUT
     ] = None,
@@ -61,7 +83,7 @@ def flag(
     ] = None,
     groups_out: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="One row a group; needs --by."),
+        typer.Option(metavar="FILE", help="One row a group; needs --by or --fairness."),
         Use.TABLE_OUT,
     ] = None,
     fail_on_flag: FailOnFlag = False,
@@ -76,21 +98,26 @@ def flag(
     """
     from respcli.exam.calibration.result import Calibration
     from respcli.exam.screening import flag as flagging
+    from respcli.exam.screening.summary import alarm
 
-    if groups_out and not by:
-        raise InputError("--groups-out needs --by COLUMN, such as --by centre.")
+    if groups_out and not (by or fairness):
+        raise InputError("--groups-out needs --by or --fairness, such as --by centre.")
     responses = stage.read(source, "responses").frame
     calibrated = stage.read(calibration, "calibration", "calibration")
     result = flagging.flag(
         responses,
-        Calibration(calibrated.frame, calibrated.info),
+        Calibration.of(calibrated),
         history=[stage.read(path, "responses", "history").frame for path in history or ()],
         method=method,
         threshold=threshold,
         fdr=fdr,
         compromised=stage.read_export(compromised, "compromised"),
         by=by or (),
+        fairness=fairness or (),
         window=window,
+        pass_mark=pass_mark,
+        retired=stage.read_export(retired, "retired"),
+        reviewed=stage.read_export(reviewed, "reviewed"),
     )
     further = {
         items_out: stage.table("items", result.items, result.info),
@@ -100,4 +127,5 @@ def flag(
     }
     stage.write(output, stage.table("persons", result.persons, result.info), further)
     if fail_on_flag and result.any_flagged:
+        alarm(result.persons, result.items, result.groups)
         raise typer.Exit(EXIT_FLAGGED)

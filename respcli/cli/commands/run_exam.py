@@ -13,6 +13,8 @@ from respcli.cli.options import Source
 from respcli.cli.stage import Stage
 from respcli.errors import EXIT_FLAGGED
 
+_LISTS = ("bank", "compromised", "retired", "reviewed")
+
 
 @with_options_of(calibrate_rt, flag, but=["calibration"])
 def run_exam(
@@ -42,14 +44,17 @@ def run_exam(
     history = options["history"] or ()
     options |= {
         "history": [stage.read(path, "responses", "history").frame for path in history],
-        "bank": stage.read_export(options["bank"], "bank"),
-        "compromised": stage.read_export(options["compromised"], "compromised"),
-        "by": options["by"] or (),
+        **{name: stage.read_export(options[name], name) for name in _LISTS},
+        **{name: options[name] or () for name in ("by", "fairness")},
     }
 
+    from respcli.exam.screening.flags import Flags
+    from respcli.exam.screening.summary import alarm
     from respcli.run.exam import run_exam
 
     results = run_exam(late, early, **options)
     write_results(stage, results, output, figures, title=title)
     if fail_on_flag and results.any_flagged:
+        flags = Flags.from_tables({name: table for name, table in results.tables.items() if table})
+        alarm(flags.persons, flags.items, flags.groups)
         raise typer.Exit(EXIT_FLAGGED)

@@ -21,7 +21,7 @@ from respcli.exam.calibration.sampler.chains import (
 )
 from respcli.exam.calibration.sampler.state import SCORE_ROWS
 from respcli.exam.calibration.usable import indexed, usable
-from respcli.exam.screening.honest.baseline import describe_baseline
+from respcli.exam.screening.baseline import describe_baseline
 from respcli.exam.screening.significance import q_values
 from respcli.exam.sittings import Sittings
 from respcli.progress import working

@@ -1,176 +1,123 @@
-"""Weighing every source of evidence about persons and items."""
+"""Weighing every source of evidence about persons."""
+
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import logsumexp, ndtri
+from scipy.special import logsumexp
 
-from respcli.exam.screening.cohort import COHORT_PRIOR_PERSONS, Survey
-from respcli.exam.screening.honest.model import Honest
-from respcli.exam.screening.honest.response_ratios import (
-    Times,
-    compare_answers,
-    knowledge_ratios,
-    quickness,
-    weigh_times,
-)
-from respcli.exam.screening.significance import (
-    excess_count_p,
-    excess_over_bulk,
-    harmonic_mean,
-    mean_ratio,
-    ratio_p_value,
-)
-from respcli.exam.screening.sources.leak import Leak, allow_for, find_leaks
-from respcli.exam.screening.sources.pace import pace_ratio
-from respcli.exam.screening.sources.preknowledge import (
-    BURST_SHARES,
-    LIST_SHARES,
-    mixture,
-    score_ratio,
-)
-from respcli.exam.screening.test_results import Verdicts
-from respcli.exam.sittings import Sittings
+from respcli.exam.screening.honest.persons import MIN_RESPONSES
+from respcli.exam.screening.item_evidence import judge_items
+from respcli.exam.screening.leak_table import describe_leaks, numbered
+from respcli.exam.screening.sample import Sample
+from respcli.exam.screening.significance import harmonic_mean
+from respcli.exam.screening.sources import SOURCES
+from respcli.exam.screening.sources.source import Evidence, Source
+from respcli.exam.screening.verdicts import Verdicts
 from respcli.wording import count
 
-#: Each source's share of the error rate. A source that does not apply gives up its share.
-WEIGHTS = {"burst_p": 0.7, "leak_p": 1.0, "known_p": 1.0, "shared_p": 0.3}
-ITEM_WEIGHTS = {"quick_p": 0.8, "leak_p": 1.0, "drift_p": 0.2}
-#: However fast, one response could be a slip of the hand; it takes a p-value no lower than this.
-LEAST_P_FROM_ONE_RESPONSE = 0.01
-#: The share of candidates presumed to cheat in any one way, before looking at the data.
-PRESUMED_SHARE = 0.01
+#: Beside the strongest source, any with a p-value under this puts its responses in doubt.
+SUPPORTING_P = 0.001
 
 
-def judge(data: Sittings, seen: Survey, honest: Honest, known: np.ndarray | None) -> Verdicts:
-    """Test each person and item; ``known`` marks the items known to be compromised."""
-    null = honest.times.for_new_persons(honest.responses)
-    times = weigh_times(
-        data, seen, null if data.scored.any() else null.without_scores(), honest.responses
-    )
-    plain = knowledge_ratios(data, seen, times, honest.stray)
-    ratios, patterned = allow_for(data, plain, honest.patterns)
-    leaks = find_leaks(data, ratios)
-    similar = compare_answers(data, seen, times, honest.tally)
+@dataclass(frozen=True)
+class _Weighed:
+    """What one source found, and whom it could test."""
 
-    listed = None if known is None else _on_list(data, seen, plain, known)
-    sources, knowing, suspect = _about_items(data, honest, ratios, leaks, listed)
-    of_items = harmonic_mean(list(sources.values()), [WEIGHTS[name] for name in sources])
-    sources["shared_p"] = honest.shared.guarded_p_value(similar.persons)
-    p_value = harmonic_mean(list(sources.values()), [WEIGHTS[name] for name in sources])
-    items = _judge_items(data, times, honest, leaks, seen.drift_z)
-    if not leaks and (exposed := items["p_value"] < 0.05 / data.n_items).any():
-        # One exposed item links nobody to another, so it is no leak and flags nobody.
-        # Those who were fast on it still rank higher.
-        knowing = np.logaddexp(knowing, mixture(data, ratios, LIST_SHARES, exposed[data.item])[0])
-    by_answers = sources["shared_p"] < of_items
-    pace = honest.pace.z(times.speed, seen.ability, COHORT_PRIOR_PERSONS)
+    source: Source
+    found: Evidence
+    tested: np.ndarray
 
-    notes = [
-        f"About {count(int(leak.members.sum()), 'candidate')} seem to share knowledge of about "
-        f"{count(int(np.sum(leak.items > np.log(100))), 'item')}."
-        for leak in leaks
-    ]
-    if similar.partners < data.n_persons - 1:
-        notes.append(
-            "With so many candidates, each one's answers were compared with "
-            f"those of about {similar.partners:,} others nearest in ability, not with everyone's."
+    @classmethod
+    def of(cls, source: Source, sample: Sample, usable: np.ndarray) -> "_Weighed":
+        tested = sample.data.by_person(usable) >= MIN_RESPONSES
+        found = source.weigh(sample) if tested.any() else Evidence()
+        return cls(
+            source, found, tested if found.p_value is None else tested & ~np.isnan(found.p_value)
         )
-    pair_p = honest.shared.guarded_p_value(similar.pairs["log_ratio"].to_numpy())
+
+    def known(self, values: np.ndarray | None) -> np.ndarray:
+        return np.where(self.tested, np.nan if values is None else values, np.nan)
+
+
+def judge(sample: Sample, periods: pl.Series) -> Verdicts:
+    """Test each person by the sources that can use their record, and each item."""
+    weighed = [
+        _Weighed.of(source, sample, usable)
+        for source in SOURCES
+        if (usable := source.usable(sample)) is not None
+    ]
+    flagging = [each for each in weighed if each.source.weight]
+    p_values = [each.known(each.found.p_value) for each in flagging]
+    p_value = harmonic_mean(p_values, [each.source.weight for each in flagging])
+    assessed = ~np.isnan(p_value)
+    basis, finding, suspect = _grounds(sample, flagging, p_values)
+
+    strengths = [leak for leak in sample.leaks if leak.kind == "strength"]
+    untested = [
+        pl.when(pl.Series(~each.tested)).then(pl.lit(each.source.name)) for each in flagging
+    ]
+    columns: dict[str, np.ndarray | pl.Series] = {
+        "evidence": np.where(assessed, _evidence(weighed), np.nan),
+        "p_value": p_value,
+        "basis": basis.set(pl.Series(~assessed), None),
+        "not_tested": pl.select(pl.concat_str(untested, separator=", ", ignore_nulls=True))
+        .to_series()
+        .replace("", None),
+        "pattern": np.fmax.reduce([p_value * np.nan, *(leak.membership for leak in strengths)]),
+        "leak": numbered([leak.named for leak in sample.leaks], len(p_value)),
+    }
+    columns |= {f"{each.source.name}_p": p for each, p in zip(flagging, p_values, strict=True)}
+    for each in weighed:
+        columns |= {name: each.known(values) for name, values in each.found.columns.items()}
+
+    leaks, notes = describe_leaks(sample)
+    notes += [note for each in weighed for note in each.found.notes]
+    notes += [
+        f"{count(left, 'candidate')} not tested for {each.source.title}: too few usable responses."
+        for each in flagging
+        if (left := int(np.sum(assessed & ~each.tested)))
+    ]
+    pairs = [each.found.pairs for each in weighed if each.found.pairs is not None]
     return Verdicts(
-        persons={
-            "evidence": _evidence(
-                knowing / honest.burst.mean_excess,
-                similar.persons / honest.shared.mean_excess,
-                pace_ratio(pace),
-            ),
-            "p_value": p_value,
-            "pace_z": pace,
-            "pattern": patterned,
-            **sources,
-        },
-        items=items,
-        guessing=seen.guessing,
-        suspect=suspect & data.spread(~by_answers | (of_items < LEAST_P_FROM_ONE_RESPONSE)),
-        by_answers=by_answers,
-        pairs=similar.pairs.with_columns(p_value=pl.Series(pair_p)),
+        persons=columns,
+        items=judge_items(sample, periods),
+        finding=finding,
+        strength=np.any([assessed & False, *(leak.named for leak in strengths)], axis=0),
+        guessing=sample.estimates.guessing,
+        suspect=suspect,
+        pairs=pl.concat(pairs, how="diagonal") if pairs else None,
+        leaks=leaks,
         notes=notes,
     )
 
 
-def _on_list(
-    data: Sittings, seen: Survey, ratios: np.ndarray, known: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Test for knowledge of listed items.
-
-    Someone who knows that times are watched may take their time, so scores count alone too.
-    """
-    unhurried = np.where(seen.aside, 1, score_ratio(data, seen.success)).astype(np.float32)
-    return mixture(data, np.vstack([ratios, unhurried]), LIST_SHARES, known[data.item])
-
-
-def _about_items(
-    data: Sittings,
-    honest: Honest,
-    ratios: np.ndarray,
-    leaks: list[Leak],
-    listed: tuple[np.ndarray, np.ndarray] | None,
-) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
-    """Weigh the sources that point at items.
-
-    Returns their p-values, one log likelihood ratio for them all, and the responses pointed at.
-    """
-    burst, chances = mixture(data, ratios, BURST_SHARES)
-    tests = {"burst_p": (honest.burst.p_value(burst), chances)}
-    # A leak that has been found is weighted by how widespread it is.
-    knowing = [burst] + [
-        leak.persons + np.log(max(leak.pattern.share / PRESUMED_SHARE, 1)) for leak in leaks
-    ]
-    if leaks:
-        by_leak = np.array([leak.persons for leak in leaks])
-        closest = data.spread(by_leak.argmax(axis=0))
-        tests["leak_p"] = (
-            honest.burst.guarded_p_value(mean_ratio(by_leak)),
-            np.choose(closest, [leak.known for leak in leaks]),
-        )
-    if listed:
-        tests["known_p"] = (honest.burst.guarded_p_value(listed[0]), listed[1])
-        knowing.append(listed[0])
-
-    p_values = {
-        name: np.where(data.by_person(chances) < 1.75, np.maximum(p, LEAST_P_FROM_ONE_RESPONSE), p)
-        for name, (p, chances) in tests.items()
-    }
-    strongest = data.spread(np.argmin(list(p_values.values()), axis=0))
-    chances = np.choose(strongest, [chances for _, chances in tests.values()])
-    most = data.spread(np.maximum.reduceat(chances, data.bounds[:-1]))
-    suspect = (chances > most / 2) & (data.correct | ~data.scored)
-    return p_values, logsumexp(knowing, axis=0), suspect
+def _grounds(
+    sample: Sample, flagging: list[_Weighed], p_values: list[np.ndarray]
+) -> tuple[pl.Series, np.ndarray, np.ndarray]:
+    """Return each person's strongest source, its finding, and the responses put in doubt."""
+    data = sample.data
+    weights = np.array([[each.source.weight] for each in flagging])
+    strongest = np.argmax(np.nan_to_num(weights / np.array(p_values)), axis=0)
+    finding, suspect = np.full(data.n_persons, None), np.zeros(len(data.item), bool)
+    for place, each in enumerate(flagging):
+        finding = np.where(strongest == place, each.found.finding, finding)
+        if each.found.suspect is not None:
+            bearing = (strongest == place) | (p_values[place] < SUPPORTING_P)
+            # A source that points at particular items says more than one that doubts them all.
+            bearing &= (each.source.sign == "items") | (data.by_person(suspect) == 0)
+            suspect |= each.found.suspect & data.spread(bearing)
+    return pl.Series([each.source.name for each in flagging]).gather(strongest), finding, suspect
 
 
-def _evidence(*log_ratios: np.ndarray) -> np.ndarray:
+def _evidence(weighed: list[_Weighed]) -> np.ndarray:
     """Return a base-10 log Bayes factor for a cheater who shows each sign half the time.
 
     A missing sign costs at most a factor of 2, and signs that agree multiply.
     """
-    signs = np.nan_to_num(log_ratios, nan=0)
-    return np.sum(np.logaddexp(0, signs) - np.log(2), axis=0) / np.log(10)
-
-
-def _judge_items(
-    data: Sittings, times: Times, honest: Honest, leaks: list[Leak], drift_z: np.ndarray
-) -> dict[str, np.ndarray]:
-    """Test for more quick right answers than the baseline had, a part in a leak, and drift."""
-    graded = quickness(data, times)
-    total, seen = data.by_item(graded), data.by_item(times.use)
-    # Grades are fractions, so they vary less than counts with the same mean.
-    dispersion = max(float(graded @ graded) / max(float(graded.sum()), 1e-9), 0.1)
-    p_quick = excess_count_p(
-        total / dispersion, seen, honest.quickness / dispersion, honest.responses
-    )
-    sources = {"quick_p": excess_over_bulk(np.minimum(-ndtri(p_quick), 37), seen > 0)}
-    if data.scored.any():
-        sources["drift_p"] = excess_over_bulk(drift_z, seen > 0)
-    if leaks:
-        sources["leak_p"] = ratio_p_value(mean_ratio([leak.items for leak in leaks]))
-    p_value = harmonic_mean(list(sources.values()), [ITEM_WEIGHTS[name] for name in sources])
-    return {"evidence": -np.log10(p_value), "p_value": p_value, **sources}
+    total = np.zeros(len(weighed[0].tested))
+    for sign in dict.fromkeys(each.source.sign for each in weighed):
+        ratios = np.array([w.known(w.found.log_ratio) for w in weighed if w.source.sign == sign])
+        shown = logsumexp(np.nan_to_num(ratios, nan=-np.inf), axis=0)
+        total += np.where(np.isnan(ratios).all(axis=0), 0, np.logaddexp(0, shown) - np.log(2))
+    return total / np.log(10)

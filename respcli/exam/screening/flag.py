@@ -2,32 +2,49 @@
 
 import logging
 from collections.abc import Sequence
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import polars as pl
-from scipy.special import ndtr
 
+from respcli.errors import InputError
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.models.person_estimates import ItemValues
-from respcli.exam.screening import combined_method as combined
-from respcli.exam.screening import groups
-from respcli.exam.screening import paper_method as paper
-from respcli.exam.screening import rings as pairs
-from respcli.exam.screening.cohort import COHORT_PRIOR_PERSONS, Survey, survey
+from respcli.exam.screening import combined_method, outcomes, paper_method, rings, suitability
+from respcli.exam.screening.baseline import baseline_for
 from respcli.exam.screening.decisions import decide_items, decide_persons, describe_persons
-from respcli.exam.screening.flags import GROUPS, ITEMS, PAIRS, PERSONS, RESIDUALS, Flags, shaped
-from respcli.exam.screening.honest.baseline import describe_baseline
-from respcli.exam.screening.honest.model import Honest
-from respcli.exam.screening.inputs import check_options, known_items, usable_calibration
-from respcli.exam.screening.test_results import Verdicts
+from respcli.exam.screening.flags import Flags
+from respcli.exam.screening.groups import describe_groups
+from respcli.exam.screening.honest.items import FEWEST_TO_LEARN
+from respcli.exam.screening.honest.persons import MIN_RESPONSES, estimate_persons
+from respcli.exam.screening.inputs import (
+    Listed,
+    check_options,
+    check_responses,
+    known_items,
+    read_list,
+)
+from respcli.exam.screening.pair_table import describe_pairs
+from respcli.exam.screening.person_fit import likeliest_ability
+from respcli.exam.screening.records import read_records
+from respcli.exam.screening.sample import Sample
+from respcli.exam.screening.sources import SOURCES
+from respcli.exam.screening.summary import summarise
+from respcli.exam.screening.verdicts import Verdicts
 from respcli.exam.screening.window import Window, open_window
-from respcli.exam.sittings import Sittings
+from respcli.exam.sittings import reached
+from respcli.tables.kinds.facts import to_info
+from respcli.tables.kinds.flags import Cohort, FlagFacts
+from respcli.tables.responses import present
 from respcli.wording import count
 
 log = logging.getLogger(__name__)
 
-CAUTION = "A flag starts an inquiry; it proves nothing."
+OWN_BASELINE = (
+    "There is no separate baseline: the items were calibrated on the candidates examined. An item "
+    "that most of them knew would look merely easy and quick, so items are tested only for a part "
+    "in a leak, or a change within the window."
+)
 
 
 def flag(
@@ -38,165 +55,258 @@ def flag(
     method: Literal["combined", "paper"] = "combined",
     threshold: float = 1.96,
     fdr: float = 0.05,
-    compromised: pl.DataFrame | Sequence[str] | None = None,
+    compromised: Listed = None,
     by: Sequence[str] = (),
+    fairness: Sequence[str] = (),
     window: int = 0,
+    pass_mark: float | None = None,
+    retired: Listed = None,
+    reviewed: Listed = None,
 ) -> Flags:
     """Judge every person and item in ``responses`` against a calibration.
 
-    ``history`` holds earlier responses, which join the search and the error control but
-    are not reported again. ``window`` is how many candidates the error control should
-    allow for, if more than have been seen so far. ``by`` names columns to judge groups by.
+    ``history`` holds earlier responses, oldest first, which join the search and the error control
+    but are not reported again. ``window`` is how many candidates the error control should allow
+    for, if more than have been seen so far. ``by`` names columns to judge groups by, and
+    ``fairness`` columns to count flags by. ``retired`` items and ``reviewed`` persons or groups
+    stay in the tables, and do not count in ``any_flagged``.
     """
-    check_options(method, threshold, fdr)
-    info: dict[str, Any] = {"method": method, "fdr": fdr, "threshold": threshold}
-    items, facts = usable_calibration(calibration)
+    check_options(method, threshold, fdr, pass_mark)
+    calibration = Calibration.of(calibration)
+    retired, reviewed = (
+        read_list(retired, "retired", "item"),
+        read_list(reviewed, "reviewed", "person", "group"),
+    )
+    facts = FlagFacts(
+        method, fdr, threshold, window=0, expected_false_flags=0.0, notes=[], pass_mark=pass_mark
+    )
     if responses.is_empty():
         log.info("No responses, so nothing to flag.")
-        return Flags.empty(info | {"window": 0, "expected_false_flags": 0.0, "notes": []})
+        return Flags.of({}, to_info(facts))
+    check_responses(responses, method, [*by, *fairness])
 
-    opened = open_window(responses, history, items["item"], by)
-    rows = opened.rows.drop("score", strict=False) if facts["model"] == "time" else opened.rows
-    if "baseline" not in facts:
-        log.warning("the calibration describes no baseline, so these responses serve as their own.")
-        items, facts = describe_baseline(rows, items, facts)
-    data = Sittings.of(rows, items["item"], facts["correct_at"])
-    values = ItemValues.of(items)
-    known = known_items(compromised, items["item"])
-    seen = survey(data, values, facts["population"])
-    fast = seen.residual < -threshold
-    counts = paper.FastCounts.load(items, facts["baseline"]["paper"], threshold)
+    opened = open_window(responses, history, [*by, *fairness])
+    results = None if pass_mark is None else outcomes.results(opened.rows, pass_mark)
+    sample, notes = _sample(opened, calibration, compromised)
+    records, data = sample.records, sample.records.data
+    fast = (sample.estimates.residual < -threshold) & ~records.censored
+    counts = _fast_counts(sample, calibration, threshold)
     if method == "paper":
-        verdicts = paper.judge(data, seen, fast, counts)
+        verdicts = paper_method.judge(sample, fast, counts)
     else:
-        honest = Honest.load(items, facts["baseline"])
-        verdicts = combined.judge(data, seen, honest, known)
-        verdicts.notes.extend(honest.pattern_notes(items["item"]))
+        verdicts = combined_method.judge(sample, opened.periods)
 
-    cohort, speed_z = _cohort(data, seen, facts["population"])
-    decided = decide_persons(data, seen, verdicts, speed_z, fdr, window)
-    flagged = decided["flagged"].to_numpy()
-    suspect = verdicts.suspect & data.spread(flagged)
-    persons = decided.hstack(describe_persons(data, seen, values, fast, suspect, known))
-    persons, linked = _with_partners(persons, opened, verdicts)
-    drift = {}
-    if data.scored.any():
-        drift = {"difficulty_drift": -seen.easier, "drift_p": ndtr(-seen.drift_z)}
-    judged = shaped(decide_items(data, items, verdicts, fast, counts, drift, fdr), ITEMS)
+    decided = decide_persons(sample, verdicts, fdr, window)
+    suspect = verdicts.suspect & data.spread(decided["flagged"].to_numpy())
+    likeliest = likeliest_ability(records.recorded, records.items, records.recorded.scored)[0]
+    needed = None
+    if results is not None:
+        points = decided.select("sitting").join(results, "sitting", "left", maintain_order="left")
+        needed = pass_mark - points["points"].to_numpy()
+    persons = decided.hstack(describe_persons(sample, fast, suspect, likeliest, needed))
+    persons, pairs = _with_partners(sample, persons, verdicts, opened, likeliest)
+    everyone = _every_sitting(opened, persons, records.copies, results)
+    everyone = everyone.with_columns(reviewed=pl.col("person").is_in(reviewed["person"].implode()))
+    reported = everyone.filter("new")
+    if not reported["p_value"].count():
+        raise InputError(_NOBODY)
 
-    compared = judged.filter("judged").select("fast_rate", "baseline_rate").drop_nulls()
-    reported = shaped(persons.filter("new"), PERSONS)
-    info |= {
-        "window": max(window, persons["p_value"].count()),
-        "expected_false_flags": _expected_false(reported),
-        "correct_at": facts["correct_at"],
-        "cohort": cohort,
-        "paired_t": paper.paired_t(*compared.to_numpy().T),
-        "notes": verdicts.notes + _limits(data, opened),
-    }
-    by_group = [groups.judge_groups(name, persons[f"by {name}"], persons, fdr) for name in by]
-    result = Flags(
-        persons=reported,
-        items=judged,
-        residuals=_residuals(data, seen, fast, suspect),
-        pairs=linked,
-        groups=pl.concat([GROUPS.to_frame(), *by_group]),
-        info=info,
+    items = decide_items(sample, verdicts, _enough(sample, calibration), fast, counts, fdr)
+    items = items.with_columns(retired=pl.col("item").is_in(retired["item"].implode()))
+    distinct = everyone.filter(~pl.col("sitting").is_in(records.copies["sitting"].implode()))
+    groups = [
+        describe_groups(name, distinct[f"by {name}"], distinct, fdr if name in by else None)
+        for name in dict.fromkeys([*by, *fairness])
+    ]
+    compared = (
+        items.filter("judged").select("fast_rate", "baseline_rate").fill_nan(None).drop_nulls()
     )
-    _summarise(result)
+    q_value = reported.filter("flagged")["q_value"].to_numpy()
+    facts = replace(
+        facts,
+        window=max(window, distinct["p_value"].count()),
+        # The largest q-value among flags bounds the share of them expected to be false.
+        expected_false_flags=float(q_value.max(initial=0) * len(q_value)),
+        notes=[*verdicts.notes, *notes, *_limits(sample, reported)],
+        correct_at=calibration.facts.correct_at,
+        cohort=None if sample.own else _cohort(sample),
+        paired_t=None
+        if sample.baseline.from_sample
+        else paper_method.paired_t(*compared.to_numpy().T),
+        own_baseline=sample.own,
+        leaks=verdicts.leaks,
+        periods=opened.periods.cast(pl.String).to_list() if len(opened.periods) > 1 else [],
+    )
+    frames = {
+        "persons": reported,
+        "items": items,
+        "residuals": _residuals(sample, fast, suspect),
+        "pairs": pairs,
+    }
+    if groups:
+        frames["groups"] = _with_reviewed(pl.concat(groups), reviewed)
+    result = Flags.of(frames, to_info(facts))
+    summarise(result, facts)
     return result
 
 
-def _cohort(
-    data: Sittings, seen: Survey, population: dict[str, float]
-) -> tuple[dict[str, float | None], np.ndarray]:
-    """Return the cohort's shifts from the baseline, and each speed as a z-score within it."""
-    speed = seen.speed - (population.get("speed_mean") or 0.0)
-    shift = float(np.nanmedian(speed))
-    believed = shift * data.n_persons / (data.n_persons + COHORT_PRIOR_PERSONS)
-    information = data.by_person(seen.items.time_discrimination[data.item] ** 2 * data.timed)
-    variance = (population.get("speed_sd") or np.nanstd(speed)) ** 2
-    abler = seen.prior[0] - (population.get("ability_mean") or 0.0) if data.scored.any() else None
-    z = (speed - believed) / np.sqrt(variance + 1 / np.maximum(information, 1e-9))
-    return {"ability_shift": abler, "speed_shift": shift}, z
+_NOBODY = (
+    f"no candidate could be tested: that takes {MIN_RESPONSES} responses with a time, or with a "
+    "score and someone to compare with, to items that the calibration knows. Check the test's "
+    "length, its item ids, and that the table has times or scores."
+)
+
+
+def _sample(
+    opened: Window, calibration: Calibration, compromised: Listed
+) -> tuple[Sample, list[str]]:
+    """Set the window against the calibration, once that is known to describe it."""
+    suitability.require_common_items(opened.rows, calibration)
+    if reached(opened.rows).is_empty():
+        raise InputError(_NOBODY)
+    records = read_records(opened.rows, calibration)
+    estimates, notes = estimate_persons(records.data, records.items), list(records.notes)
+    if (strangers := suitability.strangers(records, estimates)).any():
+        records = records.without(strangers)
+        estimates = estimate_persons(records.data, records.items)
+        notes.append(
+            f"{count(int(strangers.sum()), 'record')} not tested: neither times nor scores "
+            "follow the items' usual ones, as if of another form with the same item ids."
+        )
+    own = suitability.is_own_baseline(records, estimates, calibration)
+    if own:
+        notes.append(OWN_BASELINE)
+    elif "baseline" not in calibration.info:
+        log.warning("the calibration describes no baseline, so these responses serve as their own.")
+    return Sample(
+        records,
+        estimates,
+        baseline_for(records, estimates, calibration),
+        listed=known_items(compromised, records.items.ids),
+        period=opened.sittings["period"].gather(records.sitting).to_numpy(),
+        own=own,
+    ), notes
+
+
+def _fast_counts(
+    sample: Sample, calibration: Calibration, threshold: float
+) -> paper_method.FastCounts:
+    items = sample.records.items
+    if sample.baseline.from_sample or not items.calibrated_times.any():
+        counts, dispersion = paper_method.describe(sample.records, sample.estimates)
+        return paper_method.FastCounts.load(counts, dispersion, threshold, items.has_times)
+    dispersion = calibration.info["baseline"]["paper"]
+    return paper_method.FastCounts.load(
+        calibration.items, dispersion, threshold, items.calibrated_times
+    )
+
+
+def _enough(sample: Sample, calibration: Calibration) -> np.ndarray:
+    """Mark the items that had enough responses: in the baseline, or here if it lacks them."""
+    data, judged = sample.records.data, calibration.items["judged"].to_numpy()
+    here = data.by_item(data.timed | data.scored) >= max(
+        calibration.facts.min_responses, FEWEST_TO_LEARN
+    )
+    return np.append(judged, here[len(judged) :])
+
+
+def _cohort(sample: Sample) -> Cohort:
+    data, items, speed = sample.data, sample.records.items, sample.estimates.speed
+    timed, scored = (
+        (known & calibrated[data.item]).any()
+        for known, calibrated in (
+            (data.timed, items.calibrated_times),
+            (data.scored, items.calibrated_scores),
+        )
+    )
+    return Cohort(
+        sample.estimates.ability_shift if scored else None,
+        float(np.nanmedian(speed)) - items.population.speed_mean if timed else None,
+    )
 
 
 def _with_partners(
-    persons: pl.DataFrame, opened: Window, verdicts: Verdicts
+    sample: Sample, persons: pl.DataFrame, verdicts: Verdicts, opened: Window, ability: np.ndarray
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return a row for every sitting of the window, and the pairs that involve a new one."""
+    """Add each person's partners, and return the pairs that involve a new sitting."""
+    if verdicts.pairs is None:
+        return persons, pl.DataFrame()
     who = opened.sittings[persons["sitting"]]
-    linked = pl.DataFrame()
-    if verdicts.pairs is not None:
-        linked = pairs.link(verdicts.pairs, persons["flagged"].to_numpy(), verdicts.by_answers)
-        persons = persons.join(pairs.partners(linked, who["person"]), on="index", how="left")
-        # New sittings are numbered first, so a pair with one has it as its first.
-        linked = linked.with_columns(
-            person=who["person"].gather(linked["first"]),
-            partner=who["person"].gather(linked["second"]),
-        ).filter(who["new"].gather(linked["first"]))
-    everyone = opened.sittings.join(persons, on="sitting", how="left", maintain_order="left")
-    return everyone.with_columns(
-        pl.col("evidence", "p_value").fill_nan(None),
-        pl.col("n_items", "n_fast", "n_fast_correct").fill_null(0),
-        pl.col("flagged").fill_null(False),
-        pl.col("finding").fill_null("not assessable"),
-    ), shaped(linked, PAIRS)
+    by_partner = persons["basis"].is_in([each.name for each in SOURCES if each.sign == "partners"])
+    linked = rings.link(
+        verdicts.pairs, persons["flagged"].to_numpy(), by_partner.fill_null(False).to_numpy()
+    )
+    persons = persons.join(rings.partners(linked, who["person"]), on="index", how="left")
+    # New sittings are numbered first, so a pair with one has it as its first.
+    pairs = describe_pairs(sample, linked.filter(who["new"].gather(linked["first"])), ability)
+    names = {"person": "first", "partner": "second"}
+    return persons, pairs.with_columns(
+        **{name: who["person"].gather(pairs[side]) for name, side in names.items()}
+    )
 
 
-def _residuals(data: Sittings, seen: Survey, fast: np.ndarray, suspect: np.ndarray) -> pl.DataFrame:
-    rows = data.rows.with_columns(
-        expected_time=np.exp(seen.expected),
-        residual=np.where(data.timed, seen.residual, np.nan),
+def _every_sitting(
+    opened: Window, persons: pl.DataFrame, copies: pl.DataFrame, results: pl.DataFrame | None
+) -> pl.DataFrame:
+    """Return a row for every sitting of the window. A copy gets its original's."""
+    copied = copies.join(persons.rename({"sitting": "original"}), on="original").select(
+        persons.columns
+    )
+    parts = [pl.concat([persons, copied]), results]
+    if present(opened.rows, "first_score") and present(opened.rows, "score"):
+        parts.append(outcomes.answers_put_right(opened.rows))
+    everyone = opened.sittings
+    for part in parts:
+        if part is not None:
+            everyone = everyone.join(part, on="sitting", how="left", maintain_order="left")
+    return outcomes.with_gains(
+        everyone.with_columns(
+            pl.col("evidence", "p_value", "ability").fill_nan(None),
+            pl.col("n_items", "n_scored", "n_fast", "n_fast_correct").fill_null(0),
+            pl.col("flagged").fill_null(False),
+            pl.col("finding").fill_null("not assessable"),
+        )
+    )
+
+
+def _with_reviewed(groups: pl.DataFrame, reviewed: pl.DataFrame) -> pl.DataFrame:
+    """Mark the listed groups. A row without a ``by`` stands for that name in any column."""
+    listed = set(reviewed.select("by", "group").rows())
+    marks = [
+        (by, name) in listed or (None, name) in listed
+        for by, name in groups.select("by", "group").rows()
+    ]
+    return groups.with_columns(reviewed=pl.Series(marks, dtype=pl.Boolean))
+
+
+def _residuals(sample: Sample, fast: np.ndarray, suspect: np.ndarray) -> pl.DataFrame:
+    data, estimates = sample.records.data, sample.estimates
+    return data.rows.with_columns(
+        expected_time=np.where(
+            sample.records.items.has_times[data.item], np.exp(estimates.expected), np.nan
+        ),
+        residual=np.where(data.timed & ~sample.records.censored, estimates.residual, np.nan),
+        expected_score=np.where(data.scored, estimates.success, np.nan),
         fast=fast,
         suspect=suspect,
-        rapid=seen.aside,
-    )
-    return shaped(rows.filter("new"), RESIDUALS)
+        rapid=estimates.aside,
+    ).filter("new")
 
 
-def _expected_false(persons: pl.DataFrame) -> float:
-    """Bound the expected number of false flags: the largest q-value among flags, times flags."""
-    q_value = persons.filter("flagged")["q_value"].to_numpy()
-    return float(q_value.max(initial=0) * len(q_value))
-
-
-def _limits(data: Sittings, opened: Window) -> list[str]:
-    notes = []
-    if not data.scored.any():
+def _limits(sample: Sample, reported: pl.DataFrame) -> list[str]:
+    data, notes = sample.records.data, []
+    if unscored := int(
+        np.sum((data.by_person(data.scored) == 0) & (data.by_person(data.timed) > 0))
+    ):
         notes.append(
-            "Without scores, the fastest responses are set aside as possible guesses, "
-            "and answers are not compared."
+            f"{count(unscored, 'record')} without scores: their fastest responses are set aside as "
+            "possible guesses."
         )
-    if retakes := opened.sittings.select((pl.col("retake") & pl.col("new")).sum()).item():
+    if censored := int(sample.records.censored.sum()):
+        notes.append(f'{count(censored, "time")} at a limit taken as "at least that long".')
+    if retakes := int(reported["retake"].sum()):
         notes.append(
             f"{count(retakes, 'sitting')} by someone with another in the window; "
             "they may remember items from it."
         )
     return notes
-
-
-def _summarise(result: Flags) -> None:
-    persons, items, info = result.persons, result.items, result.info
-    log.info(
-        "Flagged %s of %s and %s of %s, at a false discovery rate of %g%% over %s.",
-        f"{persons['flagged'].sum():,}",
-        count(persons.height, "candidate"),
-        f"{items['flagged'].sum():,}",
-        count(int(items["judged"].sum()), "judged item"),
-        100 * info["fdr"],
-        count(info["window"], "sitting"),
-    )
-    findings = persons["finding"].value_counts().sort("finding").filter(pl.col("finding") != "none")
-    if findings.height:
-        log.info("Findings: %s.", ", ".join(f"{name} {n:,}" for name, n in findings.rows()))
-    if info["method"] == "paper" and (test := info["paired_t"]):
-        log.info(
-            "Fast responses by item against the baseline: paired t(%d) = %.2f, p = %.3g.",
-            test["df"],
-            test["t"],
-            test["p"],
-        )
-    for note in info["notes"]:
-        log.info("%s", note)
-    log.info(CAUTION)

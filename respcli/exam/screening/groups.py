@@ -1,47 +1,77 @@
-"""Centres, schools or weeks with more evidence than their size explains."""
+"""Centres, schools or weeks that stand out from the others, and flag rates for fairness."""
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtrc, gammaincc
+from scipy.special import bdtrc, gammaincc, stdtr
 
-from respcli.exam.screening.flags import GROUPS
-from respcli.exam.screening.significance import q_values
+from respcli.exam.screening.significance import harmonic_mean, q_values, robust_spread
 from respcli.tables.ids import encode
+from respcli.tables.kinds.flags import GROUPS
 
 MISSING = "(missing)"
 NOTABLE = 0.05
+#: Each test's share of the error rate.
+WEIGHTS = {"members_p": 1.0, "score_p": 0.5, "change_p": 0.5}
+#: Honest groups' means differ by at least this many of their members' SDs, as schools' do, and
+#: have a t's tail with these degrees of freedom.
+LEAST_SPREAD, DEGREES = 0.3, 10
+#: A smaller group's mean says more about its members than about the group.
+FEWEST_FOR_A_MEAN = 3
 
 
-def judge_groups(by: str, groups: pl.Series, persons: pl.DataFrame, fdr: float) -> pl.DataFrame:
-    """Test whether each group's assessable members have smaller p-values than the others.
+def describe_groups(
+    by: str, groups: pl.Series, persons: pl.DataFrame, fdr: float | None
+) -> pl.DataFrame:
+    """Count each group's assessable members and flags; with an ``fdr``, judge the groups too."""
+    tested = persons["p_value"].is_not_null()
+    persons = persons.filter(tested)
+    if persons.is_empty():
+        return GROUPS.shaped(pl.DataFrame())
+    group, labels = encode(groups.filter(tested).fill_null(MISSING))
+    size = np.bincount(group)
+    flagged = np.bincount(group, persons["flagged"].to_numpy())
+    ability = persons["ability"].to_numpy()
+    columns = {
+        "by": by,
+        "group": labels,
+        "purpose": "fairness" if fdr is None else "review",
+        "n": size,
+        "n_flagged": flagged,
+        "flag_rate": flagged / size,
+        "mean_evidence": _means(group, persons["evidence"].to_numpy())[0],
+        "mean_ability": _means(group, ability)[0],
+        "flagged": False,
+    }
+    if fdr is not None:
+        tests = {
+            "members_p": _by_members(group, persons["p_value"]),
+            "score_p": _by_mean(group, ability),
+        }
+        if "wrong_to_right" in persons.columns:
+            changes = (persons["wrong_to_right"] / persons["logged"]).to_numpy()
+            columns["wrong_to_right"] = _means(group, changes)[0]
+            # The square root evens out the variance of counts.
+            tests["change_p"] = _by_mean(group, np.sqrt(changes))
+        p_value = harmonic_mean(list(tests.values()), [WEIGHTS[name] for name in tests])
+        if len(size) < 2:
+            tests, p_value = {}, p_value * np.nan
+        q_value = q_values(p_value)
+        columns |= tests | {"p_value": p_value, "q_value": q_value, "flagged": q_value <= fdr}
+    return GROUPS.shaped(pl.DataFrame(columns))
+
+
+def _by_members(group: np.ndarray, p_value: pl.Series) -> np.ndarray:
+    """Test whether each group's members have smaller p-values than the others.
 
     With u a person's share of the window at or below their p-value, each member with u
     under 5% adds log(0.05 / u): the truncated product method (Zaykin et al., 2002) on ranks.
     Pace plays no part, and nor do small differences among ordinary members.
     """
-    tested = persons["p_value"].is_not_null()
-    persons = persons.filter(tested)
-    if persons.is_empty():
-        return GROUPS.to_frame()
-    group, labels = encode(groups.filter(tested).fill_null(MISSING))
-    rank = persons["p_value"].rank("max").to_numpy() / (persons.height + 1)
+    rank = p_value.rank("max").to_numpy() / (len(p_value) + 1)
     surprise = np.bincount(group, np.maximum(np.log(NOTABLE / rank), 0))
-    size = np.bincount(group)
-    flagged = np.bincount(group, persons["flagged"].to_numpy())
-    p_value = np.array([_tail(n, total) for n, total in zip(size, surprise, strict=True)])
-    q_value = q_values(p_value)
-    columns = {
-        "by": by,
-        "group": labels,
-        "n": size,
-        "n_flagged": flagged,
-        "flag_rate": flagged / size,
-        "mean_evidence": np.bincount(group, persons["evidence"].to_numpy()) / size,
-        "p_value": p_value,
-        "q_value": q_value,
-        "flagged": q_value <= fdr,
-    }
-    return pl.DataFrame(columns).cast(GROUPS)
+    return np.array(
+        [_tail(n, total) for n, total in zip(np.bincount(group), surprise, strict=True)]
+    )
 
 
 def _tail(size: int, surprise: float) -> float:
@@ -50,3 +80,28 @@ def _tail(size: int, surprise: float) -> float:
         return 1.0
     exactly = -np.diff(bdtrc(np.arange(size + 1), size, NOTABLE))
     return float(exactly @ gammaincc(np.arange(1, size + 1), surprise))
+
+
+def _means(group: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each group's mean of the known values, and their number."""
+    size = np.bincount(group, ~np.isnan(values))
+    return np.bincount(group, np.nan_to_num(values)) / np.where(size > 0, size, np.nan), size
+
+
+def _by_mean(group: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Test whether each group's mean is high, given how much groups really differ."""
+    mean, size = _means(group, values)
+    among = size >= FEWEST_FOR_A_MEAN
+    if among.sum() < 2:
+        return mean * np.nan
+    within = np.nansum((values - mean[group]) ** 2) / (size.sum() - np.count_nonzero(size))
+    within = max(within, 1e-12)
+    noise, centre = within / np.maximum(size, 1), np.median(mean[among])
+    # The variance between groups at which their bulk's z-scores have a spread of 1, by bisection.
+    low, high = LEAST_SPREAD**2 * within, max(float(np.ptp(mean[among])) ** 2, within)
+    for _ in range(30):
+        between = np.sqrt(low * high)
+        too_low = robust_spread(((mean - centre) / np.sqrt(noise + between))[among]) > 1
+        low, high = (between, high) if too_low else (low, between)
+    z = (mean - centre) / np.sqrt((noise + between) * (1 + 1 / among.sum()))
+    return np.where(among, stdtr(DEGREES, -z), np.nan)

@@ -1,79 +1,89 @@
-"""Checking what `flag` is given besides responses: options, calibration and leaked items."""
+"""Checking what `flag` is given besides responses: its options, and lists of ids."""
 
 import logging
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.exam.calibration.result import Calibration
-from respcli.exam.screening import paper_method as paper
-from respcli.tables.ids import encode
-from respcli.tables.responses import present
+from respcli.exam.screening.paper_method import THRESHOLDS
+from respcli.tables.ids import as_ids
+from respcli.tables.responses import present, require, require_groups
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
+Listed = pl.DataFrame | Sequence[str] | None
+_YES = ("1", "true", "yes", "y", "t", "x")
 
-def check_options(method: str = "combined", threshold: float = 1.96, fdr: float = 0.05) -> None:
+
+def check_options(
+    method: str = "combined",
+    threshold: float = 1.96,
+    fdr: float = 0.05,
+    pass_mark: float | None = None,
+) -> None:
     """Refuse options that are out of range."""
     if method not in ("combined", "paper"):
         raise InputError(f'--method "{method}" is not known. Choose combined or paper.')
-    lowest, highest = paper.THRESHOLDS[0], paper.THRESHOLDS[-1]
+    lowest, highest = THRESHOLDS[0], THRESHOLDS[-1]
     if not lowest <= threshold <= highest:
         raise InputError(f"--threshold {threshold:g} must be from {lowest:g} to {highest:g}.")
     if not 0 < fdr < 1:
         raise InputError(f"--fdr {fdr:g} must be between 0 and 1, such as 0.05.")
+    if pass_mark is not None and not 1 <= pass_mark < np.inf:
+        raise InputError(
+            f"--pass-mark {pass_mark:g} must be in points, such as 120, and not a share."
+        )
 
 
-def usable_calibration(calibration: Calibration) -> tuple[pl.DataFrame, dict[str, Any]]:
-    """Return a calibration's items and facts, filling in what one from elsewhere may lack."""
-    items = calibration.items
-    for name in ("item", "time_intensity", "time_discrimination"):
-        if name not in items.columns or items[name].null_count() or items.is_empty():
-            raise InputError(
-                f'the calibration lacks "{name}" values. Make one with `respcli calibrate-rt`.'
-            )
-    if items["item"].is_duplicated().any() or not (items["time_discrimination"] > 0).all():
-        raise InputError("the calibration needs one row an item, with time_discrimination above 0.")
-    items = items[np.argsort(encode(items["item"].cast(pl.String))[0])]
-    if "baseline" in calibration.info:
-        return items, calibration.info
-    scored = len(present(items, "discrimination", "intercept")) == 2
-    numbers = ("time_intensity", "time_discrimination", "discrimination", "intercept")
-    items = items.select(
-        pl.col("item").cast(pl.String),
-        *(pl.col(n) if n in items else pl.lit(0.0).alias(n) for n in (*numbers, "intercept_sd")),
-        judged=True,
-    )
-    return items, {"model": "2pl" if scored else "time", "correct_at": None, "population": {}}
+def check_responses(responses: pl.DataFrame, method: str, groups: Sequence[str]) -> None:
+    """Refuse a table that lacks a column which the options need."""
+    require(responses, "person", "item")
+    if method == "paper" or not present(responses, "score"):
+        require(responses, "time")
+    require_groups(responses, groups)
 
 
-def known_items(
-    compromised: pl.DataFrame | Sequence[str] | None, items: pl.Series
-) -> np.ndarray | None:
-    """Mark the listed items; where the list has a `compromised` column, only rows it marks."""
+def read_list(given: Listed, option: str, *keys: str) -> pl.DataFrame:
+    """Return a list's ids, in a column for each of the ``keys`` and for ``by``, perhaps null.
+
+    Where the list has a column named as the option, or `flagged`, only rows it marks count. Bare
+    ids stand for any of the keys.
+    """
+    if given is None or not isinstance(given, pl.DataFrame):
+        ids = pl.Series([] if given is None else list(given), strict=False)
+        given = pl.DataFrame(dict.fromkeys(keys, ids))
+    columns = {column.name.strip().lower(): as_ids(column).str.strip_chars() for column in given}
+    if not any(key in columns for key in keys):
+        wanted = " or ".join(f'"{key}"' for key in keys)
+        raise InputError(f"--{option} needs a column {wanted}; it has {listing(columns)}.")
+    nothing = pl.repeat(None, given.height, dtype=pl.String, eager=True)
+    listed = pl.DataFrame({name: columns.get(name, nothing) for name in (*keys, "by")})
+    if marks := [name for name in (option, "flagged") if name in columns]:
+        listed = listed.filter(columns[marks[0]].str.to_lowercase().replace("1.0", "1").is_in(_YES))
+        log.info(
+            '%s marked in the "%s" column of --%s.', count(listed.height, "row"), marks[0], option
+        )
+    return listed
+
+
+def known_items(compromised: Listed, items: pl.Series) -> np.ndarray | None:
+    """Mark the listed items."""
     if compromised is None:
         return None
-    if not isinstance(compromised, pl.DataFrame):
-        compromised = pl.DataFrame({"item": list(compromised)})
-    columns = {column.name.strip().lower(): column.cast(pl.String) for column in compromised}
-    if "item" not in columns:
-        raise InputError(f'--compromised needs an "item" column; it has {listing(columns)}.')
-    listed = columns["item"]
-    if marks := [name for name in ("compromised", "flagged") if name in columns]:
-        mark = columns[marks[0]].str.to_lowercase()
-        listed = listed.filter(mark.is_in(["1", "1.0", "true", "yes", "y", "t", "x"]))
-        log.info('%s marked in the list\'s "%s" column.', count(len(listed), "item"), marks[0])
-    listed = listed.drop_nulls().unique(maintain_order=True)
+    listed = (
+        read_list(compromised, "compromised", "item")["item"]
+        .drop_nulls()
+        .unique(maintain_order=True)
+    )
     known = items.is_in(listed.implode()).to_numpy()
     if not known.any() or known.all():
         raise InputError(
-            f"--compromised names {'all' if known.any() else 'none'} of the calibration's items "
+            f"--compromised names {'all' if known.any() else 'none'} of the items "
             f"({listing(items, 3)}). List some of them, by the same ids."
         )
     if len(unknown := listed.filter(~listed.is_in(items.implode()))):
-        log.warning("compromised items not in the calibration are ignored: %s.", listing(unknown))
+        log.warning("compromised items that are not in the exam are ignored: %s.", listing(unknown))
     return known

@@ -4,36 +4,38 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-#: Pairs with a larger p-value are unremarkable, and are not listed.
+#: Pairs with a larger p-value are unremarkable. Two flagged persons are linked at this one.
 LISTED_P = 0.05
 
 
-def link(pairs: pl.DataFrame, flagged: np.ndarray, by_answers: np.ndarray) -> pl.DataFrame:
-    """Mark the pairs behind flags, and number the rings that they connect.
-
-    A pair is behind a flag if it is the closest of someone flagged for shared answers, or
-    if both are flagged and a link between them is likelier than not.
-    """
+def components(first: np.ndarray, second: np.ndarray, persons: int) -> np.ndarray:
+    """Return a number for each person, shared by all whom these pairs connect."""
+    if not len(first):
+        return np.arange(persons)
     # Imported here because it brings in SciPy's slow-loading linear algebra.
     from scipy.sparse.csgraph import connected_components
 
-    first, second, ratio = (pairs[name].to_numpy() for name in ("first", "second", "log_ratio"))
-    closest = np.full(len(flagged), -np.inf)
-    for side in (first, second):
-        np.maximum.at(closest, side, ratio)
-    behind = flagged[first] & flagged[second] & (ratio > 0)
-    for side in (first, second):
-        behind |= (flagged & by_answers)[side] & (ratio == closest[side])
+    edges = (np.ones(len(first)), (first, second))
+    return connected_components(sparse.coo_array(edges, shape=(persons, persons)))[1]
 
-    edges = (np.ones(behind.sum()), (first[behind], second[behind]))
-    _, component = connected_components(sparse.coo_array(edges, shape=(len(flagged),) * 2))
+
+def link(pairs: pl.DataFrame, flagged: np.ndarray, by_partner: np.ndarray) -> pl.DataFrame:
+    """Mark the pairs behind flags, and number the rings that they connect; closest first.
+
+    A pair is behind a flag if it is the closest of someone flagged ``by_partner``, or if both
+    are flagged and the pair is remarkable.
+    """
+    pairs = pairs.group_by("first", "second").min().sort("p_value", "first", "second")
+    first, second, p_value = (pairs[name].to_numpy() for name in ("first", "second", "p_value"))
+    closest = np.full(len(flagged), np.inf)
+    for side in (first, second):
+        np.minimum.at(closest, side, p_value)
+    behind = flagged[first] & flagged[second] & (p_value <= LISTED_P)
+    for side in (first, second):
+        behind |= (flagged & by_partner)[side] & (p_value == closest[side])
+    component = components(first[behind], second[behind], len(flagged))
     ring = pl.when("flagged").then(pl.Series(component[first])).rank("dense").cast(pl.Int64)
-    return (
-        pairs.with_columns(flagged=behind)
-        .with_columns(ring=ring)
-        .filter(pl.col("flagged") | (pl.col("p_value") <= LISTED_P))
-        .sort("log_ratio", descending=True, maintain_order=True)
-    )
+    return pairs.with_columns(flagged=behind).with_columns(ring=ring)
 
 
 def partners(pairs: pl.DataFrame, names: pl.Series) -> pl.DataFrame:

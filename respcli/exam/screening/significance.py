@@ -1,6 +1,6 @@
 """From statistics to p-values and q-values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import betainc, logsumexp, ndtr
@@ -24,32 +24,32 @@ class Null:
     and its sampling error is integrated over, which makes the far tail heavier still.
     """
 
-    quantiles: list[float]
-    mean_excess: float
-    exceedances: float
+    quantiles: list[float] = field(default_factory=lambda: [0.0] * len(_BODY_LEVELS))
+    mean_excess: float = 1.0
+    exceedances: float = float(_PRIOR_EXCEEDANCES)
 
     @classmethod
     def fit(cls, values: np.ndarray) -> "Null":
         """Fit to a baseline's values, less those that no honest sample could hold."""
         values = values[~np.isnan(values) & ~beyond_doubt(values)]
         if not len(values):
-            values = np.array([0.0])
+            return cls()
         quantiles = np.quantile(values, 1 - _BODY_LEVELS, method="weibull")
         excess = values[values > quantiles[-1]] - quantiles[-1]
         weight = len(excess) + _PRIOR_EXCEEDANCES
         mean_excess = (excess.sum() + _PRIOR_EXCEEDANCES) / weight
         return cls(quantiles.tolist(), max(float(mean_excess), 1.0), float(weight))
 
-    def p_value(self, values: np.ndarray) -> np.ndarray:
+    def tail(self, values: np.ndarray) -> np.ndarray:
+        """Return how often a record like the baseline's reaches each value."""
         excess = np.maximum(values - self.quantiles[-1], 0) / self.mean_excess
         tail = (1 + excess / self.exceedances) ** -self.exceedances
         # Negated so that a value tied with several quantiles takes the largest p-value.
-        body = np.interp(-values, -np.array(self.quantiles[::-1]), _BODY_LEVELS[::-1])
-        return np.maximum(body * tail, SMALLEST_P)
+        return tail * np.interp(-values, -np.array(self.quantiles[::-1]), _BODY_LEVELS[::-1])
 
-    def guarded_p_value(self, values: np.ndarray) -> np.ndarray:
-        """Return p-values for a ratio whose search differs from the baseline's."""
-        return np.maximum(self.p_value(values), ratio_p_value(values))
+    def p_value(self, values: np.ndarray) -> np.ndarray:
+        """Return p-values that hold for a record with fewer items or kinds of data, too."""
+        return np.maximum(self.tail(values), ratio_p_value(values))
 
 
 def mean_ratio(log_ratios: np.ndarray | list[np.ndarray]) -> np.ndarray:
@@ -58,12 +58,13 @@ def mean_ratio(log_ratios: np.ndarray | list[np.ndarray]) -> np.ndarray:
 
 
 def ratio_p_value(log_ratios: np.ndarray) -> np.ndarray:
-    """Return about how often a true likelihood ratio is this large under the null.
+    """Return how often a true log likelihood ratio L is reached, whatever the record holds.
 
-    It passes t with probability at most 1 / t. The exact factor is near the density of the
-    log ratio under the alternative, which is below 0.1 when that is spread over several units.
+    Summed over responses, L is about normal under the null, with some variance v and mean -v / 2.
+    The v that makes L likeliest is 2L, which gives the normal tail beyond sqrt(2L). So a ratio
+    near 1 has a p-value near one half.
     """
-    return np.maximum(0.1 * np.exp(-np.maximum(log_ratios, np.log(0.1))), SMALLEST_P)
+    return np.maximum(ndtr(-np.sign(log_ratios) * np.sqrt(2 * np.abs(log_ratios))), SMALLEST_P)
 
 
 def beyond_doubt(log_ratios: np.ndarray) -> np.ndarray:
@@ -91,7 +92,8 @@ def harmonic_mean(p_values: list[np.ndarray], weights: list[float]) -> np.ndarra
     """
     stacked = np.maximum(p_values, SMALLEST_P)
     shares = np.array(weights)[:, None] * ~np.isnan(stacked)
-    return shares.sum(axis=0) / np.nansum(shares / stacked, axis=0)
+    total = np.where(shares.any(axis=0), shares.sum(axis=0), np.nan)
+    return total / np.nansum(shares / stacked, axis=0)
 
 
 def excess_count_p(
@@ -117,18 +119,3 @@ def excess_over_bulk(z: np.ndarray, among: np.ndarray) -> np.ndarray:
         return ndtr(-z)
     centre = max(float(np.median(z[among])), 0)
     return np.maximum(ndtr((centre - z) / max(robust_spread(z[among]), 1)), SMALLEST_P)
-
-
-def shrink(estimates: np.ndarray, information: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """Shrink many estimates toward 0 by as much as their bulk looks like noise.
-
-    The prior variance is ``least`` plus what the bulk shows beyond it, so a few
-    outlying estimates cannot talk their way into being believed.
-    """
-    seen = information > 0
-    if not seen.any():
-        return np.zeros(len(estimates))
-    noise = 1 / information[seen] + least[seen]
-    inflation = robust_spread(estimates[seen] / np.sqrt(noise)) ** 2
-    variance = least + max(inflation - 1, 0) * np.median(noise)
-    return estimates * variance * information / (1 + variance * information)

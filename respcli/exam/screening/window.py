@@ -4,32 +4,38 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.exam.sittings import number_sittings, reached
-from respcli.tables.responses import as_recorded, conform, present, require_groups
-from respcli.wording import count, listing
+from respcli.exam.sittings import number_sittings
+from respcli.tables.responses import as_recorded, conform, present
+from respcli.wording import count
 
 log = logging.getLogger(__name__)
 
-_USED = ("person", "assessment", "item", "score", "time", "answer", "status", "n_options")
-_ORDERING = ("position", "order")
+_USED = (
+    *("person", "assessment", "item", "score", "time", "answer", "status", "n_options"),
+    *("position", "order", "scored", "max_score", "extra_points", "first_score"),
+)
+_DAY = 86_400.0
 
 
 @dataclass(frozen=True)
 class Window:
-    """``sittings`` has a row for every sitting, and ``rows`` their responses to calibrated items.
+    """``sittings`` has a row for every sitting, and ``rows`` their responses.
 
-    Sittings are numbered from 0, and those to report on are marked ``new``.
+    Sittings are numbered from 0, and those to report on are marked ``new``. Each has a ``period``,
+    whose start is in ``periods``: the first time stamp of a day, or else a table's place.
     """
 
     sittings: pl.DataFrame
     rows: pl.DataFrame
+    periods: pl.Series
 
 
 def open_window(
-    responses: pl.DataFrame, history: Sequence[pl.DataFrame], items: pl.Series, by: Sequence[str]
+    responses: pl.DataFrame, history: Sequence[pl.DataFrame] = (), by: Sequence[str] = ()
 ) -> Window:
     """Number the sittings of all tables together.
 
@@ -37,16 +43,18 @@ def open_window(
     as one earlier in the history, is that sitting again and counts once. The same person
     with other responses is a retake.
     """
-    require_groups(responses, by)
-    tables, first = [], 0
-    for number, table in enumerate([responses, *history]):
-        table = as_recorded(conform(table, ["time"], allow_empty=True))
+    tables, clocks, first = [], [], 0
+    for place, table in [(len(history) + 1, responses), *enumerate(history, 1)]:
+        table = as_recorded(conform(table, allow_empty=True))
         if table.height:
-            groups = {f"by {name}": table[name].cast(pl.String) for name in by if name in table}
-            table = table.select(present(table, *_USED, *_ORDERING)).with_columns(**groups)
-            tables.append(number_sittings(table, first).with_columns(new=number == 0))
+            further = {f"by {name}": table[name].cast(pl.String) for name in by if name in table}
+            if present(table, "timestamp"):
+                clocks.append(table["timestamp"].dtype)
+                further["stamp"] = _seconds(table["timestamp"])
+            table = table.select(present(table, *_USED)).with_columns(**further)
+            tables.append(number_sittings(table, first).with_columns(place=place))
             first = tables[-1]["sitting"][-1] + 1
-    rows = pl.concat(tables, how="diagonal")
+    rows = pl.concat(tables, how="diagonal").with_columns(new=pl.col("place") > len(history))
     if len(tables) > 1:
         rows = _once_each(rows)
 
@@ -54,15 +62,45 @@ def open_window(
     sittings = (
         rows.group_by("sitting", maintain_order=True)
         .agg(
-            pl.col("person", "new", *present(rows, "assessment")).first(),
+            pl.col("person", "new", "place", *present(rows, "assessment")).first(),
+            *(pl.col(name).min() for name in present(rows, "stamp")),
             *(rows_of.drop_nulls().first() for rows_of in map(pl.nth, _places(rows, describing))),
         )
         .with_columns(retake=pl.col("person").is_duplicated())
     )
     for name, place in zip(describing, _places(rows, describing), strict=True):
         if rows.select(pl.nth(place).drop_nulls().n_unique().over("sitting").max()).item() > 1:
-            raise InputError(f'--by "{name[3:]}" differs within a person. Name a person column.')
-    return Window(sittings, _calibrated(reached(rows.drop(pl.selectors.starts_with("by "))), items))
+            raise InputError(f'column "{name[3:]}" differs within a person. Name a person column.')
+    period, periods = _periods(sittings, clocks)
+    rows = rows.drop(pl.selectors.starts_with("by "), "place")
+    return Window(sittings.with_columns(period=period), rows, periods)
+
+
+def _seconds(stamps: pl.Series) -> pl.Series:
+    if stamps.dtype in (pl.Datetime, pl.Date):
+        return stamps.dt.epoch("us") / 1e6
+    if not stamps.dtype.is_numeric():
+        raise InputError(
+            f'column "timestamp" holds {stamps.dtype} values where dates or seconds are needed. '
+            "Read the file with `respcli ingest` first."
+        )
+    return stamps.cast(pl.Float64)
+
+
+def _periods(sittings: pl.DataFrame, clocks: list[pl.DataType]) -> tuple[np.ndarray, pl.Series]:
+    """Split the window by day if every sitting has a stamp on one clock, and else by table."""
+    start = sittings.get_column("stamp", default=None)
+    if start is not None and not start.has_nulls() and len({c.is_numeric() for c in clocks}) == 1:
+        days, period = np.unique(start.to_numpy() // _DAY, return_inverse=True)
+        if len(days) > 1:
+            firsts = np.full(len(days), np.inf)
+            np.minimum.at(firsts, period, start.to_numpy())
+            if clocks[0].is_numeric():
+                return period, pl.Series(firsts)
+            clock = pl.Datetime("us", getattr(clocks[0], "time_zone", None))
+            return period, pl.Series(np.round(firsts * 1e6).astype(np.int64)).cast(clock)
+    places, period = np.unique(sittings["place"].to_numpy(), return_inverse=True)
+    return period, pl.Series(places, dtype=pl.Int64)
 
 
 def _places(rows: pl.DataFrame, names: list[str]) -> list[int]:
@@ -78,21 +116,3 @@ def _once_each(rows: pl.DataFrame) -> pl.DataFrame:
         log.info("%s in the history counted once.", count(len(repeats), "repeated sitting"))
     rows = rows.filter(~pl.col("sitting").is_in(repeats.implode()))
     return rows.with_columns(pl.col("sitting").rle_id().cast(pl.Int64))
-
-
-def _calibrated(rows: pl.DataFrame, items: pl.Series) -> pl.DataFrame:
-    common = rows["item"].is_in(items.implode())
-    if not (common & rows["new"] & rows["time"].is_not_null()).any():
-        raise InputError(
-            "the responses and the calibration have no timed item in common (responses: "
-            f"{listing(rows['item'].unique(maintain_order=True), 3)}; calibration: "
-            f"{listing(items, 3)}). Check that both use the same item ids."
-        )
-    if not common.all():
-        others = rows["item"].filter(~common)
-        log.info(
-            "%s not in the calibration left out (%s).",
-            count(others.n_unique(), "item"),
-            count(len(others), "response"),
-        )
-    return rows.filter(common)

@@ -7,9 +7,10 @@ from typing import Any
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.exam.screening.flags import GROUPS, ITEMS, PAIRS, PERSONS, RESIDUALS, shaped
 from respcli.report.inputs import FLAG_KINDS, Inputs, early_and_late
 from respcli.report.labels import with_assessment
+from respcli.tables.kinds.flags import FLAGS
+from respcli.tables.kinds.kind import NUMBER, TEXT, Kind, columns
 from respcli.tables.responses import as_recorded, conform, correct
 from respcli.tables.table import Table
 
@@ -18,13 +19,8 @@ THRESHOLD = 1.96
 
 _CALIBRATED = "n time_intensity time_discrimination discrimination difficulty lognormal_p fit_p"
 #: A column that a table lacks is null, and so left out of the page.
-_SCHEMAS = {
-    "persons": PERSONS,
-    "items": ITEMS,
-    "pairs": PAIRS,
-    "groups": GROUPS,
-    "residuals": RESIDUALS,
-    "calibration": pl.Schema({"item": pl.String, **dict.fromkeys(_CALIBRATED.split(), pl.Float64)}),
+_SCHEMAS = {kind.name: kind for kind in FLAGS} | {
+    "calibration": Kind("calibration", columns("item", TEXT) | columns(_CALIBRATED, NUMBER), (), ())
 }
 
 
@@ -99,7 +95,7 @@ def _with_outcome(responses: pl.DataFrame, correct_at: float) -> pl.DataFrame:
 
 def _typed(table: Table | None, kind: str) -> pl.DataFrame:
     try:
-        frame = shaped(table.frame if table else pl.DataFrame(), _SCHEMAS[kind])
+        frame = _SCHEMAS[kind].shaped(table.frame if table else pl.DataFrame())
     except pl.exceptions.InvalidOperationError as error:
         problem = str(error).partition("\n")[0]
         raise InputError(

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
+import polars as pl
 
 from respcli.tables.kinds.kind import NUMBER, TEXT, WHOLE, YES_NO, Kind, columns
 from respcli.tables.kinds.tolerance import (
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
 
 #: A decision may flip while q stays within this factor of the false discovery rate.
 _BORDERLINE = 3
+#: A pair with a p-value under this is listed by any sound run.
+_CLEAR_PAIR = 0.005
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,27 @@ class PairedT:
 
 
 @dataclass(frozen=True)
+class LeakFacts:
+    """A set of persons and items that belong together. Only a `strength` flags nobody.
+
+    Members know a share of the items, take ``time_factor`` of their usual time over those, and
+    give the source's answer on a share that they know. ``gain`` is a log likelihood ratio.
+    """
+
+    number: int
+    kind: Literal["hurried", "key", "strength"]
+    persons: int
+    items: int
+    wrong_answers: int
+    time_factor: float
+    knows: float
+    follows: float
+    gain: float
+
+
+@dataclass(frozen=True)
 class FlagFacts:
-    """How the whole window was judged."""
+    """How the whole window was judged. ``periods`` names the places of the items' trends."""
 
     method: Literal["combined", "paper"]
     fdr: float
@@ -56,6 +78,16 @@ class FlagFacts:
     correct_at: float | None = None
     cohort: Cohort | None = None
     paired_t: PairedT | None = None
+    pass_mark: float | None = None
+    own_baseline: bool = False
+    leaks: list[LeakFacts] = field(default_factory=list)
+    periods: list[str] = field(default_factory=list)
+
+
+def open_flags(frame: pl.DataFrame) -> pl.DataFrame:
+    """Return the flagged rows that have been neither retired nor reviewed."""
+    dealt_with = [pl.col(name) for name in ("retired", "reviewed") if name in frame.columns]
+    return frame.filter("flagged", *(~column.fill_null(False) for column in dealt_with))
 
 
 def _fdr(table: Table) -> float:
@@ -74,9 +106,7 @@ def _decision(flagged: Matched) -> np.ndarray:
 
 def _strong_pairs(table: Table) -> np.ndarray:
     """A weak pair can drop off the list."""
-    return table.frame["p_value"].to_numpy() < (
-        _fdr(table) / _BORDERLINE / max(table.info.get("window", 1), 1)
-    )
+    return table.frame["p_value"].to_numpy() < _CLEAR_PAIR
 
 
 # A count test jumps when one response crosses the line between fast and ordinary.
@@ -89,6 +119,7 @@ _SHARE = within(0.1)
 _LOGITS = within(0.2)
 _WITH_FLAG = unless_changed("flagged")
 _AT_A_THRESHOLD = mostly(0.25)
+_TEST = mostly(0.01, as_z(0.5))
 
 _flag_kind = partial(
     Kind,
@@ -101,6 +132,13 @@ _flag_kind = partial(
         "paired_t.t": within(1.0),
         "paired_t.p": as_z(1.0),
         "notes": same_words,
+        "leaks.persons": within(3, share=0.3),
+        "leaks.items": within(3, share=0.3),
+        "leaks.wrong_answers": within(2, share=0.3),
+        "leaks.time_factor": within(share=0.35),
+        "leaks.knows": within(0.25),
+        "leaks.follows": within(0.25),
+        "leaks.gain": within(10, share=0.3),
     },
 )
 
@@ -108,24 +146,33 @@ PERSONS = _flag_kind(
     "persons",
     columns("person", TEXT)
     | columns("assessment", TEXT, optional=True)
-    | columns("finding", TEXT, mostly(0.01, _WITH_FLAG))
+    | columns("finding", TEXT, mostly(0.02, _WITH_FLAG))
     | columns("flagged", YES_NO, _decision)
     | columns("evidence", NUMBER, _EVIDENCE)
     | columns("p_value", NUMBER, _P_VALUE)
     | columns("q_value", NUMBER, _Q_VALUE)
-    | columns("n_items", WHOLE)
+    | columns("n_items n_scored", WHOLE)
     | columns("n_fast n_fast_correct", WHOLE, _COUNT)
+    | columns("seconds usual_seconds", NUMBER)
     | columns("speed", NUMBER, within(0.02))
     | columns("ability", NUMBER, _LOGITS)
     | columns("ability_se", NUMBER, within(share=0.1))
     | columns("ability_without", NUMBER, unless_changed("suspect_items", _LOGITS))
+    | columns("points", NUMBER, optional=True)
+    | columns("passed", YES_NO, optional=True)
+    | columns("pass_chance_without", NUMBER, unless_changed("suspect_items", _SHARE), optional=True)
     | columns("suspect_items partners", TEXT, mostly(0.25, _WITH_FLAG))
-    | columns("ring", WHOLE, mostly(0.25, _WITH_FLAG))
-    | columns("burst_p leak_p known_p shared_p", NUMBER, mostly(0.01, as_z(0.5)))
+    | columns("ring leak", WHOLE, mostly(0.25, _WITH_FLAG))
+    | columns("basis", TEXT, _AT_A_THRESHOLD)
+    | columns("not_tested", TEXT)
+    | columns("burst_p leak_p known_p shared_p *_p", NUMBER, _TEST)
     | columns("pace_z", NUMBER, _Z)
-    | columns("pattern", NUMBER, within(0.25))
+    | columns("pattern", NUMBER, mostly(0.05, within(0.25)))
     | columns("change_point", WHOLE, mostly(0.25, within(3)))
-    | columns("retake", YES_NO)
+    | columns("retake reviewed", YES_NO)
+    | columns("gain", NUMBER, _LOGITS)
+    | columns("gain_z", NUMBER, _Z)
+    | columns("wrong_to_right", WHOLE, optional=True)
     | columns("effort", NUMBER, _SHARE)
     | columns("lz_star time_chi2", NUMBER, _Z)
     | columns("known_score known_time known_joint", NUMBER, _Z, optional=True),
@@ -140,6 +187,10 @@ ITEMS = _flag_kind(
     | columns("p_value", NUMBER, _P_VALUE)
     | columns("q_value", NUMBER, _Q_VALUE)
     | columns("finding", TEXT, mostly(0.01, _WITH_FLAG))
+    | columns("since", None, mostly(0.25, _WITH_FLAG))
+    | columns("leak", WHOLE, _AT_A_THRESHOLD)
+    | columns("leak_answer", TEXT, _AT_A_THRESHOLD)
+    | columns("leak_right", YES_NO, _AT_A_THRESHOLD)
     | columns("n", WHOLE)
     | columns("n_fast n_fast_correct", WHOLE, _COUNT)
     | columns("fast_rate", NUMBER, unless_changed("n_fast"))
@@ -148,8 +199,9 @@ ITEMS = _flag_kind(
     | columns("baseline_fast_accuracy", NUMBER, mostly(0.25, _SHARE))
     | columns("chance", NUMBER)
     | columns("difficulty_drift", NUMBER, _LOGITS)
-    | columns("drift_p quick_p leak_p", NUMBER, mostly(0.01, as_z(0.5)))
-    | columns("judged", YES_NO),
+    | columns("drift_p quick_p leak_p", NUMBER, _TEST)
+    | columns("judged pilot retired", YES_NO)
+    | columns("trend_*", pl.List(NUMBER), _COUNT),
     keys=("item",),
     needed=("item", "n", "n_fast", "evidence", "flagged"),
 )
@@ -160,6 +212,8 @@ RESIDUALS = _flag_kind(
     | columns("item", TEXT)
     | columns("position", WHOLE)
     | columns("score time", NUMBER)
+    | columns("answer", TEXT, optional=True)
+    | columns("expected_score", NUMBER, _SHARE)
     | columns("expected_time", NUMBER, within(share=0.1))
     | columns("residual", NUMBER, within(0.2))
     | columns("fast suspect rapid", YES_NO, _AT_A_THRESHOLD),
@@ -169,29 +223,36 @@ RESIDUALS = _flag_kind(
 PAIRS = _flag_kind(
     "pairs",
     columns("person partner", TEXT)
-    | columns("n_common n_same", WHOLE)
-    | columns("expected_same", NUMBER, within(0.5, share=0.02))
-    | columns("n_same_wrong", WHOLE)
-    | columns("answers_z times_z", NUMBER, _Z)
-    | columns("p_value", NUMBER, as_z(0.5))
+    | columns("n_common n_by_option n_same", WHOLE, mostly(0.05))
+    | columns("expected_same", NUMBER, within(1, share=0.03))
+    | columns("n_same_wrong", WHOLE, mostly(0.05))
+    | columns("expected_same_wrong", NUMBER, within(1, share=0.1))
+    | columns("n_together", WHOLE, optional=True)
+    | columns("answers_z times_z omega", NUMBER, _Z)
+    | columns("gbt_p p_value", NUMBER, as_z(0.5))
     | columns("flagged", YES_NO, mostly(0.05))
-    | columns("ring", WHOLE, mostly(0.05, _WITH_FLAG)),
+    | columns("ring", WHOLE, mostly(0.05, _WITH_FLAG))
+    | columns("same_right_items same_wrong_items differing_items", pl.List(TEXT), mostly(0.05)),
     keys=("person", "partner"),
     needed=("person", "partner", "p_value", "flagged"),
     must_recur=_strong_pairs,
 )
 GROUPS = _flag_kind(
     "groups",
-    columns("by group", TEXT)
+    columns("by group purpose", TEXT)
     | columns("n", WHOLE)
     | columns("n_flagged", WHOLE, within(1, share=0.2))
     | columns("flag_rate", NUMBER, unless_changed("n_flagged"))
-    | columns("mean_evidence", NUMBER, within(0.1))
-    | columns("p_value", NUMBER, as_z(0.5))
+    | columns("mean_evidence", NUMBER, within(0.1, share=0.1))
+    | columns("mean_ability", NUMBER, _LOGITS)
+    | columns("wrong_to_right", NUMBER)
+    | columns("members_p score_p change_p p_value", NUMBER, as_z(0.5))
     | columns("q_value", NUMBER, _Q_VALUE)
-    | columns("flagged", YES_NO, _decision),
+    | columns("flagged", YES_NO, _decision)
+    | columns("reviewed", YES_NO),
     keys=("by", "group"),
     needed=("by", "group", "n", "n_flagged", "flagged"),
 )
 
-FLAG_KINDS = tuple(kind.name for kind in (PERSONS, ITEMS, RESIDUALS, PAIRS, GROUPS))
+FLAGS = (PERSONS, ITEMS, RESIDUALS, PAIRS, GROUPS)
+FLAG_KINDS = tuple(kind.name for kind in FLAGS)

@@ -12,30 +12,27 @@ under a time and nothing sets a ceiling. Speed has a flat prior, so being fast o
 throughout leaves every z unchanged.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from respcli.exam.models.person_estimates import ItemValues
+from respcli.exam.screening.honest.components import fit_components, outer
+from respcli.exam.screening.honest.items import Items
+from respcli.exam.screening.honest.speed import CLIP, CLIPPED_VARIANCE
 from respcli.exam.sittings import Sittings
-from respcli.settings import DEFAULT_SEED
 
-MAX_COMPONENTS = 8
-#: Residuals beyond this many SDs are pulled in before they inform any estimate.
-CLIP = 2.5
-#: The variance of a standard normal variable clipped at CLIP.
-_CLIPPED_VARIANCE = 0.97756
-#: An item's own offset, SD and loadings weigh as much as the shared ones at this many responses.
+#: An item's own offset and SD weigh as much as the shared ones at this many responses.
 _PRIOR_RESPONSES = 20.0
 _PRIOR_RESPONSES_FOR_SKEW = 300.0
 #: Skew and components live in the tails, so they are estimated with less pulling in.
 _WIDE_CLIP = 3.5
+#: What the prior on a person's scale is worth, in responses, until a sample says otherwise.
+_USUAL_SCALE_WEIGHT = 50.0
 
 
 @dataclass(frozen=True)
-class TimeNull:
+class TimeModel:
     """``offset``, ``sd`` and ``skew`` have a column for wrong answers and one for right ones.
 
     ``scale_weight`` is how many responses the prior on a person's scale is worth.
@@ -47,18 +44,37 @@ class TimeNull:
     loadings: np.ndarray
     scale_weight: float
 
-    def for_new_persons(self, responses: np.ndarray) -> "TimeNull":
+    @classmethod
+    def textbook(cls, items: Items) -> "TimeModel":
+        """Return the plain lognormal model."""
+        sd = np.column_stack([1 / items.time_discrimination] * 2)
+        return cls(0 * sd, sd, 0 * sd, sd[:, :0], _USUAL_SCALE_WEIGHT)
+
+    def for_new_persons(self, responses: np.ndarray) -> "TimeModel":
         """Widen the SDs by what estimating them from so few ``responses`` hides."""
         fitted = self.loadings.shape[1] + 4
         return replace(self, sd=self.sd * np.sqrt(1 + 2 * fitted / (responses + fitted))[:, None])
 
-    def without_scores(self) -> "TimeNull":
-        """Return the model for times whose outcome is unknown."""
-        offset = self.offset.mean(axis=1, keepdims=True)
-        variance = np.mean(self.sd**2 + (self.offset - offset) ** 2, axis=1, keepdims=True)
-        pooled = (offset, np.sqrt(variance), self.skew.min(axis=1, keepdims=True))
-        offset, sd, skew = (column.repeat(2, axis=1) for column in pooled)
-        return replace(self, offset=offset, sd=sd, skew=skew)
+    def by_outcome(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the offsets, SDs and skews with a third column, for an unknown score."""
+        offset = self.offset.mean(axis=1)
+        sd = np.sqrt(np.mean(self.sd**2 + (self.offset - offset[:, None]) ** 2, axis=1))
+        return (
+            np.column_stack([self.offset, offset]),
+            np.column_stack([self.sd, sd]),
+            np.column_stack([self.skew, self.skew.min(axis=1)]),
+        )
+
+
+def outcome_cell(data: Sittings) -> np.ndarray:
+    """Return each response's place in a flattened table of items by wrong, right and unknown."""
+    return 3 * data.item + np.where(data.scored, data.correct, 2)
+
+
+def by_outcome(data: Sittings, values: np.ndarray) -> np.ndarray:
+    """Sum over each item's wrong and right responses; one without a score counts for both."""
+    sums = np.bincount(outcome_cell(data), values, 3 * data.n_items).reshape(-1, 3)
+    return sums[:, :2] + sums[:, 2:]
 
 
 @dataclass(frozen=True)
@@ -75,19 +91,19 @@ class Residuals:
     effects: np.ndarray
 
 
-def residuals(data: Sittings, items: ItemValues, null: TimeNull, use: np.ndarray) -> Residuals:
+def residuals(data: Sittings, items: Items, null: TimeModel, use: np.ndarray) -> Residuals:
     """Return leave-one-out residuals, predicting from the responses marked ``use``.
 
     A second round pulls in the outliers of the first, so that a few very fast answers
     neither shift a person's speed nor widen their scale.
     """
-    cell = data.cell
-    sd = null.sd.ravel()[cell]
-    centred = data.log_time - (items.time_intensity[:, None] + null.offset).ravel()[cell]
+    cell, (offset, sd, _) = outcome_cell(data), null.by_outcome()
+    sd = sd.ravel()[cell]
+    centred = data.log_time - (items.time_intensity[:, None] + offset).ravel()[cell]
     weight = use / sd**2
     design = np.column_stack([np.ones(data.n_items), null.loadings])
     size = design.shape[1]
-    squares = _outer(design)
+    squares = outer(design)
     prior = np.diag([1e-6] + [1.0] * (size - 1))
     covariance = np.linalg.inv((data.matrix(weight) @ squares).reshape(-1, size, size) + prior)
     doubt = data.inner(covariance.reshape(-1, size * size), squares)
@@ -103,78 +119,72 @@ def residuals(data: Sittings, items: ItemValues, null: TimeNull, use: np.ndarray
         bound = CLIP * data.spread(scale)
         clipped = np.clip(plain, -bound, bound)
         tamed = predicted + clipped * base_unit
-        squared = data.by_person(clipped**2 * use) / _CLIPPED_VARIANCE
+        squared = data.by_person(clipped**2 * use) / CLIPPED_VARIANCE
         scale = np.sqrt((squared + null.scale_weight) / (count + null.scale_weight))
     own = data.spread(scale)
     return Residuals(plain / own * data.timed, base_unit * own, scale, effects)
 
 
-def log_density(data: Sittings, null: TimeNull) -> Callable[[np.ndarray], np.ndarray]:
-    """Return the log density of each response's z, up to a constant.
+class Shape(NamedTuple):
+    """Each response's two-piece normal, with mean 0, SD 1 and its item's skewness.
 
-    It is the two-piece normal with mean 0, SD 1 and the cell's skewness: the halves have
-    SDs s(1 - g) and s(1 + g), and its skewness is close to 1.6 g.
+    The halves have SDs s(1 - g) and s(1 + g), and the skewness is close to 1.6 g.
+    ``left`` and ``right`` are 1 over those SDs.
     """
-    lean = np.clip(null.skew / 1.6, -0.4, 0.4)
-    middle_sd = 1 / np.sqrt(1 + (3 - 8 / np.pi) * lean**2)
-    mode, left, right = (
-        values.astype(np.float32).ravel()[data.cell]
-        for values in (
-            -np.sqrt(8 / np.pi) * lean * middle_sd,
-            1 / (middle_sd * (1 - lean)),
-            1 / (middle_sd * (1 + lean)),
-        )
-    )
 
-    def density(z: np.ndarray) -> np.ndarray:
-        away = z - mode
-        return -0.5 * (np.minimum(away, 0) * left + np.maximum(away, 0) * right) ** 2
+    mode: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
 
-    return density
+    @classmethod
+    def of(cls, data: Sittings, null: TimeModel) -> "Shape":
+        lean = np.clip(null.by_outcome()[2] / 1.6, -0.4, 0.4)
+        sd = 1 / np.sqrt(1 + (3 - 8 / np.pi) * lean**2)
+        parts = (-np.sqrt(8 / np.pi) * lean * sd, 1 / (sd * (1 - lean)), 1 / (sd * (1 + lean)))
+        cell = outcome_cell(data)
+        return cls(*(values.astype(np.float32).ravel()[cell] for values in parts))
+
+    def take(self, responses: np.ndarray) -> "Shape":
+        return Shape(*(values[responses] for values in self))
+
+    def density(self, z: np.ndarray) -> np.ndarray:
+        """Return the density up to a constant, kept clear of single precision's smallest values."""
+        away = z - self.mode
+        away = np.minimum(away, 0) * self.left + np.maximum(away, 0) * self.right
+        return np.exp(np.maximum(-0.5 * away * away, -60))
 
 
-def fit_time_null(
-    data: Sittings, items: ItemValues, use: np.ndarray, components: bool = True
-) -> TimeNull:
+def fit_time_model(
+    data: Sittings, items: Items, use: np.ndarray, components: bool = True
+) -> TimeModel:
     """Fit the model to the responses marked ``use``."""
-    plain = TimeNull(
-        offset=np.zeros((data.n_items, 2)),
-        sd=np.column_stack([1 / items.time_discrimination] * 2),
-        skew=np.zeros((data.n_items, 2)),
-        loadings=np.zeros((data.n_items, 0)),
-        scale_weight=50.0,
-    )
-    plain, found = _fit_items(data, items, plain, use)
+    plain, found = _fit_items(data, items, TimeModel.textbook(items), use)
     null = _with_components(data, plain, found, use) if components else plain
     return _fit_items(data, items, null, use)[0] if null.loadings.size else plain
 
 
-def _outer(rows: np.ndarray) -> np.ndarray:
-    return (rows[:, :, None] * rows[:, None, :]).reshape(len(rows), -1)
-
-
 def _fit_items(
-    data: Sittings, items: ItemValues, null: TimeNull, use: np.ndarray
-) -> tuple[TimeNull, Residuals]:
+    data: Sittings, items: Items, null: TimeModel, use: np.ndarray
+) -> tuple[TimeModel, Residuals]:
     """Move the offsets, SDs and the prior on scales toward standard normal residuals."""
-    cell = data.cell
 
     def shrunk(values: np.ndarray, current: np.ndarray, prior: float) -> np.ndarray:
         """Estimate `current` plus the mean of `values`, leaning on the outcome's mean."""
-        sums = data.by_cell(values * use) + count * current
+        sums = by_outcome(data, values * use) + count * current
         shared = (sums.sum(axis=0) + current.mean(axis=0)) / (count.sum(axis=0) + 1)
         return (sums + prior * shared) / (count + prior)
 
-    count = data.by_cell(use)
+    count = by_outcome(data, use)
     textbook_sd = 1 / items.time_discrimination[:, None]
     found = residuals(data, items, null, use)
     for _ in range(2):
         clipped = np.clip(found.z, -CLIP, CLIP)
         relative = null.sd / textbook_sd
-        step = shrunk(clipped * relative.ravel()[cell], null.offset / textbook_sd, _PRIOR_RESPONSES)
-        excess = clipped**2 / _CLIPPED_VARIANCE - 1
-        variance = shrunk(excess * (relative**2).ravel()[cell], relative**2, _PRIOR_RESPONSES)
-        null = TimeNull(
+        own = (null.by_outcome()[1] / textbook_sd).ravel()[outcome_cell(data)]
+        step = shrunk(clipped * own, null.offset / textbook_sd, _PRIOR_RESPONSES)
+        excess = clipped**2 / CLIPPED_VARIANCE - 1
+        variance = shrunk(excess * own**2, relative**2, _PRIOR_RESPONSES)
+        null = TimeModel(
             offset=step * textbook_sd,
             sd=np.sqrt(np.maximum(variance, 0.01)) * textbook_sd,
             skew=null.skew,
@@ -195,7 +205,7 @@ def _scale_weight(data: Sittings, found: Residuals, use: np.ndarray) -> float:
     count = data.by_person(use)
     enough = count >= 5
     if enough.sum() < 10:
-        return 50.0
+        return _USUAL_SCALE_WEIGHT
     squared = data.by_person(np.clip(found.z, -CLIP, CLIP) ** 2 * use)[enough]
     log_variance = np.log(np.maximum(squared / count[enough], 1e-3) * found.scale[enough] ** 2)
     beyond_chance = log_variance.var() - np.mean(2 / (count[enough] - 1))
@@ -203,52 +213,11 @@ def _scale_weight(data: Sittings, found: Residuals, use: np.ndarray) -> float:
 
 
 def _with_components(
-    data: Sittings, plain: TimeNull, found: Residuals, use: np.ndarray
-) -> TimeNull:
-    """Add the components that stand above those of the same residuals with random signs.
-
-    The loadings are those of probabilistic principal components (Tipping and Bishop, 1999),
-    fitted by EM so that items a person never saw simply drop out.
-    """
-    z = np.clip(found.z, -_WIDE_CLIP, _WIDE_CLIP) * use
-    counts = data.by_item(use)
-    evened = z / np.sqrt(counts + _PRIOR_RESPONSES)[data.item]
-    persons = int(np.count_nonzero(data.by_person(use)))
-    most = min(MAX_COMPONENTS, data.n_items // 5, persons // 30)
-    if most < 1:
-        return plain
-    rng = np.random.default_rng(DEFAULT_SEED)
-    strengths, directions = _leading(data.matrix(evened), most, rng)
-    noise = _leading(data.matrix(evened * rng.choice([-1.0, 1.0], len(z))), 1, rng)[0][0]
-    # Taking out speed makes residuals a little negatively correlated, which lifts the rest.
-    real = strengths > noise * (1.05 + persons / use.sum())
-    if not real.any():
-        return plain
-    loadings = directions[:, real] * np.sqrt(strengths[real] - 1)
-    size = loadings.shape[1]
-    seen, values = data.matrix(use), data.matrix(z)
-    variance = 1.0
-    for _ in range(4):
-        precision = (seen @ _outer(loadings)).reshape(-1, size, size) / variance + np.eye(size)
-        covariance = np.linalg.inv(precision)
-        scores = np.einsum("pij,pj->pi", covariance, values @ loadings / variance)
-        moments = seen.T @ (_outer(scores) + covariance.reshape(-1, size * size))
-        moments = moments.reshape(-1, size, size) + _PRIOR_RESPONSES * np.eye(size)
-        products = values.T @ scores
-        loadings = np.linalg.solve(moments, products[:, :, None])[:, :, 0]
-        variance = max((np.sum(z**2) - np.sum(loadings * products)) / use.sum(), 0.1)
-    unit = data.by_item(plain.sd.ravel()[data.cell] * use) / np.maximum(counts, 1)
+    data: Sittings, plain: TimeModel, found: Residuals, use: np.ndarray
+) -> TimeModel:
+    """Add the residuals' components, and take what they explain out of the SDs."""
+    loadings = fit_components(data, np.clip(found.z, -_WIDE_CLIP, _WIDE_CLIP), use)
+    sd = plain.by_outcome()[1].ravel()[outcome_cell(data)]
+    unit = data.by_item(sd * use) / np.maximum(data.by_item(use), 1)
     left = np.sqrt(np.maximum(1 - np.sum(loadings**2, axis=1), 0.2))
     return replace(plain, loadings=loadings * unit[:, None], sd=plain.sd * left[:, None])
-
-
-def _leading(
-    matrix: sparse.csr_array, count: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the largest eigenvalues of M'M with their vectors, by subspace iteration."""
-    basis = rng.normal(size=(matrix.shape[1], min(count + 8, matrix.shape[1])))
-    for _ in range(12):
-        basis = np.linalg.qr(matrix.T @ (matrix @ basis))[0]
-    projected = matrix @ basis
-    values, rotation = np.linalg.eigh(projected.T @ projected)
-    return values[::-1][:count], (basis @ rotation)[:, ::-1][:, :count]

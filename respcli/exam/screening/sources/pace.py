@@ -1,54 +1,36 @@
 """Being faster throughout than ability explains.
 
-Someone who knows most of a form has ordinary residuals and shows only here. But honest
-groups differ in pace too, so this source ranks candidates and never flags them.
+Honest groups differ in pace too, so this source ranks candidates and never flags them.
 """
-
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import gammaln
 
-from respcli.exam.screening.significance import mean_ratio, robust_spread
+from respcli.exam.screening.honest.pace import DEGREES, Pace
+from respcli.exam.screening.sample import Sample
+from respcli.exam.screening.significance import mean_ratio
+from respcli.exam.screening.sources.source import Evidence, Source
 
 #: How many SDs faster someone who knows much of the form might be.
 SHIFTS = (2.0, 3.0, 4.0, 6.0)
-#: Honest groups differ in pace, so the null is a t with these degrees of freedom, not a normal.
-DEGREES = 8
 
 
-@dataclass(frozen=True)
-class Pace:
-    """The regression of speed on ability among honest persons."""
+class FastPace(Source):
+    name, title, sign, weight = "pace", "pace", "pace", 0.0
+    sentence = "The pace is faster than usual at this ability"
 
-    intercept: float
-    slope: float
-    sd: float
+    def usable(self, sample: Sample) -> np.ndarray:
+        return sample.data.timed
 
-    @classmethod
-    def fit(cls, speed: np.ndarray, ability: np.ndarray) -> "Pace":
-        """Fit by least squares, again and again without those beyond 2.5 SDs."""
-        if len(speed) < 3:
-            return cls(0.0, 0.0, 1.0)
-        design = np.column_stack([np.ones(len(speed)), ability])
-        kept = np.ones(len(speed), bool)
-        for _ in range(5):
-            line = np.linalg.lstsq(design[kept], speed[kept])[0]
-            away = speed - design @ line
-            sd = max(robust_spread(away), 1e-3)
-            kept = np.abs(away - np.median(away)) <= 2.5 * sd
-        return cls(float(line[0]), float(line[1]), sd)
+    def learn(self, sample: Sample, typical: np.ndarray) -> Pace:
+        speed, error = sample.speed
+        known = typical & ~np.isnan(speed)
+        return Pace.fit(speed[known], error[known], sample.abilities.mode[known])
 
-    def z(self, speed: np.ndarray, ability: np.ndarray, prior_persons: int) -> np.ndarray:
-        """Return how many SDs faster than expected each person is, within their cohort."""
-        z = (speed - self.intercept - self.slope * ability) / self.sd
-        return z - np.median(z) * len(z) / (len(z) + prior_persons)
-
-
-def pace_ratio(z: np.ndarray) -> np.ndarray:
-    """Return the log likelihood ratio for being faster than an honest person of that ability."""
-    z = np.minimum(z, SHIFTS[-1])
-    faster = mean_ratio(-((z - np.array(SHIFTS)[:, None]) ** 2) / 2)
-    half = (DEGREES + 1) / 2
-    constant = gammaln(half) - gammaln(DEGREES / 2) + np.log(2 / DEGREES) / 2
-    return faster - constant + half * np.log1p(z**2 / DEGREES)
+    def weigh(self, sample: Sample) -> Evidence:
+        z = np.minimum(sample.pace_z, SHIFTS[-1])
+        faster = mean_ratio(-((z - np.array(SHIFTS)[:, None]) ** 2) / 2)
+        half = (DEGREES + 1) / 2
+        constant = gammaln(half) - gammaln(DEGREES / 2) + np.log(2 / DEGREES) / 2
+        ratio = faster - constant + half * np.log1p(z**2 / DEGREES)
+        return Evidence(ratio, columns={"pace_z": sample.pace_z})
