@@ -7,8 +7,9 @@ import numpy as np
 Method = Literal["forest", "pmm"]
 
 CANDIDATES = 5
-#: With fewer values the trees cannot split, and every gap would get the same five donors.
+#: With fewer values the trees can hardly split.
 MIN_FOREST_ROWS = 100
+_LEAF_ROWS = 20
 
 
 def covariate_donors(
@@ -28,20 +29,20 @@ def covariate_donors(
     fitted, size, width = basis @ coefficients, len(seen), len(coefficients)
     if forest and np.ptp(fitted) > 0:
         # Small trees alone would flatten many weak, additive effects.
-        return by_forest(target, np.column_stack([fitted, predictors]), seen, missing, 1, rng)[0]
+        features = np.column_stack([fitted, predictors])[np.concatenate([seen, missing])]
+        return seen[by_forest(target[seen], features, rng)]
     squares = np.sum((centred - fitted[seen]) ** 2)
     sigma = np.sqrt(squares / rng.chisquare(max(size - width - 1, 1)))
     drawn = coefficients + sigma * rng.standard_normal(width)
     wanted = basis[missing] @ drawn + sigma * rng.standard_normal() / np.sqrt(size)
-    return seen[nearest(fitted[seen], wanted, CANDIDATES, rng)]
+    return seen[nearest(fitted[seen], wanted, rng)]
 
 
-def nearest(
-    offered: np.ndarray, wanted: np.ndarray, candidates: int, rng: np.random.Generator
-) -> np.ndarray:
+def nearest(offered: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return, for each wanted value, the place of one of the offered values around it."""
     ladder = np.argsort(offered, kind="stable")
-    heights, reach = offered[ladder], min(candidates, len(offered))
+    heights = offered[ladder]
+    reach = min(CANDIDATES * _uses(len(wanted), len(offered)) ** 2, len(offered))
     # The run of nearest values starts where a step up would no longer gain.
     start = np.searchsorted((heights[:-reach] + heights[reach:]) / 2, wanted)
     chosen = heights[start + rng.integers(reach, size=len(wanted))]
@@ -50,39 +51,40 @@ def nearest(
     return ladder[rng.integers(first, last)]
 
 
-def by_forest(
-    target: np.ndarray,
-    features: np.ndarray,
-    training: np.ndarray,
-    missing: np.ndarray,
-    copies: int,
-    rng: np.random.Generator,
-) -> list[np.ndarray]:
-    """Return each copy's donor rows, matched on the predictions of miceforest's random forest."""
+def by_forest(known: np.ndarray, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Return each recipient's donor, matched on the predictions of miceforest's random forest.
+
+    ``features`` has a row for each of the ``known`` values, and then one for each recipient.
+    """
     import pandas as pd
     from miceforest import ImputationKernel
 
     # miceforest rejects some characters in names, so users' names never reach it.
-    data = pd.DataFrame(features[np.concatenate([training, missing])]).add_prefix("x")
+    data, size = pd.DataFrame(features).add_prefix("x"), len(known)
     kernel = ImputationKernel(
-        data.assign(target=np.append(target[training], np.full(len(missing), np.nan))),
-        num_datasets=copies,
+        data.assign(target=pd.Series(known)),
         variable_schema={"target": list(data.columns)},
-        mean_match_candidates=CANDIDATES,
+        mean_match_candidates=0,
         random_state=int(rng.integers(2**31)),
     )
     kernel.mice(
         1,
         num_iterations=12,
-        num_leaves=int(np.clip(len(training) // 150, 16, 128)),
-        min_data_in_leaf=20,
+        num_leaves=int(np.clip(size // 150, 16, 128)),
+        min_data_in_leaf=_LEAF_ROWS * _uses(len(data) - size, size),
         num_threads=1,
         deterministic=True,
         force_col_wise=True,
     )
-    by_value = training[np.argsort(target[training], kind="stable")]
-    drawn = (kernel.complete_data(copy)["target"][len(training) :] for copy in range(copies))
-    return [by_value[np.searchsorted(target[by_value], values)] for values in drawn]
+    # miceforest's own matching would give rows that are predicted alike the same few donors.
+    model = kernel.get_model("target", 0)
+    predicted = model.predict(data[model.feature_name()], num_threads=1)
+    return nearest(predicted[:size], predicted[size:], rng)
+
+
+def _uses(recipients: int, donors: int) -> int:
+    """Return how often a donor serves in a copy. Chance features of the donors repeat as often."""
+    return max(1, round(recipients / donors))
 
 
 def orthonormal(predictors: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -14,7 +14,6 @@ import numpy as np
 from scipy import sparse
 
 from respcli.quiz.imputation.donors import (
-    CANDIDATES,
     MIN_FOREST_ROWS,
     Method,
     by_forest,
@@ -25,7 +24,7 @@ from respcli.quiz.imputation.donors import (
 #: Sweeps of the Gibbs sampler between copies; twice as many come before the first.
 _SWEEPS = 15
 #: The forest learns only what the linear model misses, and more rows than this add little.
-_FOREST_ROWS = 20_000
+_FOREST_ROWS = 10_000
 #: In the variance of log times: keeps the residual SD above 0 when the model fits exactly.
 _LEAST_VARIANCE = 1e-8
 #: A log SD moves by at most this much in a sweep.
@@ -50,26 +49,20 @@ def time_donors(
     basis = np.column_stack(
         [np.full(len(target), len(seen) ** -0.5), orthonormal(predictors, seen)]
     )
-    draws = _posterior(target, basis, groups, seen, rng)
-    mean, _ = next(draws)
-    chosen = None
-    if method == "forest" and len(seen) >= MIN_FOREST_ROWS:
-        training = rng.permutation(seen)[: max(_FOREST_ROWS, len(missing))]
-        features = np.column_stack([mean, predictors])
-        chosen = by_forest(target - mean, features, training, missing, copies, rng)
-    # Donors that each served many times would count as so many independent errors.
-    candidates = CANDIDATES * max(1, round(len(missing) / len(seen)))
-    by_time, result = seen[np.argsort(target[seen], kind="stable")], []
+    by_time = seen[np.argsort(target[seen], kind="stable")]
     halfway = (target[by_time[1:]] + target[by_time[:-1]]) / 2
-    for copy, (mean, sd) in enumerate(islice(draws, copies)):
-        if chosen is None:
-            donors = seen[nearest(mean[seen], mean[missing], candidates, rng)]
-        else:
-            donors = chosen[copy]
+    result = []
+    for mean, sd in islice(_posterior(target, basis, groups, seen, rng), copies):
         errors = target - mean
+        if method == "forest" and len(seen) >= MIN_FOREST_ROWS:
+            training = rng.permutation(seen)[: max(_FOREST_ROWS, len(missing))]
+            rows = np.concatenate([training, missing])
+            features = np.column_stack([mean[rows], predictors[rows]])
+            donors = training[by_forest(errors[training], features, rng)]
+        else:
+            donors = seen[nearest(mean[seen], mean[missing], rng)]
         scale = sd / np.sqrt(np.mean(errors[seen] ** 2) + _LEAST_VARIANCE)
-        drawn = mean[missing] + scale * errors[donors]
-        result.append(by_time[np.searchsorted(halfway, drawn)])
+        result.append(by_time[np.searchsorted(halfway, mean[missing] + scale * errors[donors])])
     return result
 
 
