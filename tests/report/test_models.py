@@ -130,7 +130,7 @@ def test_each_levels_slope_has_its_interval_without_the_draws(fit_table):
 def test_ordered_scores_are_not_called_right_or_wrong(fit_table):
     steps = [{"lowest": each} for each in (0, 0.5, 0.9)]
     model = model_of(fit_table(MEANS | {"threshold(0.5)": 2.0}, categories=steps))
-    assert "3 ordered steps" in model.reading
+    assert "3 ordered categories" in model.reading
     assert not any("threshold" in each.label for each in effects_of(model))
     assert "chance of 90% of the credit or more" in model_finding(model).subjects[0][1]
 

@@ -109,6 +109,11 @@ COLUMNS = {
     "answer": st.sampled_from("AB"),
     "status": st.sampled_from(["answered", "omitted"]),
     "cognitive_level": st.sampled_from(["recall", "Apply", "own"]),
+    "max_score": st.sampled_from([0.0, 1.0, 5.0]),
+    "extra_points": st.sampled_from([0.0, -2.0, 9.0]),
+    "scored": st.booleans(),
+    "key": st.sampled_from("AB"),
+    "pool": st.sampled_from("pq"),
     "assessment": st.sampled_from("xy"),
 }
 
@@ -116,14 +121,16 @@ COLUMNS = {
 @settings(max_examples=60, phases=[Phase.generate])
 @given(st.data())
 def test_any_small_ragged_quiz_gets_a_page(data):
-    keys = st.tuples(st.sampled_from("abcdefghijkl"), st.sampled_from("123"))
+    keys = st.tuples(
+        st.sampled_from("abcdefghijkl"[: data.draw(st.integers(1, 12))]), st.sampled_from("123")
+    )
     rows = data.draw(st.lists(keys, min_size=1, max_size=30, unique=True))
     frame = pl.DataFrame(rows, ["person", "item"], orient="row")
     for name in data.draw(st.sets(st.sampled_from(list(COLUMNS)))):
         values = st.lists(COLUMNS[name] | st.none(), min_size=len(rows), max_size=len(rows))
         frame = frame.with_columns(pl.Series(name, data.draw(values)))
 
-    page = build_report([frame], by=["item"]).html()
+    page = build_report([frame], by=["item"]).files()["report.html"].decode()
 
     text = page[page.index("<main>") : page.index("</main>")]
     assert "<h2>Items</h2>" in text

@@ -40,9 +40,8 @@ def students_of(sittings: pl.DataFrame) -> pl.DataFrame:
     fitted = students.drop_nulls("trend")
     free = int((fitted["marked"] - 2).sum())
     scatter = (fitted["yy"] - fitted["trend"] * fitted["xy"]).to_numpy().sum() / max(free, 1)
-    margin = (
-        stdtrit(max(free, 1), 1 - FALSE_TREND / 2) * (max(scatter, 1e-12) / pl.col("xx")).sqrt()
-    )
+    spread = stdtrit(max(free, 1), 1 - FALSE_TREND / 2) * np.sqrt(max(scatter, 1e-12))
+    margin = float(spread) / pl.col("xx").sqrt()
     n_missed = pl.col("missed").list.len()
     return students.select(
         "person",

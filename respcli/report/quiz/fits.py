@@ -108,9 +108,9 @@ class Model:
         """A sentence on what the model of success makes of a score."""
         if categories := self.info.get("categories"):
             return (
-                f"The model of success takes scores as {len(categories)} ordered steps: its odds "
-                f"are those of a higher step rather than a lower, and its chances are those of "
-                f"{self.success}."
+                f"The model of success takes scores as {len(categories)} ordered categories: its "
+                "odds are those of a higher score rather than a lower, and its chances are those "
+                f"of {self.success}."
             )
         return f"The model of success counts {self.success} as a success, and less as a failure."
 

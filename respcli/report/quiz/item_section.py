@@ -52,7 +52,7 @@ def _unchecked_keys(quiz: Quiz) -> list[Finding]:
     items = quiz.items.filter(~pl.col("dropped")).drop_nulls("key_check")
     undecided = items.filter(key_check=UNDECIDED).height
     usual = items.select(pl.col("n").median()).item()
-    hint = "" if quiz.has("answer") else " Exporting the answers chosen makes the check sharper."
+    hint = "" if quiz.has("answer") else " Export the answers chosen, to see what rivals a key."
     extent = f"For {undecided:,} of {count(items.height, 'item')} the results could go either way. "
     if too_few_for_keys(items):
         advice = (

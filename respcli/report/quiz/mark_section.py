@@ -180,7 +180,7 @@ def _behind(quiz: Quiz, behind: pl.DataFrame, mastery: float) -> Grid:
             ("Student", "l", students_linked(behind["person"])),
             ("Points", "r", [""] * behind.height if quiz.is_term else _points(behind)),
             ("Mark", "r", [*map(formats.mark, behind["mark"])]),
-            ("Typical student, same items", "r", [*map(percent, behind["typical_mark"])]),
+            ("Typical student", "r", [*map(percent, behind["typical_mark"])]),
             (
                 "Time a quiz" if quiz.is_term else "Time in all",
                 "r",

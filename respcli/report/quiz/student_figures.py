@@ -300,12 +300,12 @@ def cumulative_marks(
     if any(sizes.values()):
         data["typical"] = typical(everyone.with_columns(group=_GROUP).filter(_GROUP != OTHERS))
         layers = _contrast(quiz, sizes, place)
-        about = " Other students are left out; thick lines are each group's average."
+        about = " Thick lines are each group's average; a medium or unknown ROD is left out."
     else:
         layers = [_crowd(quiz, {"color": SKY, "strokeOpacity": opacity(sittings.height)}, **place)]
         about = "" if quiz.has("order") else " Items are added in the order shown."
     if paths.height < everyone.height:
-        about += " The earliest few answers lie off the plot."
+        about += " A few lines lack their earliest answers."
     if quiz.responses["time"].has_nulls():
         about += " Unknown times add nothing."
     words = (
