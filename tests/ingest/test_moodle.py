@@ -222,3 +222,17 @@ def test_steps_that_are_not_understood_or_do_not_add_up(read, said):
     header, *rows = steps("1,0", (1, 7, "todo 100", "gradedright 120 1")).splitlines()
     read(f"{header},maxmark,sumgrades,variant\n" + "".join(f"{row},2,5,1\n" for row in rows))
     assert "2 against 5" in said() and "not used: variant" in said()
+
+
+def test_row_numbers_from_r_are_no_names(read):
+    frame = read(
+        ",Last name,First name,Email address,Grade/2.00,Q. 1 /2.00\n"
+        "1,Poe,Ida,ida@example.org,2,2\n2,Overall average,NA,NA,2,2\n"
+    )
+    assert frame["person"].to_list() == ["ida@example.org"]
+
+
+def test_namesakes_with_one_id_number_are_told_apart_by_address(read):
+    rows = "".join(f"Li,Wei,0,w{n}@example.org,1,1\n" for n in (1, 2))
+    frame = read(f"Last name,First name,ID number,Email address,Grade/1.00,Q. 1 /1.00\n{rows}")
+    assert frame["person"].to_list() == ["w1@example.org", "w2@example.org"]

@@ -191,3 +191,41 @@ def test_xapi_keeps_what_items_are_worth(read):
     scores = [{"raw": 3, "max": 4}, {"raw": "1", "max": "2"}, {"scaled": 0.5}]
     frame = read(statements(*((50 * n, 30, score) for n, score in enumerate(scores))))
     assert frame.select("score", "max_score").rows() == [(0.75, 4), (0.5, 2), (0.5, 1)]
+
+
+def test_an_xapi_penalty_gives_no_credit_for_nothing(read):
+    scores = [{"raw": raw, "min": -1, "max": 4} for raw in (-1, 0, 2)]
+    answers = statements(*((50 * n, 30, score) for n, score in enumerate(scores)))
+    frame = read(answers, clip_scores=True)
+    assert (frame["score"] * frame["max_score"] + frame["extra_points"]).to_list() == [-1, 0, 2]
+
+
+def test_qti_items_that_were_seen_and_skipped_are_wrong(read, chosen):
+    def untouched(name, seconds):
+        return (
+            f'<itemResult identifier="{name}" sessionStatus="initial">'
+            '<responseVariable identifier="RESPONSE"/><responseVariable identifier="duration">'
+            f"<candidateResponse><value>{seconds}</value></candidateResponse></responseVariable>"
+            "</itemResult>"
+        )
+
+    skipping = qti(untouched("a", 12), qti_item("b", "&lt;&gt;", 0), untouched("c", "0.0"))
+    frame = read(f"<results>{skipping}{qti(qti_item('a'), person='c2')}</results>")
+    assert frame.sort("person", "item").select("item", "score", "status").rows()[:2] == [
+        (item, 0, "omitted") for item in "ab"
+    ]
+    assert "Left out 1 result of items that were never presented." in chosen
+
+
+@pytest.mark.parametrize(
+    "sittings, assessments",
+    [
+        ([("c1", "Maths"), ("c1", "Physics")], ["Maths", "Physics"]),
+        ([("c1", "i171"), ("c1", "i171"), ("c2", "i172")], []),
+    ],
+    ids=["named tests", "a sitting downloaded twice"],
+)
+def test_qti_tells_tests_from_sittings(read, sittings, assessments):
+    results = "".join(qti(qti_item("a"), person=person, test=test) for person, test in sittings)
+    frame = read(f"<results>{results}</results>")
+    assert frame.height == 2 and list(frame.get_column("assessment", default=[])) == assessments

@@ -139,13 +139,14 @@ def test_tao_recipe(write, recipe):
     write(
         f"Test Taker ID;Test Taker;Delivery;{';'.join(header)}\n"
         "c1;Ida;Exam;1;2;1;64.500000;choice_2;0;1;1;12.250000;[]\n"
-        "c2;Ivo;Exam;;;;;;1;1;2;30.0;choice_1\n",
+        "c2;Ivo;Exam;;;;;;1;1;2;30.0;choice_1\nc3;Ina;Exam;;;;;;0;1;1;8.0;<>\n",
         "results.csv",
     )
     assert recipe("tao.parquet").drop("points_available").rows() == [
         ("c1", "Dose-4", 0.5, 64.5, "choice_2", "answered", "Exam", 2),
         ("c1", "Route", 0, 12.25, None, "omitted", "Exam", 1),
         ("c2", "Route", 1, 30, "choice_1", "answered", "Exam", 1),
+        ("c3", "Route", 0, 8, None, "omitted", "Exam", 1),
     ]
 
 
@@ -155,11 +156,12 @@ def test_qualtrics_recipe(write, recipe):
         "ResponseId,DistributionChannel,IPAddress,Q1,T1_Page Submit,Q2,T2_Page Submit\n"
         "Response ID,Distribution Channel,IP Address,Force?,Timing,Work?,Timing\n"
         '"{""ImportId"":""_recordId""}",,,,,,\n'
-        "R_a,anonymous,192.0.2.1,2,17.402,1,30.5\nR_b,preview,,2,1.5,4,1.2\n",
+        "R_a,,192.0.2.1,2,17.402,-99,30.5\nR_b,preview,,2,1.5,4,1.2\n",
         "survey.csv",
     )
     frame = recipe("qualtrics.parquet")
     assert frame[:, :4].rows() == [("R_a", "1", 1, 17.402), ("R_a", "2", 0, 30.5)]
+    assert frame["answer"].to_list() == ["2", None]
 
 
 @needs_jq

@@ -152,6 +152,8 @@ def _attempt_numbers(column: pl.Series, options: Options) -> pl.Series:
         return column
     if column.str.contains(r"\d[-/.]\d+[-/.]\d|\d:\d\d").any():
         return to_stamps(column, options, "attempt")
+    # PHP's microtime, which TAO keeps, puts the fraction before the seconds.
+    column = column.str.replace(r"^0(\.\d+) (\d+)$", "${2}${1}")
     if (counted := numbers.plain_numbers(column, None)) is not None:
         return counted
     return pl.Series(encode(column.fill_null(""))[0])

@@ -57,7 +57,7 @@ def untranslated(table: pl.DataFrame) -> str | None:
 
 def of(table: pl.DataFrame, col: Mapping[str, str]) -> Header | None:
     """Return the meaning of a table's columns, or None if it is no such download."""
-    names = visible(table)
+    names = [name for name in visible(table) if name != roles.ROW_LABELS]
     out_of = [match for name in names if (match := _OUT_OF.fullmatch(name[:300]))]
     totals = [match for match in out_of if not re.search(r"[\d/]", match["label"])]
     if not totals:

@@ -95,9 +95,10 @@ def _persons(downloads: Sequence[Download], options: Options) -> tuple[str, list
             raise roles.no_column(downloads[0].export.name, "person", given, about)
         return name, [each.table[name] for each in downloads]
     mail = [name for name in about if table[name].str.contains("@").all()]
-    for name in filter(None, [*(roles.find(each, about) for each in IDS), *mail]):
+    ids = list(filter(None, [*(roles.find(each, about) for each in IDS), *mail]))
+    for name in ids:
         # Moodle lets two users have one ID number or address.
-        owned = table.select(list({name, *about[:2]})).n_unique() == table[name].n_unique()
+        owned = table.n_unique(list({name, *about[:2], *ids})) == table[name].n_unique()
         if owned and not numbers.is_missing(table[name]).fill_null(True).any():
             return name, [each.table[name] for each in downloads]
     if len(about) < 2 or any(table[name].str.contains(_DATE).any() for name in about[:2]):

@@ -1,6 +1,7 @@
 """QTI 2.1, 2.2 and 3.0 results: one ``assessmentResult`` for each candidate's sitting."""
 
 import logging
+import re
 from collections.abc import Iterable
 from pathlib import PurePath
 from xml.etree.ElementTree import Element
@@ -8,7 +9,7 @@ from xml.etree.ElementTree import Element
 import polars as pl
 
 from respcli.ingest import choices
-from respcli.ingest.clean.rows import ATTEMPT, FILE, PRESUMED_MAX, Rows
+from respcli.ingest.clean.rows import ATTEMPT, FILE, PRESUMED_MAX, Rows, existing
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import (
     Export,
@@ -35,7 +36,10 @@ _FIELDS = {
     "status": "RESPONSE",
 }
 _BUILT_IN = ("duration", "numAttempts", "completionStatus")
-_SESSION = ("final", "pendingSubmission", "pendingResponseProcessing", "pendingExternalScoring")
+_SESSION = (
+    *("initial", "final"),
+    *("pendingSubmission", "pendingResponseProcessing", "pendingExternalScoring"),
+)
 _ROUNDING = 0.01
 
 
@@ -58,9 +62,14 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
         sentence = f"Kept each item's {keep} result and left out {count(repeats, 'other')}."
         choices.note(sentence, level=logging.INFO)
     unseen = (pl.col("status") == "omitted") & (pl.col("time") == 0)
-    kept = _with_positions(_with_assessments(kept, options)).with_columns(
-        pl.col("timestamp").min().over("result").alias(ATTEMPT),
-        pl.lit(1.0).alias(PRESUMED_MAX),
+    kept = kept.with_columns(pl.col("timestamp").min().over("result").alias(ATTEMPT))
+    kept = _with_positions(_with_assessments(kept, options))
+    # A result may lack the outcomes of an item that was skipped.
+    item = existing(kept, "assessment", "item")
+    wrong = (pl.col("status") == "omitted") & (pl.col("score").count().over(item) > 0)
+    kept = kept.with_columns(
+        pl.col("max_score").max().over(item).fill_null(1.0).alias(PRESUMED_MAX),
+        score=pl.when(wrong).then(0.0).otherwise("score"),
         status=pl.when(unseen).then(pl.lit("not reached")).otherwise("status"),
     )
     if not kept["max_score"].count():
@@ -71,7 +80,7 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
 
 def _item_results(exports: Iterable[Export], options: Options) -> pl.DataFrame:
     records = []
-    results, outcomes, texts, asked = 0, set[str](), set[str](), set[str]()
+    results, unshown, outcomes, texts, asked = 0, 0, set[str](), set[str](), set[str]()
     for export in exports:
         root = export.content
         if isinstance(root, Element) and root.tag == "manifest":
@@ -85,13 +94,18 @@ def _item_results(exports: Iterable[Export], options: Options) -> pl.DataFrame:
             test = _attribute(result, "testResult", "identifier")
             totals = {v.get("identifier"): v for v in result.findall("testResult/outcomeVariable")}
             total = _values(totals.get("SCORE_TOTAL", totals.get("SCORE")))
-            for item in filter(_shown, result.findall("itemResult")):
+            shown = list(filter(_shown, result.findall("itemResult")))
+            unshown += len(result.findall("itemResult")) - len(shown)
+            for item in shown:
                 if (status := item.get("sessionStatus", "final")) not in _SESSION:
                     raise export.not_from("valid QTI", f'No sessionStatus is "{status[:40]}".')
                 is_text = all(each.get("identifier") in _BUILT_IN for each in item)
                 (texts if is_text else asked).add(item.get("identifier", ""))
                 outcomes |= {v.get("identifier", "") for v in item.findall("outcomeVariable")}
                 records.append([export.name, person, str(results), test, total, *_item(item)])
+    if unshown:
+        sentence = f"Left out {count(unshown, 'result')} of items that were never presented."
+        choices.note(sentence, level=logging.INFO)
     unknown = sorted(outcomes - {*_BUILT_IN, "SCORE", "MAXSCORE"})
     name_unused("QTI results", unknown, "outcome variable")
     # An item that only ever has a duration is a page to read, unless all are like that.
@@ -107,12 +121,15 @@ def _with_assessments(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
 
     TAO names each sitting in place of the test, and calls every test's first item "item-1".
     """
-    sittings = frame.unique("result").select(pl.col(FILE).cast(pl.String), "person", "assessment")
-    tests = sittings["assessment"]
+    sittings = frame.unique("result").with_columns(pl.col(FILE).cast(pl.String))
+    # A result that was downloaded twice shares its identifier only with itself.
+    tests = sittings.unique(["person", "assessment", ATTEMPT])["assessment"].drop_nulls()
     if options.col.get("assessment") == "":
         return frame.drop("assessment")
-    if tests.drop_nulls().is_duplicated().any():
-        return frame if tests.n_unique() > 1 else frame.drop("assessment")
+    if tests.is_duplicated().any() or (
+        tests.n_unique() > 1 and not tests.str.contains(r"\d").any()
+    ):
+        return frame if frame["assessment"].n_unique() > 1 else frame.drop("assessment")
     parents = [str(PurePath(name).parent) for name in sittings[FILE]]
     if len(set(parents)) < 2:
         return frame.drop("assessment")
@@ -145,7 +162,10 @@ def _attribute(parent: Element, tag: str, name: str) -> str | None:
 
 def _shown(item: Element) -> bool:
     stated = {each.get("answeredStatus") for each in item.findall("responseVariable")} - {None}
-    return item.get("sessionStatus") != "initial" and stated != {"notpresented"}
+    # An item stays "initial" until it is attempted, but its clock runs once it is shown.
+    duration = _values(item.find("responseVariable[@identifier='duration']")) or ""
+    begun = item.get("sessionStatus") != "initial" or re.search("[1-9]", duration)
+    return bool(begun) and stated != {"notpresented"}
 
 
 def _item(item: Element) -> list[str | None]:
@@ -180,4 +200,7 @@ def _values(variable: Element | None) -> str | None:
     holder = variable.find("candidateResponse")
     found = (variable if holder is None else holder).findall("value")
     texts = [(value.text or "").strip() for value in found]
-    return "|".join(sorted(texts) if variable.get("cardinality") == "multiple" else texts) or None
+    # TAO writes an ordered response that holds nothing as its brackets.
+    if not any(texts) or texts == ["<>"]:
+        return None
+    return "|".join(sorted(texts) if variable.get("cardinality") == "multiple" else texts)

@@ -117,7 +117,8 @@ def _score(result: Any) -> tuple[str | None, str | None]:
     """
     raw, least, most = (text_at(result, "score", name) for name in ("raw", "min", "max"))
     with suppress(TypeError, ValueError):
-        earned, available = (float(n) - float(least or 0) for n in (raw, most))  # type: ignore[arg-type]
+        # A minimum below 0 is a penalty's, and a raw score of 0 still earns nothing.
+        earned, available = (float(n) - max(float(least or 0), 0) for n in (raw, most))  # type: ignore[arg-type]
         return (str(earned / available), str(available)) if available > 0 else (None, "0")
     if share := text_at(result, "score", "scaled") or text_at(result, "success"):
         return share, _UNSTATED
