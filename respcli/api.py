@@ -47,6 +47,7 @@ def __getattr__(name: str) -> Any:
     found = getattr(import_module(_HOMES[name]), name)
     if isfunction(found):
         found = accepting(found, *map(__getattr__, _STAGES.get(name, ())))
+        found.__module__ = __name__  # Where pickle looks for it, as a pool of processes needs.
     return globals().setdefault(name, found)
 
 

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import polars as pl
 
@@ -66,14 +67,15 @@ def ingest(
     decimal: DecimalMark | None = None,
     date_format: str | None = None,
     encoding: str = DEFAULT_ENCODING,
-    pseudonymize_key: bytes | None = None,
+    pseudonymize_key: bytes | Path | None = None,
     on_read: Callable[[str, pl.DataFrame], None] = lambda role, frame: None,
 ) -> pl.DataFrame:
     """Return the responses in tables, event logs or a platform's exports.
 
     Sources are paths or Polars frames. The options are those of `respcli ingest`, except
     that ``col`` and ``na`` are mappings, ``min_visit`` is in seconds and ``pseudonymize_key``
-    is the key itself. ``on_read`` is shown each input as it was read, for provenance.
+    is the key's bytes or a `Path` to it. ``on_read`` is shown each input as it was read, for
+    provenance.
     """
     if max_score is not None and not 0 < max_score < float("inf"):
         raise InputError(f"--max-score {max_score:g} must be above 0.")

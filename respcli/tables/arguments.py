@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections import ChainMap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from pathlib import Path
 from types import NoneType, UnionType
@@ -49,13 +49,33 @@ def as_table(given: Any, name: str = "a table") -> Table:
         return read_table(os.fspath(given))
     if isinstance(given, pl.LazyFrame):
         return Table(given.collect())
+    if isinstance(given, pl.DataFrame):
+        return Table(given)
     if _is_frame(given):
-        return Table(given if isinstance(given, pl.DataFrame) else pl.DataFrame(given))
+        try:
+            return Table(pl.DataFrame(_with_index(given)))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{name} cannot be read: {error}. Give each column one type."
+            ) from error
     raise InputError(f"{name} is a {type(given).__name__}. Give a frame, a table or a path.")
 
 
 def _is_frame(value: object) -> bool:
-    return hasattr(value, "columns") and hasattr(value, "__arrow_c_stream__")
+    return isinstance(value, pl.LazyFrame) or all(
+        hasattr(value, name) for name in ("columns", "__arrow_c_stream__")
+    )
+
+
+def _with_index(frame: Any) -> Any:
+    """Make a pandas index a column, unless it only numbers the rows or repeats a column."""
+    index = getattr(frame, "index", None)
+    if index is None or {*index.names} & {*frame.columns}:
+        return frame
+    if index.names != [None]:
+        return frame.reset_index()
+    # `ingest` knows this name as that of the row labels in a CSV file.
+    return frame if index.dtype.kind in "iu" else frame.reset_index(names="column 1")
 
 
 def _as(hint: Any, value: Any, name: str) -> Any:
@@ -69,6 +89,9 @@ def _as(hint: Any, value: Any, name: str) -> Any:
         raise InputError(
             f"{name}={value!r} is not known. Choose from {listing(words, len(words))}."
         )
+    keyed = any(get_origin(each) is Mapping for each in choices)
+    if keyed and not isinstance(value, (Mapping, *classes)):
+        raise InputError(f"{name} is a {type(value).__name__}. Give a dictionary.")
     single = isinstance(value, str | os.PathLike | Table | Result) or _is_frame(value)
     for choice in choices:
         if get_origin(choice) is Sequence and value is not None:

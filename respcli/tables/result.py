@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from respcli.errors import InputError
-from respcli.tables.files import Outputs
+from respcli.tables.files import Outputs, table_format
 from respcli.tables.lineage import require_one_run
 from respcli.tables.table import Table, read_table, to_parquet, write_table
 from respcli.wording import listing
@@ -30,9 +30,9 @@ class Result:
         raise NotImplementedError
 
     def save(self, path: str | Path) -> None:
-        """Write every table into a folder; a path ending in .parquet gets the main one alone."""
+        """Write every table into a folder; a table's file name gets the main one alone."""
         path, tables = Path(path), self.tables
-        if path.suffix == ".parquet":
+        if path.suffix.lower() == ".parquet" or table_format(path) != "parquet":
             write_table(next(table for table in tables.values() if table), path)
             return
         with Outputs() as outputs:

@@ -1,7 +1,9 @@
 """The obvious calls from Python work."""
 
+import pickle
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -135,3 +137,37 @@ assert jax.config.values == before[0]
 assert jax.numpy.ones(1).dtype == "float32"
 """)
     shell("python script.py", tmp_path, HOME=str(tmp_path), XDG_CACHE_HOME="")
+
+
+@pytest.mark.parametrize(
+    "index, persons",
+    [(pd.Index([7, 9], name="person"), "79"), (["x", "y"], "xy"), ([4, 8], "12")],
+    ids=["named", "labels", "left from a subset"],
+)
+def test_ids_in_a_pandas_index_are_kept(index, persons):
+    wide = pd.DataFrame({"score_1": [1, 0], "score_2": [0, 1]}, index=index)
+    assert api.ingest(wide)["person"].unique().sort().to_list() == list(persons)
+
+
+def test_other_things_that_callers_give(fixtures, tmp_path):
+    quiz, key = fixtures / "quiz.csv", tmp_path / "key"
+    assert api.ingest(pl.scan_csv(quiz)).equals(api.ingest(pl.read_csv(quiz)))
+    key.write_text("k" * 32 + "\n")
+    by_path = api.ingest(quiz, pseudonymize_key=key)
+    assert by_path.equals(api.ingest(quiz, pseudonymize_key=b"k" * 32))
+    for wrong in ({"pseudonymize_key": str(key)}, {"na": 9}, {"col": ["person=id"]}):
+        with pytest.raises(api.InputError, match="as bytes|a dictionary"):
+            api.ingest(quiz, **wrong)
+    with pytest.raises(api.InputError, match="one type"):
+        api.ingest(pd.DataFrame({"person": [1, "a"], "item": "q"}))
+
+
+def test_a_result_is_saved_in_the_format_that_its_name_asks_for(flags, tmp_path):
+    flags.save(tmp_path / "flags.csv")
+    assert pl.read_csv(tmp_path / "flags.csv").height == flags.persons.height
+    with pytest.raises(api.InputError, match="not written as .xlsx"):
+        flags.save(tmp_path / "flags.xlsx")
+
+
+def test_functions_can_be_sent_to_other_processes():
+    assert pickle.loads(pickle.dumps(api.flag)) is api.flag

@@ -18,7 +18,6 @@ from respcli.ingest.options import (
     IdRule,
     TimeUnit,
 )
-from respcli.tables.files import read_bytes
 
 _IMPERSONAL = ("score=", "time=", "answer=", "order=", "position=", "timestamp=")
 
@@ -154,7 +153,7 @@ def ingest(
             decimal=decimal,
             date_format=date_format,
             encoding=encoding,
-            pseudonymize_key=read_bytes(pseudonymize_key) if pseudonymize_key else None,
+            pseudonymize_key=pseudonymize_key,
             on_read=stage.note_input,
         )
     stage.write(output, stage.table("responses", responses, {"choices": list(dict.fromkeys(made))}))
