@@ -115,7 +115,7 @@ def test_ids_that_differ_by_case_are_one_or_two(read):
     assert read(contents, ids="lower")["person"].to_list() == ["ab1", "ab1"]
     assert read(contents, ids="exact")["person"].to_list() == ["AB1", "ab1"]
     full_width = contents.replace("AB1", "ab\uff11")
-    with pytest.raises(InputError, match="case or width"):
+    with pytest.raises(InputError, match="case, width or spacing"):
         read(full_width)
     assert read(full_width, ids="lower")["person"].to_list() == ["ab1", "ab1"]
 
@@ -209,3 +209,86 @@ def test_qualtrics_has_further_headers(read, third):
     contents = f"ResponseId,Q7,T7_Page Submit\nResponse ID,Time?,Timing\n{third}R_a,2,17.4\n"
     col = {"person": "ResponseId", "answer": "Q{item}", "time": "T{item}_Page Submit"}
     assert read(contents, col=col)[:, :4].rows() == [("R_a", "7", 17.4, "2")]
+
+
+WIDE = "id,score_1,score_2,time_1,time_2\ns1,1,0,40,50\ns2,0,1,30,70\ns3,1,1,38,63\n"
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        *(f"{label},1,1,9,9" for label in ("Sum of scores", "Std. Deviation", "p-value", "Key")),
+        "平均,0.67,0.67,36,61",
+        "Yhteensä,2,2,108,183",
+        ",0.7,0.7,36,61",
+    ],
+)
+def test_a_summary_row_is_known_by_its_words_or_its_values(read, chosen, row):
+    assert read(WIDE + row)["person"].unique().sort().to_list() == ["s1", "s2", "s3"]
+    assert chosen == ["Left out 1 row of totals, means or the like."]
+
+
+@pytest.mark.parametrize(
+    "contents", [WIDE + "guest,1,1,36,61", "id,y1,y2\ns1,2,3\ns2,2,3\ns3,2,3\nguest,2,3"]
+)
+def test_an_average_person_is_no_summary(read, contents):
+    assert read(contents, max_score=3)["person"].n_unique() == 4
+
+
+@pytest.mark.parametrize(
+    "label, cells, items",
+    [
+        ("part1_total", ("1,9", "1,9"), 2),
+        ("total_correct", ("1,9", "1,9"), 2),
+        ("raw", ("1,90", "2,101"), 2),
+        ("3 total cost", ("1,30", "0,28"), 3),
+        ("essay", ("1,300", "0.5,280"), 3),
+    ],
+)
+def test_a_summary_column_is_known_by_its_words_or_its_values(read, label, cells, items):
+    frame = read(
+        f"id,score_1,time_1,score_2,time_2,score_{label},time_{label}\n"
+        f"a,1,40,0,50,{cells[0]}\nb,1,30,1,71,{cells[1]}\n"
+    )
+    assert frame["item"].n_unique() == items
+
+
+def test_matrices_named_in_another_order_are_not_paired_by_position(read, write):
+    scores = "id,sums,maps\na,1,0\n"
+    with pytest.raises(InputError, match="another order"):
+        read(scores, times=write("id,maps_time,sums_time\na,12,11\n", "t.csv"))
+    times = write("id,sums_time,maps_time\na,11,12\n", "t.csv")
+    assert read(scores, times=times).sort("position")["time"].to_list() == [11, 12]
+
+
+def test_an_id_that_numbers_the_rows_is_not_the_person(read):
+    numbered = read("id,subject,item,score\n1,s,a,1\n2,s,b,0\n3,t,a,1\n")
+    assert numbered["person"].to_list() == ["s", "s", "t"]
+    school = read("id,subject,item,score\n1,art,a,1\n2,art,a,0\n")
+    assert school["person"].to_list() == ["1", "2"]
+
+
+@pytest.mark.parametrize("twin", ["ann  lee", "ann lee\u200b"])
+def test_ids_that_look_the_same_are_questioned(read, twin):
+    contents = f"person,item,score\nann lee,a,1\n{twin},b,0\n"
+    with pytest.raises(InputError, match="--ids lower"):
+        read(contents)
+    assert read(contents, ids="lower")["person"].to_list() == ["ann lee"] * 2
+
+
+def test_assessments_in_one_file_and_two_units_are_refused(read):
+    rows = [f"p{n},q,a,{20 + n}\n" for n in range(20)] + ["p1,q,b,31000\np2,q,b,22000\n"]
+    contents = "person,item,quiz,time\n" + "".join(rows)
+    with pytest.raises(InputError, match="each assessment apart, by --where"):
+        read(contents)
+    assert read(contents, where="quiz = 'b'", time_unit="ms")["time"].to_list() == [31, 22]
+
+
+def test_r_calendar_times_in_a_file_saved_as_text(samples):
+    stamps = ingest(samples / "r/calendar.rds")["timestamp"].to_list()
+    assert stamps == [datetime(2030, 12, 31, 23, 59, 30), None]
+
+
+def test_attempts_stamped_by_php_are_in_order(read):
+    contents = "person,item,score,attempt\na,q,1,0.1 1900000500\na,q,0,0.9 1900000000\n"
+    assert read(contents, attempt="first")["score"].item() == 0

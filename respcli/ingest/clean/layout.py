@@ -38,6 +38,8 @@ def to_rows(
     for role in ("person", "item"):
         if role not in found and (col.get(role) or not patterns):
             raise roles.no_column(source, role, col.get(role), columns)
+    if not patterns and "person" not in col:
+        found["person"] = _person_behind_row_ids(table, found)
     for role, name in found.items():
         if f"{name} (2)" in columns and not table[name].equals(table[f"{name} (2)"]):
             raise InputError(f'{source} has two columns "{name}" for the {role}. Rename one.')
@@ -45,7 +47,7 @@ def to_rows(
         table = summaries.without_summary_rows(table, found)
     if not patterns:
         return Rows(with_roles(table, found, "original"), found)
-    cells = _item_columns([n for n in columns if n not in found.values()], patterns, source, exact)
+    cells = _item_columns(table.drop(found.values()), patterns, source, exact)
     labels = found | patterns
     sittings = table.drop(name for names in cells.values() for name in names.values())
     sittings = with_roles(sittings, found, "original")
@@ -81,6 +83,19 @@ def with_roles(table: pl.DataFrame, found: Mapping[str, str], suffix: str) -> pl
     return pl.DataFrame(columns)
 
 
+def _person_behind_row_ids(table: pl.DataFrame, found: Mapping[str, str]) -> str:
+    """Return the column of persons in a long table, where "id" may only number the rows."""
+    ids = found["person"]
+    other = roles.assign([n for n in visible(table) if n != ids], {}, ["person"]).get("person")
+    if roles.plain(ids) != "id" or other is None or other in found.values():
+        return ids
+    keys = [other, *(found[role] for role in ("item", "assessment", "attempt") if role in found)]
+    if table[other].n_unique() < table.height == table[ids].n_unique() == table.n_unique(keys):
+        choices.note(f'Column "{ids}" numbers the rows, so "{other}" is the person.', "See --col.")
+        return other
+    return ids
+
+
 def _usual_patterns(columns: Sequence[str]) -> dict[str, str]:
     """Recognise a wide file by names such as ``score_1`` and ``RT1``, or ``Q1_time``."""
     seen: Counter[tuple[str, str]] = Counter()
@@ -100,9 +115,10 @@ def _usual_patterns(columns: Sequence[str]) -> dict[str, str]:
 
 
 def _item_columns(
-    columns: Sequence[str], patterns: Mapping[str, str], source: str, exact: bool
+    table: pl.DataFrame, patterns: Mapping[str, str], source: str, exact: bool
 ) -> dict[str, dict[str, str]]:
     """Return each item's column for each role, with items in the file's order."""
+    columns = visible(table)
     if misused := set(patterns) & {"person", "item", "attempt"}:
         raise InputError(f"--col {misused.pop()} names one column, so it cannot hold {ITEM}.")
     # "Q1_time" fits both {item} and {item}_time, and belongs to the longer.
@@ -121,8 +137,7 @@ def _item_columns(
     for role, pattern in patterns.items():
         if not any(role in names for names in cells.values()):
             raise roles.no_column(source, role, pattern, columns)
-    named = {item: names.values() for item, names in cells.items()}
-    for item in [] if exact else summaries.summary_columns(named):
+    for item in [] if exact else summaries.summary_columns(table, cells):
         del cells[item]
     partial = [item for item, names in cells.items() if len(names) < len(patterns)]
     complete = cells.keys() - partial

@@ -56,7 +56,7 @@ def _labelled(
     person = roles.assign(columns, col, ["person"]).get("person", ROW_LABELS)
     # Beside a column of ids, row labels are only R's or pandas's row numbers.
     items = [name for name in columns if name not in (person, ROW_LABELS)]
-    totals = [] if exact else summaries.summary_columns({item: [item] for item in items})
+    totals = [] if exact else summaries.summary_columns(matrix, {n: {"cell": n} for n in items})
     items = [item for item in items if item not in totals]
     if person not in columns:
         return matrix, None, items
@@ -85,11 +85,8 @@ def _places(ours: Sequence[str], theirs: Sequence[str], what: str) -> list[int] 
 
 def _check_numbering(items: Sequence[str], timed_items: Sequence[str]) -> None:
     """Refuse to pair columns by position if their labels suggest another pairing."""
-    for part in (r"\d+", r"[^\W_]+$"):
-        ours, theirs = (
-            [[each.lstrip("0") for each in re.findall(part, label.casefold())] for label in labels]
-            for labels in (items, timed_items)
-        )
+    for part in (r"\d+", r"\d+|[^\W\d_]+"):
+        ours, theirs = (_own_parts(labels, part) for labels in (items, timed_items))
         if ours != theirs and sorted(ours) == sorted(theirs):
             raise InputError(
                 f"the scores have the labels {listing(items)}, and --times has "
@@ -100,3 +97,10 @@ def _check_numbering(items: Sequence[str], timed_items: Sequence[str]) -> None:
         "Scores and times label their items differently, and were paired by position.",
         level=logging.INFO,
     )
+
+
+def _own_parts(labels: Sequence[str], part: str) -> list[list[str]]:
+    """Return each label's parts, without those that all have, such as the "time" of "alg_time"."""
+    split = [[each.lstrip("0") for each in re.findall(part, n.casefold())] for n in labels]
+    shared = set(split[0]).intersection(*split) if split else set()
+    return [[each for each in parts if each not in shared] for parts in split]

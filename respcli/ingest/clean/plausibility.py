@@ -53,7 +53,7 @@ def check_times(rows: Rows, written: pl.Series, options: Options) -> None:
         _check_codes(seconds, label, unit or "s")
     if unit in ("log-s", "log-ms"):
         _check_logarithms(seconds, label, unit)
-    _check_files_agree(rows.frame, confirmed=unit == "s")
+    _check_parts_agree(rows.frame, confirmed=unit == "s")
     if unit is not None:
         return
     doubt = _likely_unit(rows.frame, label)
@@ -132,23 +132,30 @@ def _check_logarithms(seconds: pl.Series, label: str, unit: TimeUnit) -> None:
         )
 
 
-def _check_files_agree(frame: pl.DataFrame, confirmed: bool) -> None:
-    if FILE not in frame.columns or (frame[FILE] == frame[FILE][0]).all():
+def _check_parts_agree(frame: pl.DataFrame, confirmed: bool) -> None:
+    """Compare the files, and the assessments, since files may have been stacked beforehand."""
+    keys = [
+        n for n in existing(frame, FILE, "assessment") if frame[n].ne_missing(frame[n][0]).any()
+    ]
+    if not keys:
         return
     time = pl.col("time").filter(pl.col("time") > 0)
-    files = frame.group_by(FILE).agg(median=time.median(), n=time.count()).drop_nulls("median")
+    parts = frame.group_by(keys).agg(median=time.median(), n=time.count()).drop_nulls("median")
+    name = pl.concat_str(keys, separator=", ", ignore_nulls=True)
+    parts = parts.select(name.alias("name"), "median", "n")
     for least, apart in ((_FEW_TIMES, _APART), (2, _APART_IF_FEW)):
-        ranked = files.filter(pl.col("n") >= least).sort("median", pl.col(FILE).cast(pl.String))
+        ranked = parts.filter(pl.col("n") >= least).sort("median", "name")
         if ranked.height and ranked["median"][-1] > apart * ranked["median"][0]:
             (quick, low, _), (slow, high, _) = ranked.row(0), ranked.row(-1)
             problem = f"the median time is {high / low:,.0f} times as long in {slow} as in {quick}"
             if confirmed:
                 log.warning("Check the units: %s.", problem)
                 return
+            each = "file apart" if keys == [FILE] else "assessment apart, by --where,"
             raise InputError(
-                f"{problem}, so their units differ. Ingest each file apart with its own "
-                "--time-unit, then give the results to one `respcli ingest`; --time-unit s "
-                "confirms that all are seconds."
+                f"{problem}, so their units differ. Ingest each {each} with its own --time-unit, "
+                "then give the results to one `respcli ingest`; --time-unit s confirms that all "
+                "are seconds."
             )
 
 
@@ -159,7 +166,7 @@ def _likely_unit(frame: pl.DataFrame, label: str) -> tuple[str, str] | None:
     named = "its name says otherwise"
     if words & {"log", "ln", "logrt", "logtime"} or _like_logarithms(times):
         in_ms = words & _MILLISECONDS or _like_milliseconds(frame, times.exp())
-        why = f"no time is above {_quantile(times, 1):.3g}, as with logarithms"
+        why = f"no time is above {_quantile(times, 1):.3g}, as with natural logarithms"
         return "log-ms" if in_ms else "log-s", why if _like_logarithms(times) else named
     if words & (_MILLISECONDS | _MINUTES):
         return "ms" if words & _MILLISECONDS else "min", named

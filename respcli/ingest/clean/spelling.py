@@ -24,8 +24,9 @@ def in_lower_case(frame: pl.DataFrame, rule: IdRule | None) -> pl.DataFrame:
 
 
 def _folded(ids: pl.Series) -> pl.Series:
-    """Return ids in lower case, with full-width letters and digits as ordinary ones."""
-    return ids.str.normalize("NFKC").str.to_lowercase()
+    """Return ids in lower case, with ordinary letters and spaces, and no invisible characters."""
+    seen = ids.str.normalize("NFKC").str.replace_all(r"\p{Cf}", "")
+    return seen.str.replace_all(r"\s+", " ").str.to_lowercase()
 
 
 def check_ids(rows: Rows, rule: IdRule | None) -> None:
@@ -54,6 +55,6 @@ def check_ids(rows: Rows, rule: IdRule | None) -> None:
             with replace(rows, frame=rows.frame.filter(pl.col(name) == one)[:1]).reading(name) as c:
                 reject(
                     c,
-                    f'differs from "{other}" only by letter case or width',
+                    f'differs from "{other}" only by letter case, width or spacing',
                     f"If they are one {name}, give --ids lower; if they are two, --ids exact.",
                 )

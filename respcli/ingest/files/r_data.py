@@ -23,7 +23,7 @@ def read_r(file: File) -> pl.DataFrame:
     with damaged(file.name, "R data", Exception), warnings.catch_warnings():
         # It warns of each R class that it has no converter for, such as a tibble's.
         warnings.filterwarnings("ignore", "Missing constructor")
-        single = file.data.startswith(b"X")
+        single = not file.data.startswith(b"RD")
         parsed = rdata.parser.parse_data(file.data, extension=".rds" if single else ".rda")
         tables = {name: each for name, each in _objects(parsed).items() if _is_table(each)}
         chosen = _convert(parsed, tables[file.choose(list(tables))])
@@ -110,10 +110,20 @@ def _difftime(values: Any, attributes: Mapping[str, Any]) -> Any:
     )
 
 
+def _calendar_times(fields: Mapping[str, Any], _: Mapping[str, Any]) -> Any:
+    """`strptime` gives a list of fields, with years from 1900 and months from 0."""
+    names = ("year", "mon", "mday", "hour", "min", "sec")
+    table = pd.DataFrame({name: _floats(fields[name]) for name in names}).astype(float)
+    year, month, day, hour, minute, second = (table[name] for name in names)
+    dates = pd.to_datetime(pd.DataFrame({"year": year + 1900, "month": month + 1, "day": day}))
+    return (dates + pd.to_timedelta(3600 * hour + 60 * minute + second, "s")).to_numpy()
+
+
 _EPOCH = np.datetime64(0, "us")
 _CLASSES = {
     "integer64": _integer64,
     "difftime": _difftime,
     "POSIXct": lambda values, _: _EPOCH + _elapsed(_floats(values), 1),
+    "POSIXlt": _calendar_times,
     "Date": lambda values, _: _EPOCH + _elapsed(_floats(values), _SECONDS_IN["days"]),
 }

@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 
 #: Before Stata 13 a file starts with its format's number, its byte order and a 1.
 _STATA = re.compile(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01")
+#: A workspace, or one object; X is binary and A is text.
+_R = re.compile(rb"RD[XA][23]\r?\n|X\n\0\0\0|A\r?\n[23]\r?\n\d{6}\r?\n")
 _CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)(\d{1,12})["'][^<>]*(?<!/)>""")
 
 
@@ -33,7 +35,7 @@ def read_stored(file: File, options: Options) -> pl.DataFrame | None:
         frame = _read_statistical(file, "SPSS")
     elif _STATA.match(file.data):
         frame = _read_statistical(file, "Stata")
-    elif file.data.startswith((b"RDX2\n", b"RDX3\n", b"X\n\0\0\0")):
+    elif _R.match(file.data):
         # It needs pandas, which is slow to import.
         from respcli.ingest.files.r_data import read_r
 

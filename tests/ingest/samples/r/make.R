@@ -20,3 +20,6 @@ saveRDS(list(scores = scores, times = times), "pair.rds")
 helper <- function(x) x + 1
 model <- lm(score ~ 1, long)
 save(long, helper, model, file = "workspace.RData")
+calendar <- data.frame(person = c("a", "b"), item = "q", score = 1)
+calendar$timestamp <- strptime(c("2030-12-31 23:59:30", NA), "%Y-%m-%d %H:%M:%S", tz = "UTC")
+saveRDS(calendar, "calendar.rds", ascii = TRUE)
