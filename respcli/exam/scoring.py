@@ -45,13 +45,17 @@ def even_cuts(top: int) -> np.ndarray:
     return np.append(ROUNDING + np.arange(top - 1) / max(top - 1, 1), 1.0)
 
 
+def distinct_scores(scores: np.ndarray) -> np.ndarray:
+    distinct = np.unique(scores)
+    return distinct[np.diff(distinct, prepend=-1) > ROUNDING]
+
+
 def cuts_for(scores: np.ndarray, top: int | None = None) -> np.ndarray:
     """Return one item's cuts: a category for each distinct score, if those are few.
 
     ``top`` is the number of cuts, where a bank has settled that.
     """
-    distinct = np.unique(scores)
-    distinct = distinct[np.diff(distinct, prepend=-1) > ROUNDING]
+    distinct = distinct_scores(scores)
     if top is not None and (top == 1 or top != len(distinct) - 1):
         return even_cuts(top)
     if len(distinct) < 2:

@@ -1,6 +1,6 @@
 """Responses as flat arrays, sorted by sitting, for the detectors to work on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -62,6 +62,13 @@ class Sittings:
             top=top_category(cuts).astype(np.int8),
             n_items=len(items),
         )
+
+    def cut_at(self, score: np.ndarray, cuts: np.ndarray) -> "Sittings":
+        """Return the same responses with their scores in other categories."""
+        category, top = categorise(score, self.item, cuts), top_category(cuts).astype(np.int8)
+        if (top == self.top).all() and (category == self.category).all():
+            return self
+        return replace(self, category=category, top=top)
 
     @cached_property
     def correct(self) -> np.ndarray:

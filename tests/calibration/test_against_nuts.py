@@ -1,4 +1,4 @@
-"""The sampler against NUTS on the same model, written separately.
+"""The tuned sampler against NUTS on the model that defines it.
 
 The exam is tiny and has gaps, so that priors and the Jacobians of the scale moves matter.
 """
@@ -7,7 +7,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.plain_nuts import sample
 from respcli.sampling.diagnostics import ess_bulk
 from respcli.simulate.exam import simulate_exam
 
@@ -38,17 +37,31 @@ def standardised_difference(ours, theirs):
     return (ours.mean(axis=(0, 1)) - theirs.mean(axis=(0, 1))) / error
 
 
-@pytest.mark.parametrize(
-    "options", [{}, {"model": "rasch"}, {"bank": PARTIAL_BANK}], ids=["2pl", "rasch", "bank"]
-)
-def test_posterior_agrees_with_plain_nuts(fit, options):
-    responses = with_gaps()
-    reference = sample(responses, **options, chains=1, warm_up=300, draws=4000)
-    draws = fit(responses, **options, min_ess=800).draws
+def graded(responses):
+    """Give two items a middle category, and cap the times."""
+    halved = ITEM.is_in(["i0002", "i0006"]) & (pl.col("time") > 60)
+    score = pl.when(halved).then(0.5).otherwise("score")
+    return responses.with_columns(score=score, time=pl.col("time").clip(0, 100))
 
-    assert set(draws.columns) - {"chain", "draw", "mean_discrimination"} == set(reference)
-    theirs = np.stack(list(reference.values()), axis=-1)
-    ours = draws.select(list(reference)).to_numpy().reshape(4, -1, len(reference))
+
+@pytest.mark.parametrize(
+    ("responses", "options"),
+    [
+        (with_gaps(), {"bank": PARTIAL_BANK}),
+        (with_gaps().drop("time"), {"model": "3pl"}),
+        (graded(with_gaps()), {"model": "gpcm"}),
+    ],
+    ids=["2pl with a bank", "3pl without times", "gpcm with a time limit"],
+)
+def test_posterior_agrees_with_nuts(fit, responses, options):
+    fits = [fit(responses, **options, min_ess=800, sampler=each) for each in ("auto", "nuts")]
+
+    assert [each.facts.sampling.sampler for each in fits] == ["gibbs", "nuts"]
+    # A step is a ratio to a slope that may be near 0, so its product with that is compared.
+    steps = [name for name in fits[0].draws.columns if name.startswith("step_")]
+    products = [pl.col(name) * pl.col("discrimination" + name[6:]) for name in steps]
+    tables = [each.draws.drop("chain", "draw").with_columns(products) for each in fits]
+    ours, theirs = (table.to_numpy().reshape(4, -1, table.width) for table in tables)
     centre = np.median(theirs, axis=(0, 1))
     assert np.abs(standardised_difference(ours, theirs)).max() < 4
     assert np.abs(standardised_difference(abs(ours - centre), abs(theirs - centre))).max() < 4

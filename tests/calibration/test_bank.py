@@ -1,11 +1,20 @@
+import numpy as np
 import polars as pl
 import pytest
 
 from respcli.errors import InputError
-from respcli.exam.calibration.bank import PARAMETERS, given_values
+from respcli.exam.calibration.bank import design
+from respcli.exam.models.known import INTERCEPT, PARAMETERS, SLOPE
+from respcli.exam.sittings import Sittings
 from respcli.simulate.cat import simulate_cat
 
 ITEMS = pl.Series(["7", "007", "b"])
+
+
+def given_values(bank, model, score=(0.0, 1.0, 1.0)):
+    rows = pl.DataFrame({"sitting": 0, "item": ITEMS, "score": score, "time": [3.0, 4.0, 5.0]})
+    data = Sittings.of(rows.cast({"score": float}), ITEMS)
+    return design(data, ITEMS, model, bank).known.given
 
 
 def test_a_full_bank_passes_through_and_places_the_population(fit, exam):
@@ -58,10 +67,10 @@ def test_one_item_that_has_drifted_is_named(fit, exam, caplog):
 
 def test_given_values_follow_ids_as_written_and_leave_gaps_free():
     bank = pl.DataFrame({"item": ["007", "7", "gone"], "difficulty": ["1.5", "NA", "0"], "x": 1})
-    given = given_values(bank, ITEMS, "rasch")
-    assert given["intercept"].to_list() == [None, -1.5, None]
-    assert given["discrimination"].to_list() == [1, 1, 1]
-    assert given_values(bank, ITEMS, "time")["intercept"].null_count() == 3
+    given = given_values(bank, "rasch")
+    assert given[INTERCEPT] == pytest.approx([np.nan, -1.5, np.nan], nan_ok=True)
+    assert given[SLOPE].tolist() == [1, 1, 1]
+    assert np.isnan(given_values(bank, None, score=None)[INTERCEPT]).all()
 
 
 @pytest.mark.parametrize(
@@ -81,4 +90,4 @@ def test_given_values_follow_ids_as_written_and_leave_gaps_free():
 )
 def test_a_faulty_bank_gets_a_message(columns, model, message):
     with pytest.raises(InputError, match=message):
-        given_values(pl.DataFrame(columns), ITEMS, model)
+        given_values(pl.DataFrame(columns), model)

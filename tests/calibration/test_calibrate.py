@@ -5,14 +5,19 @@ import polars as pl
 import pytest
 
 from respcli.errors import ConvergenceError, InputError
-from respcli.exam.calibration.bank import PARAMETERS
+from respcli.exam.calibration import posterior
+from respcli.exam.calibration.bank import design
 from respcli.exam.calibration.calibrate import calibrate_rt
-from respcli.exam.calibration.sampler import chains as fitting
 from respcli.exam.calibration.sampler.kernel import run_segment
 from respcli.exam.calibration.usable import indexed, usable
+from respcli.exam.models.known import PARAMETERS
 from respcli.tables.table import from_parquet
 
 ITEM, PERSON = pl.col("item"), pl.col("person")
+
+
+def designed(responses, **options):
+    return design(*indexed(usable(responses))[:2], **options)
 
 
 def assert_covers(estimate, sd, truth):
@@ -85,34 +90,84 @@ def test_only_recorded_and_reached_responses_count(exam):
     early = exam.early.with_columns(status=pl.lit("answered"), assessment=pl.lit("spring"))
     retake = early.filter(person="e0001").with_columns(
         assessment=pl.lit("autumn"),
+        time=pl.col("time") + 1,
         status=pl.when(pl.col("position") > 10).then(pl.lit("not reached")).otherwise("status"),
     )
     recorded = pl.concat([early, retake]).with_columns(time_recorded="time")
     copies = [recorded.with_columns(imputation=copy, time=5.0) for copy in (1, 2)]
 
-    data, _ = indexed(usable(pl.concat(copies)))
+    data = indexed(usable(pl.concat(copies))).data
 
     assert data.lengths.tolist() == [10] + [30] * 400
     assert data.log_time[10:] == pytest.approx(np.log(exam.early["time"].to_numpy()))
 
 
-def test_partial_credit_needs_a_threshold(exam):
-    rows = usable(exam.early.with_columns(pl.col("score") * 0.5 + 0.3))
-    with pytest.raises(InputError, match="--correct-at"):
-        indexed(rows)
-    assert indexed(rows, 0.8)[0].correct.sum() == exam.early["score"].sum()
+def test_partial_credit_is_graded_unless_a_threshold_is_given(exam):
+    partial = exam.early.with_columns(pl.col("score") * 0.5 + 0.3)
+    assert designed(partial).known.model.name == "gpcm"
+    with pytest.raises(InputError, match="--model gpcm.*--correct-at"):
+        designed(partial, model="2pl")
+    cut = designed(partial, correct_at=0.8)
+    assert (cut.known.model.name, cut.data.correct.sum()) == ("2pl", exam.early["score"].sum())
+
+
+@pytest.mark.parametrize(("persons", "model"), [("e0006", "2pl"), ("e0100", "gpcm")])
+def test_one_partial_credit_item_calls_for_gpcm_and_a_few_regrades_do_not(exam, persons, model):
+    half = pl.when(ITEM == "i0002", PERSON.lt(persons)).then(0.5).otherwise("score")
+    assert designed(exam.early.with_columns(score=half)).known.model.name == model
+
+
+def test_scores_alone_give_the_items_of_the_joint_fit_and_no_times(exam):
+    calibration = calibrate_rt(exam.early.drop("time"))
+    items = calibration.items
+
+    for name in ("discrimination", "intercept"):
+        assert_covers(items[name], items[f"{name}_sd"], exam.bank[name])
+    assert not calibration.has_times.any()
+    assert calibration.info["population"]["speed_sd"] is None
+    assert calibration.persons["speed"].null_count() == 400
+    assert not designed(exam.early.with_columns(time=None)).known.timed
+
+
+def test_times_under_a_tight_limit_give_the_true_time_values(fit, exam):
+    capped = exam.early.with_columns(pl.col("time").clip(0, 45))
+    calibration = fit(capped)
+    items = calibration.items
+
+    assert items["share_at_cap"].max() > 0.9
+    for name in ("time_intensity", "time_discrimination"):
+        assert_covers(items[name], items[f"{name}_sd"], exam.bank[name])
+    assert abs(calibration.draws["speed_sd"].mean() - 0.2) < 3 * calibration.draws["speed_sd"].std()
+    assert items["lognormal_p"].min() > 0.001
+
+
+def test_duplicated_records_and_items_are_named_and_used_once(fit, exam, caplog):
+    early = exam.early.drop("position")
+    twice = pl.concat([early, early.filter(item="i0003").with_columns(item=pl.lit("i0003b"))])
+    twice = pl.concat([twice, twice.filter(PERSON < "e0003").with_columns(PERSON + "x")])
+    calibration, once = calibrate_rt(twice), fit(early)
+
+    assert "e0001x (as e0001), e0002x (as e0002)" in caplog.text
+    assert "i0003b (as i0003)" in caplog.text
+    assert (calibration.facts.n_persons, calibration.facts.duplicate_records) == (400, 2)
+    items = calibration.items
+    assert (
+        items.filter(pl.col("duplicate_of").is_null()).select(once.items.columns).equals(once.items)
+    )
+    assert items.filter(duplicate_of="i0003")["intercept"].item() == once.items["intercept"][2]
 
 
 def test_scores_that_never_differ_leave_the_time_model(exam, caplog):
-    data, _ = indexed(usable(exam.early.with_columns(score=1.0)))
+    data = designed(exam.early.with_columns(score=1.0)).data
     assert not data.scored.any()
-    assert "every score is the same" in caplog.text
+    assert "every score counts the same" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda rows: rows.drop("time"), 'no "time" column'),
+        (lambda rows: rows.drop("time", "score"), 'needs a "score" or a "time"'),
+        (lambda rows: rows.drop("time").with_columns(score=1.0), "fewer than 2 persons"),
         (lambda rows: rows.clear(), "no rows"),
         (lambda rows: rows.filter(person="e0001"), "fewer than 2 persons"),
         (lambda rows: rows.filter(item="i0001"), "fewer than 2 persons"),
@@ -131,17 +186,17 @@ def test_more_draws_than_memory_holds_are_refused(exam):
 
 
 def test_a_run_that_does_not_converge_is_extended_and_then_refused(fit, exam, monkeypatch):
-    monkeypatch.setattr(fitting, "R_HAT", 0.9)
-    monkeypatch.setattr(fitting, "MOST_SWEEPS", 400)
-    monkeypatch.setattr(fitting, "FEWEST_SWEEPS", 400)
-    with pytest.raises(ConvergenceError, match="in 450 sweeps a chain: .* has R-hat"):
+    monkeypatch.setattr(posterior, "R_HAT_ITEMS", 0.9)
+    monkeypatch.setattr(posterior, "MOST_SWEEPS", 400)
+    monkeypatch.setattr(posterior, "FEWEST_SWEEPS", 400)
+    with pytest.raises(ConvergenceError, match="in 400 transitions a chain: .* has R-hat"):
         fit(exam.early)
 
 
-def test_another_size_or_model_reuses_the_compiled_code(fit, exam):
+def test_another_size_reuses_the_compiled_code(fit, exam):
     fit(exam.early, min_ess=50)
     programs = run_segment._cache_size()
-    fit(exam.early.filter(PERSON < "e0100", ITEM < "i0020"), model="rasch", min_ess=50)
+    fit(exam.early.filter(PERSON < "e0300", ITEM < "i0020"), min_ess=50)
     assert run_segment._cache_size() == programs > 0
 
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 
-from respcli.exam.calibration.checks import lilliefors_p
+from respcli.exam.calibration.time_checks import lilliefors_p
 from respcli.simulate.cat import simulate_cat
 
 
@@ -26,6 +26,7 @@ def test_times_in_whole_seconds_are_not_rejected_for_their_ties():
 
 
 def test_misfit_and_a_cap_are_reported_and_no_item_is_dropped(fit, exam, caplog):
+    caplog.set_level("INFO", "respcli")
     rng, item = np.random.default_rng(1), pl.col("item")
     ability = np.repeat(exam.truth.filter(parameter="ability")["value"][:400], 30)
     # The weakest and the ablest get it right, and those between do not.
@@ -41,10 +42,10 @@ def test_misfit_and_a_cap_are_reported_and_no_item_is_dropped(fit, exam, caplog)
     assert items.height == 30
     assert items.filter(pl.col("fit_p") < 1e-4)["item"].to_list() == ["i0001"]
     assert items.filter(pl.col("lognormal_p") < 1e-4)["item"].to_list() == ["i0002"]
-    capped = (responses.filter(item="i0003")["time"] > 74.25).mean()
+    capped = (responses.filter(item="i0003")["time"] >= 75).mean()
     piles = items.drop_nulls("time_cap").select("item", "time_cap", "share_at_cap")
     assert piles.rows() == [("i0003", 75, pytest.approx(capped))]
-    assert "pile of times at a cap: i0003" in caplog.text
+    assert "pile of times at a cap, which count as at least that long: i0003" in caplog.text
 
 
 def test_an_adaptive_test_keeps_its_scale_and_passes_both_checks(fit):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from respcli.exam.calibration.sampler.layout import arrange, totals
-from respcli.exam.calibration.sampler.steps import Local, Noise, lattice_step, newton_step
+from respcli.exam.calibration.sampler.steps import Local, Manner, Noise, lattice_step, newton_step
 from respcli.exam.sittings import Sittings
 
 pytestmark = pytest.mark.usefixtures("jax_configured")
@@ -40,7 +40,8 @@ def test_newton_step_keeps_a_skewed_correlated_target(second_is_free):
         )
 
     def step(point, key):
-        return newton_step(Noise(key, 3 * DRAWS), point, evaluate(point), evaluate, free)[0], None
+        noise, manner = Noise.of(key, 3 * DRAWS), Manner(np.float32(-0.6), False)
+        return newton_step(noise, point, evaluate, free, manner).point, None
 
     end = np.asarray(jax.lax.scan(step, start, jax.random.split(jax.random.key(0), 10))[0])
 
@@ -56,7 +57,7 @@ def test_lattice_step_keeps_its_target_whatever_the_guess_of_scale():
 
     @jax.jit
     def step(key):
-        noise = Noise(key, 18 * start.size)
+        noise = Noise.of(key, 18 * start.size)
         return start + lattice_step(noise, lambda change: log_density(start + change), scale)
 
     for before, after in zip(start, np.asarray(step(jax.random.key(0))), strict=True):
@@ -66,11 +67,11 @@ def test_lattice_step_keeps_its_target_whatever_the_guess_of_scale():
 
 @jax.jit
 def right_answers_times_partner(layout, partner_values):
-    def terms(sign, _, value):
-        return [(sign > 0) * value]
+    def terms(category, _, value):
+        return [(category > 0) * value]
 
     values = [partner_values]
-    return totals(layout, layout.score_blocks, layout.sign, terms, values, values)[0]
+    return totals(layout, layout.score_blocks, layout.category, terms, 1, values, values)[0]
 
 
 @settings(max_examples=15)

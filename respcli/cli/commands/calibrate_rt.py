@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from respcli.cli.commands.fit_options import Sampler
 from respcli.cli.options import CorrectAt, Output, Seed, Source, Use
 from respcli.cli.stage import Stage
 from respcli.settings import DEFAULT_SEED
@@ -33,6 +34,7 @@ def calibrate_rt(
         int, typer.Option(min=1, metavar="N", help="Effective draws every parameter needs.")
     ] = 400,
     correct_at: CorrectAt = None,
+    sampler: Sampler = "auto",
     persons_out: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write each person's ability and speed."),
@@ -46,7 +48,7 @@ def calibrate_rt(
     """Calibrate items on an early sample: the joint model of scores and response times.
 
     Gives one row an item, with checks of both models. This is the baseline that `flag` needs,
-    and it names no person. A table without scores gets the time model alone.
+    and it names no person. A table with only scores, or only times, gets that half of the model.
 
     \b
     Example:
@@ -64,6 +66,7 @@ def calibrate_rt(
         min_responses=min_responses,
         min_ess=min_ess,
         correct_at=correct_at,
+        sampler=sampler,
         seed=seed,
     )
     assert result.persons is not None and result.draws is not None

@@ -1,112 +1,150 @@
-"""Item values that the user gives, to be held fixed."""
+"""Settling the item model, the score categories, and the values that a bank holds fixed."""
 
 import logging
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.tables.ids import as_ids, index_of
+from respcli.exam import scoring
+from respcli.exam.calibration.item_values import ItemValues
+from respcli.exam.calibration.time_checks import rows_by_item
+from respcli.exam.models.item_model import Curves, ItemModel, item_model
+from respcli.exam.models.known import Known
+from respcli.exam.sittings import Sittings
+from respcli.tables.ids import index_of
+from respcli.tables.kinds.calibration import MOST_STEPS
+from respcli.tables.responses import MAX_PARTIAL_SHARE
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
-#: The rows of every array of item values.
-PARAMETERS = ("discrimination", "intercept", "time_intensity", "time_discrimination")
-_SCORE_COLUMNS = ("discrimination", "intercept", "difficulty")
-_COLUMNS = (*PARAMETERS, "difficulty")
-#: Beyond these a value is a missing-value code or in another unit.
-_RANGES = {
-    "discrimination": (-50, 50),
-    "intercept": (-200, 200),
-    "time_intensity": (-10, 20),
-    "time_discrimination": (0.01, 100),
-}
+#: An item gives partial credit as a rule, and not by a stray regrade, from this many such scores.
+REGULAR_PARTIALS = 10
 
 
-def given_values(bank: pl.DataFrame | None, items: pl.Series, model: str) -> pl.DataFrame:
-    """Return PARAMETERS and difficulty for each of the items, with null where none is given.
+class Design(NamedTuple):
+    """The responses, scored for the model, with what is known of the items."""
 
-    The Rasch model gives every discrimination as 1; the time model takes no score values.
-    """
-    given = items.to_frame("item")
-    if bank is not None:
-        bank = _tidy(bank)
-        absent = int((index_of(bank["item"], items) < 0).sum())
-        if absent == bank.height:
-            raise InputError(
-                f"no item of the bank ({listing(bank['item'], 3)}) is in the responses "
-                f"({listing(items, 3)}). Write the ids the same way in both."
-            )
-        if absent:
-            log.info("%s of the bank left out: no responses.", count(absent, "item"))
-        given = given.join(bank, on="item", how="left", maintain_order="left")
-    unknown = pl.lit(None, pl.Float64)
-    ignored = _SCORE_COLUMNS if model == "time" else ()
-    given = given.with_columns(
-        unknown.alias(name) for name in _COLUMNS if name in ignored or name not in given.columns
-    )
-    slope, intercept, difficulty = map(pl.col, _SCORE_COLUMNS)
-    if model == "rasch":
-        _refuse(
-            given.filter(slope != 1),
-            "a discrimination other than 1, which the Rasch model cannot have",
-            "Use --model 2pl, or a bank of Rasch difficulties.",
+    data: Sittings
+    known: Known
+    #: The bank, with a row for each item.
+    bank: ItemValues
+    #: As in `scoring` where scores are graded, and None where they are right or wrong.
+    cuts: np.ndarray | None
+    #: The share of scores that were partial and counted as wrong; None under --correct-at.
+    partial_share: float | None
+
+
+def design(
+    data: Sittings,
+    ids: pl.Series,
+    model: str | None = None,
+    bank: pl.DataFrame | None = None,
+    correct_at: float | None = None,
+) -> Design:
+    """Apply `calibrate_rt`'s options to responses in which only full credit is right."""
+    values = _read(bank, ids)
+    score = data.rows["score"].to_numpy() if data.scored.any() else np.full(len(data.item), np.nan)
+    partial = scoring.is_partial(score) & (correct_at is None)
+    chosen = item_model(model) if model else values.implied_model() or _usual(data, partial)
+    cuts = scoring.one_cut(len(ids), correct_at)
+    graded = chosen.partial_credit and correct_at is None
+    if data.scored.any():
+        curves = values.curves(chosen)
+        if graded:
+            cuts = _graded(data, score, values, curves)
+        values.refuse(
+            (curves.top > 1) & (not graded),
+            "several steps, where --correct-at makes every item right or wrong",
+            "Leave out one or the other.",
         )
-        given = given.with_columns(discrimination=pl.lit(1.0))
-    _refuse(
-        given.filter(slope.is_null() & pl.coalesce(intercept, difficulty).is_not_null()),
-        "a difficulty or intercept but no discrimination",
-        "Add a discrimination column, or use --model rasch.",
+    else:
+        curves = values.curves(values.own_model() or chosen)
+    wrong = partial & (cuts[data.item, 0] == 1)
+    # Where an item's categories follow its own scores, the lowest may well be partial credit.
+    imposed = ~np.isnan(curves.intercept)[data.item] if graded else True
+    remedy = "Give the bank's items their steps" if graded else "Use --model gpcm"
+    scoring.count_as_wrong(
+        int((wrong & imposed).sum()),
+        int(data.scored.sum()),
+        f"{remedy}, or say from which score a response is right, such as --correct-at 0.8.",
     )
-    _refuse(
-        given.filter((intercept + slope * difficulty).abs() > 0.05 + 0.01 * difficulty.abs()),
-        "an intercept that is not -discrimination × difficulty",
-        "Keep only the column that is right.",
+    data = _varied(data.cut_at(score, cuts))
+    known = Known.of(
+        data, chosen if data.scored.any() else item_model("2pl"), values.times(), curves
     )
-    given = given.with_columns(intercept.fill_null(-slope * difficulty))
-    for name, (least, most) in _RANGES.items():
-        _refuse(
-            given.filter(~pl.col(name).is_between(least, most)),
-            f"a value of {name} outside {least} to {most}",
-            "Use logits and log seconds, and leave unknown values empty.",
-        )
-    return given.select("item", *_COLUMNS)
+    share = None if correct_at else float(wrong.sum() / max(data.scored.sum(), 1))
+    return Design(data, known, values, cuts if graded and known.scored else None, share)
 
 
-def as_array(given: pl.DataFrame) -> np.ndarray:
-    """Return :func:`given_values` with the rows PARAMETERS, and NaN where none is given."""
-    return given.select(PARAMETERS).to_numpy().T.copy()
-
-
-def _tidy(bank: pl.DataFrame) -> pl.DataFrame:
-    names = [name for name in _COLUMNS if name in bank.columns]
-    if "item" not in bank.columns or not names:
+def _read(bank: pl.DataFrame | None, ids: pl.Series) -> ItemValues:
+    if bank is None:
+        return ItemValues(ids.to_frame("item"), "the bank")
+    values = ItemValues.read(bank, "the bank")
+    listed = values.frame["item"]
+    absent = int((index_of(listed, ids) < 0).sum())
+    if absent == len(listed):
         raise InputError(
-            f'the bank needs an "item" column and at least one of {", ".join(_COLUMNS)}; '
-            f"it has {listing(bank.columns, 12)}. Rename its columns."
+            f"no item of the bank ({listing(listed, 3)}) is in the responses "
+            f"({listing(ids, 3)}). Write the ids the same way in both."
         )
-    ids = as_ids(bank["item"])
-    bank = bank.select(ids, *names)
-    if ids.has_nulls():
-        raise InputError(f"the bank has {count(ids.null_count(), 'row')} with no item. Name them.")
-    _refuse(bank.filter(~ids.is_first_distinct()), "a second row", "Keep one row for each item.")
-    for name in names:
-        text = pl.col(name).cast(pl.String).str.strip_chars()
-        # No item value reaches a thousand, so a comma can only be a decimal mark.
-        number = text.str.replace(",", ".").cast(pl.Float64, strict=False)
-        _refuse(
-            bank.filter(number.is_null() & ~text.is_in(["", "NA"])),
-            f"a {name} that is not a number",
-            "Leave unknown values empty.",
-        )
-        bank = bank.with_columns(number.fill_nan(None))
-    return bank
+    if absent:
+        log.info("%s of the bank left out: no responses.", count(absent, "item"))
+    return values.of_items(ids)
 
 
-def _refuse(rows: pl.DataFrame, problem: str, remedy: str) -> None:
-    if rows.height:
-        raise InputError(
-            f"the bank has {count(rows.height, 'item')} with {problem} "
-            f"(first: {rows['item'][0]}). {remedy}"
+def _usual(data: Sittings, partial: np.ndarray) -> ItemModel:
+    """Choose the 2PL, unless partial credit is usual on the test or on some item."""
+    each, scores = data.by_item(partial), data.by_item(data.scored)
+    regular = (each >= REGULAR_PARTIALS) & (each > MAX_PARTIAL_SHARE * scores)
+    common = each.sum() > MAX_PARTIAL_SHARE * scores.sum()
+    return item_model("gpcm" if common or regular.any() else "2pl")
+
+
+def _graded(data: Sittings, score: np.ndarray, bank: ItemValues, curves: Curves) -> np.ndarray:
+    """Return each item's cuts: the bank's, or else those that its scores call for."""
+    settled = ~np.isnan(curves.intercept)
+    given = bank.cuts(np.where(settled, curves.top, 0))
+    bank.refuse(
+        np.maximum(curves.top, scoring.top_category(given)) > MOST_STEPS,
+        f"over {MOST_STEPS} steps",
+        "Leave out such an item's values, and its scores are grouped into a few categories.",
+    )
+    cuts, grouped = [], np.zeros(data.n_items, bool)
+    for item, rows in enumerate(rows_by_item(data, data.scored)):
+        own = given[item][np.isfinite(given[item])]
+        if not len(own):
+            own = scoring.cuts_for(score[rows], curves.top[item] if settled[item] else None)
+            distinct = len(scoring.distinct_scores(score[rows]))
+            grouped[item] = not settled[item] and distinct > scoring.MOST_CATEGORIES
+        cuts.append(own)
+    if grouped.any():
+        log.info(
+            "%s over %d different scores, grouped into no credit, full credit and %d equal bands "
+            "between (see the cut_ columns): %s.",
+            count(int(grouped.sum()), "item") + (" has" if grouped.sum() == 1 else " have"),
+            scoring.MOST_CATEGORIES,
+            scoring.BANDS - 2,
+            listing(bank.frame["item"].filter(grouped)),
         )
+    return scoring.stacked(cuts)
+
+
+def _varied(data: Sittings) -> Sittings:
+    """Drop the scores if they are all in one category."""
+    category = data.category[data.scored]
+    if not len(category):
+        log.info("The table has no scores, so only the time model is fitted.")
+    elif category.min() < category.max():
+        if not data.timed.any():
+            log.info("The table has no times, so only the model of scores is fitted.")
+        return data
+    elif data.timed.any():
+        log.warning("every score counts the same, so only the time model is fitted.")
+    else:
+        raise InputError("every score counts the same, and there are no times. Check --correct-at.")
+    none = np.zeros_like(data.category)
+    return replace(data, category=none, scored=none > 0, top=np.ones_like(data.top))

@@ -11,9 +11,15 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.exam.calibration.bank import PARAMETERS
-from respcli.exam.calibration.sampler.chains import Chains, responses_behind
-from respcli.exam.calibration.sampler.state import INTENSITY, INTERCEPT, LOG_DISCRIMINATION, SLOPE
+from respcli.exam.calibration.sampler.chains import GibbsChains
+from respcli.exam.models.known import (
+    INTENSITY,
+    INTERCEPT,
+    PARAMETERS,
+    SLOPE,
+    TIME_DISCRIMINATION,
+    Known,
+)
 from respcli.exam.sittings import Sittings
 from respcli.wording import count, listing
 
@@ -30,30 +36,30 @@ _REMEDIES = {
     "for a bank in the normal-ogive metric, multiply discriminations and intercepts, or Rasch "
     "difficulties, by 1.7.",
     INTENSITY: "Give them as natural logs of seconds.",
-    LOG_DISCRIMINATION: "Give them as 1 / SD of log time, not as an SD, variance or precision.",
+    TIME_DISCRIMINATION: "Give them as 1 / SD of log time, not as an SD, variance or precision.",
 }
 
 
-def check_bank(data: Sittings, items: pl.Series, bank: np.ndarray, seed: int) -> dict[str, float]:
+def check_bank(data: Sittings, items: pl.Series, known: Known, seed: int) -> dict[str, float]:
     """Refuse a bank in the wrong metric, and name single items that the data contradict.
 
     Returns, for each parameter that could be checked, the data's scale over the bank's.
     """
-    checkable = ~np.isnan(bank) & (responses_behind(data) >= FEWEST_RESPONSES)
+    bank, checkable = known.given, known.fixed & (known.responses >= FEWEST_RESPONSES)
     rows = [row for row in _REMEDIES if checkable[row].sum() >= FEWEST_ITEMS]
     if not rows:
         return {}
     # Slopes stay fixed: a factor on all of them only changes the SD of ability.
-    slopes_alone = np.where(np.arange(len(bank))[:, None] == SLOPE, bank, np.nan)
-    chains = Chains(data, slopes_alone, seed, count=2)
-    chains.extend(100)
+    freed, rng = known.without(*_REMEDIES), np.random.default_rng(seed)
+    chains = GibbsChains(data, freed, lambda _: [], rng, count=2)
+    chains.run_to(100)
     ratios = {}
     for row in rows:
         chosen = checkable[row]
-        draws = chains.items[:, :, row, chosen].reshape(-1, chosen.sum()).astype(float)
+        draws = chains.draws["items"][:, :, row, chosen].reshape(-1, chosen.sum()).astype(float)
         given = bank[row, chosen]
         ratio: float | None
-        if row == LOG_DISCRIMINATION:
+        if row == TIME_DISCRIMINATION:
             ratio = _level(np.log(draws / given), DISCRIMINATION_FACTOR, row)
         else:
             if row == INTENSITY:

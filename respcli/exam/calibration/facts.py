@@ -1,15 +1,16 @@
 """What a calibration says of its sample as a whole."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 from respcli.exam.models.item_model import item_models
+from respcli.tables.kinds.calibration import Dimensions, Sampling
 
-#: The `model` of a calibration with no model of scores: with times, and with answers alone.
-TIME_ONLY, NO_MODEL = "time", "none"
+#: The `model` of a calibration with no model of scores.
+TIME_ONLY = "time"
 
-Kind = TypeVar("Kind", "Population", "Sampling", "Facts")
+Kind = TypeVar("Kind", "Population", Dimensions, Sampling, "Facts")
 
 
 @dataclass(frozen=True)
@@ -24,22 +25,6 @@ class Population:
 
 
 @dataclass(frozen=True)
-class Sampling:
-    """How the run went. R-hat and ESS are the worst of any parameter, and of the population's."""
-
-    chains: int
-    draws: int
-    thinning: int
-    r_hat: float
-    ess_bulk: float
-    population_r_hat: float
-    population_ess_bulk: float
-    sampler: str = "gibbs"
-    #: The share of proposals accepted, by kind of update.
-    acceptance: dict[str, float] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
 class Facts:
     """A calibration's ``info``, typed."""
 
@@ -51,13 +36,15 @@ class Facts:
     partial_share: float | None = None
     min_responses: int = 0
     n_persons: int = 0
+    duplicate_records: int = 0
     population: Population = Population()
+    dimensions: Dimensions | None = None
     sampling: Sampling | None = None
 
     @property
     def scored(self) -> bool:
         """Whether scores are modelled."""
-        return self.model not in (TIME_ONLY, NO_MODEL)
+        return self.model != TIME_ONLY
 
     @property
     def title(self) -> str:
@@ -66,9 +53,10 @@ class Facts:
 
     @classmethod
     def of(cls, info: Mapping[str, Any]) -> "Facts":
-        sampling = info.get("sampling")
+        sampling, dimensions = info.get("sampling"), info.get("dimensions")
         parts = {
             "population": _filled(Population, info.get("population") or {}),
+            "dimensions": _filled(Dimensions, dimensions) if dimensions else None,
             "sampling": _filled(Sampling, sampling) if sampling else None,
         }
         return _filled(cls, {**info, **parts})

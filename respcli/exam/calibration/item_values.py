@@ -145,8 +145,8 @@ class ItemValues:
             self._check_range(name, self.column(name))
         return np.array([self.column(name) for name in TIME_COLUMNS])
 
-    def cuts(self) -> np.ndarray:
-        """Return the cuts that are given, as in `scoring`; an item may have none."""
+    def cuts(self, steps: np.ndarray) -> np.ndarray:
+        """Return the given cuts, as in `scoring`; an item with ``steps`` has as many or none."""
         number = sum(1 for name in self.frame.columns if _CUT.fullmatch(name))
         cuts = np.column_stack([self.column(f"cut_{k + 1}") for k in range(max(number, 1))])
         inside = np.arange(cuts.shape[1]) < top_category(cuts)[:, None]
@@ -155,6 +155,11 @@ class ItemValues:
             (inside & ~rising).sum(axis=1) > 0,
             "cuts that do not rise from above 0 to at most 1",
             "Give the lowest score of each category, as a share of the item's credit.",
+        )
+        self.refuse(
+            (steps > 0) & inside[:, 0] & (inside.sum(axis=1) != steps),
+            "more or fewer cuts than steps",
+            "Give a cut for each step, or none.",
         )
         return np.where(inside, cuts, np.inf)
 

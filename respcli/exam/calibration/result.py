@@ -111,15 +111,11 @@ class Calibration(Result):
         """Each item's lowest score for each category above 0, as in `scoring`."""
         if not self._model.partial_credit or self.facts.correct_at is not None:
             return one_cut(self.items.height, self.facts.correct_at)
-        given, top = self._values.cuts(), self._curves.top
-        self._values.refuse(
-            (top_category(given) > 0) & (top_category(given) != top) & self.has_scores,
-            "more or fewer cuts than steps",
-            "Give a cut for each step, or none.",
-        )
+        top = self._curves.top
+        given = self._values.cuts(top * self.has_scores)
         return stacked(
             [
-                own[:steps] if np.isfinite(own[0]) else even_cuts(steps)
+                own[np.isfinite(own)] if np.isfinite(own[0]) else even_cuts(steps)
                 for own, steps in zip(given, top, strict=True)
             ]
         )

@@ -21,6 +21,7 @@ from respcli.exam.models.priors import Normal
 
 #: The log chance of a category that an item does not have. It is finite, so that 0 times it is 0.
 IMPOSSIBLE = -1e4
+_NUDGE = 1e-5
 
 #: Refuses the marked items of a bank, given the problem and the remedy.
 Refuse = Callable[[np.ndarray, str, str], None]
@@ -71,6 +72,17 @@ class ItemModel:
         """Undo :meth:`to_columns`: complete right-or-wrong ``curves`` that have no shape yet."""
         return curves
 
+    def straighten(self, xp: ModuleType, logit: Any, shape: Sequence[Any]) -> list[Any]:
+        """Return coordinates in which the posterior is nearer normal; they change only speed.
+
+        ``logit`` is that of the item's typical taker. The change must keep volumes as they are.
+        """
+        return [logit, *shape]
+
+    def bend(self, xp: ModuleType, straight: Sequence[Any]) -> list[Any]:
+        """Undo :meth:`straighten`, giving the logit and then the shape values."""
+        return list(straight)
+
     def log_probabilities(self, xp: ModuleType, logit: Any, shape: Sequence[Any], top: Any) -> list:
         """Return the log chance of each category from 0 up."""
         odds = self.log_weights(xp, logit, shape, top)
@@ -83,6 +95,21 @@ class ItemModel:
         first, *higher = self.log_odds(xp, logit, shape)
         higher = [xp.where(k <= top, each, IMPOSSIBLE) for k, each in enumerate(higher, 2)]
         return [xp.zeros_like(first), first, *higher]
+
+    def rates(self, logit: Any, shape: Sequence[Any], top: Any) -> np.ndarray:
+        """Return the derivatives of each category's log chance by the logit, then by each shape.
+
+        They are central differences, in an array of values by categories by the shape of ``logit``.
+        """
+        values = [logit, *shape]
+
+        def nudged(index: int, by: float) -> np.ndarray:
+            first, *rest = (each + by * (i == index) for i, each in enumerate(values))
+            return np.array(self.log_probabilities(np, first, rest, top))
+
+        return np.array([nudged(i, _NUDGE) - nudged(i, -_NUDGE) for i in range(len(values))]) / (
+            2 * _NUDGE
+        )
 
     def owns(self, column: str) -> bool:
         return re.fullmatch(self.own_columns, column) is not None and bool(column)

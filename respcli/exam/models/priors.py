@@ -1,13 +1,13 @@
 """The prior of the joint model. Abilities are standardised here, and speeds have mean 0."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 
 class Normal(NamedTuple):
-    mean: float | np.ndarray
-    sd: float | np.ndarray
+    mean: Any
+    sd: Any
 
 
 #: An intercept d has the density exp(-(d / INTERCEPT_REACH)⁴). It is flat where items lie,

@@ -1,6 +1,6 @@
 """A calibration's items and persons."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,15 +20,18 @@ from respcli.tables.kinds.tolerance import (
     within,
 )
 
+#: The most categories above 0 that an item may have.
+MOST_STEPS = 12
+
 
 @dataclass(frozen=True)
 class Population:
-    """Ability and speed among the candidates; a model of times alone knows no ability."""
+    """Ability and speed among the candidates; None for what the data could not show."""
 
     ability_mean: float | None
     ability_sd: float | None
-    speed_mean: float
-    speed_sd: float
+    speed_mean: float | None
+    speed_sd: float | None
     correlation: float | None
 
 
@@ -43,6 +46,17 @@ class Sampling:
     ess_bulk: float
     population_r_hat: float
     population_ess_bulk: float
+    sampler: str = "gibbs"
+    #: The share of proposals accepted, by kind of update.
+    acceptance: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Dimensions:
+    """The strength of a second dimension of the scores over that of ability, and the verdict."""
+
+    second_over_first: float
+    far_from_one: bool
 
 
 @dataclass(frozen=True)
@@ -63,15 +77,20 @@ class CalibrationFacts:
     population: Population
     sampling: Sampling
     bank: BankCheck | None
+    partial_share: float | None = None
+    duplicate_records: int = 0
+    dimensions: Dimensions | None = None
     baseline: dict[str, Any] | None = None
 
 
-def _estimates(names: str) -> dict[str, Column]:
+def _estimates(names: str, optional: bool = False) -> dict[str, Column]:
     """Declare posterior means, each followed by its SD."""
     declared: dict[str, Column] = {}
     for name in names.split():
-        declared |= columns(name, NUMBER, estimate(f"{name}_sd"))
-        declared |= columns(f"{name}_sd", NUMBER, estimate(f"{name}_sd", SD_ERROR))
+        declared |= columns(name, NUMBER, estimate(f"{name}_sd"), optional=optional)
+        declared |= columns(
+            f"{name}_sd", NUMBER, estimate(f"{name}_sd", SD_ERROR), optional=optional
+        )
     return declared
 
 
@@ -121,12 +140,16 @@ CALIBRATION = Kind(
     | columns("n", WHOLE)
     | _estimates("time_intensity time_discrimination discrimination intercept")
     | columns("difficulty", NUMBER, _difficulty)
+    | _estimates("guessing", optional=True)
+    | _estimates(" ".join(f"step_{k}" for k in range(1, MOST_STEPS + 1)), optional=True)
+    | columns("cut_*", NUMBER)
     | columns("r_hat", NUMBER, R_HAT)
     | columns("ess_bulk", NUMBER, RUN_LENGTH)
     | columns("lognormal_p fit_p", NUMBER, as_z(0.5))
     | columns("time_cap share_at_cap", NUMBER)
     | columns("judged", YES_NO)
     | columns("n_times", WHOLE)
+    | columns("duplicate_of", TEXT, optional=True)
     | _BASELINE_COLUMNS,
     keys=("item",),
     needed=("item", "time_intensity", "time_discrimination"),
@@ -138,6 +161,8 @@ CALIBRATION = Kind(
         "sampling.*ess_bulk": RUN_LENGTH,
         "sampling.draws": RUN_LENGTH,
         "sampling.thinning": RUN_LENGTH,
+        "sampling.acceptance.*": within(0.2),
+        "dimensions.second_over_first": within(0.05, share=0.2),
         "bank.*": within(share=0.1),
     }
     | _BASELINE_FACTS,

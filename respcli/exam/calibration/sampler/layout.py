@@ -7,6 +7,7 @@ that data of a new size reuses compiled code; blocks that are all padding are ne
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -27,9 +28,9 @@ class Layout(NamedTuple):
     owner: jax.Array
     #: The item of a person's response, or the person of an item's.
     partner: jax.Array
-    #: 1 for right, -1 for wrong, 0 for unknown.
-    sign: jax.Array
-    #: NaN for unknown.
+    #: -1 for unknown.
+    category: jax.Array
+    #: NaN where it is not known exactly.
     log_time: jax.Array
     #: How many blocks a pass over the scores, and over the times, must visit.
     score_blocks: jax.Array
@@ -68,14 +69,14 @@ def _grouped(data: Sittings, owner: np.ndarray, partner: np.ndarray, blocks: int
 
     owners = np.zeros(blocks * CHUNKS, np.int32)
     owners[: chunks.sum()] = np.repeat(np.arange(len(sizes)), chunks)
-    used = _blocks(owner)
+    used, exact = _blocks(owner), data.timed & ~data.censored
     return Layout(
         owner=jax.device_put(owners.reshape(blocks, CHUNKS)),
         partner=spread(partner, 0, np.int32),
-        sign=spread(np.where(data.correct, 1, -1) * data.scored, 0, np.int8),
-        log_time=spread(np.where(data.timed, data.log_time, np.nan), np.nan, np.float32),
+        category=spread(np.where(data.scored, data.category, -1), -1, np.int8),
+        log_time=spread(np.where(exact, data.log_time, np.nan), np.nan, np.float32),
         score_blocks=jax.device_put(np.int32(used if data.scored.any() else 0)),
-        time_blocks=jax.device_put(np.int32(used)),
+        time_blocks=jax.device_put(np.int32(used if exact.any() else 0)),
     )
 
 
@@ -84,6 +85,7 @@ def totals(
     blocks: jax.Array,
     observed: jax.Array,
     terms: Callable[..., Sequence[jax.Array]],
+    n_terms: int,
     of_owner: Sequence[jax.Array],
     of_partner: Sequence[jax.Array],
 ) -> jax.Array:
@@ -96,24 +98,20 @@ def totals(
         [values.astype(jnp.float32) for values in side] for side in (of_owner, of_partner)
     )
 
-    def chunk_sums(block: jax.Array | int) -> tuple[jax.Array, jax.Array]:
+    def add_block(block: jax.Array, sums: jax.Array) -> jax.Array:
         owner, partner = _take(layout.owner, block), _take(layout.partner, block)
         parts = terms(
             _take(observed, block).astype(jnp.float32),
             *(_at(values, owner) for values in own),
             *(_at(values, partner) for values in other),
         )
-        return owner, jnp.stack([fold(part, jnp.add) for part in parts], axis=1)
-
-    def add_block(block: jax.Array, sums: jax.Array) -> jax.Array:
-        owner, chunks = chunk_sums(block)
+        chunks = jnp.stack([fold(part, jnp.add) for part in parts]).T
         return sums.at[owner].add(chunks.astype(float), **UNCHECKED)
 
-    width = jax.eval_shape(chunk_sums, 0)[1].shape[1]
-    return jax.lax.fori_loop(0, blocks, add_block, jnp.zeros((len(own[0]), width))).T
+    return jax.lax.fori_loop(0, blocks, add_block, jnp.zeros((len(own[0]), n_terms))).T
 
 
-def _take(blocks: jax.Array, block: jax.Array | int) -> jax.Array:
+def _take(blocks: jax.Array, block: jax.Array) -> jax.Array:
     return jax.lax.dynamic_index_in_dim(blocks, block, keepdims=False, allow_negative_indices=False)
 
 
@@ -121,6 +119,7 @@ def _at(values: jax.Array, index: jax.Array) -> jax.Array:
     return values.at[index].get(**UNCHECKED)
 
 
+@partial(jax.jit, static_argnums=1, inline=True)
 def fold(rows: jax.Array, combine: Callable[[jax.Array, jax.Array], jax.Array]) -> jax.Array:
     """Combine a chunk's values by halves; XLA fuses this with its inputs, unlike a reduction."""
     while len(rows) > 1:

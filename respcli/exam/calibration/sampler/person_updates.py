@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from respcli.exam.calibration.sampler.likelihood import scores_by_person, times_by_person
-from respcli.exam.calibration.sampler.state import SCORE_ROWS, Problem, State, log_normal
+from respcli.exam.calibration.sampler.state import Problem, log_normal
 from respcli.exam.calibration.sampler.steps import (
     Local,
     Noise,
@@ -13,19 +13,24 @@ from respcli.exam.calibration.sampler.steps import (
     normal_step,
 )
 from respcli.exam.models import priors
+from respcli.exam.models.joint import Parameters
+from respcli.exam.models.known import SCORE_ROWS
 
 
-def update_persons(noise: Noise, state: State, problem: Problem) -> State:
-    """Update how speed depends on ability, then each person's ability and speed together."""
-    information, pace = times_by_person(problem.by_person, state)
+def update_persons(
+    noise: Noise, state: Parameters, problem: Problem, beyond: Array | None
+) -> tuple[Parameters, Array]:
+    """Update how speed depends on ability, then each person's ability and speed together.
+
+    ``beyond`` holds the log times drawn for the censored responses. Also returns the acceptance.
+    """
+    information, pace = times_by_person(problem, state, beyond)
     state = _update_speeds(noise, state, problem, information, pace)
     coupling, tightness = state.coupling, jnp.exp(-2 * state.log_speed_spread)
 
     def evaluate(point: Array) -> Local:
         ability, speed = point
-        likelihood, slope, curvature = scores_by_person(
-            problem.by_person, ability, state.items[SCORE_ROWS]
-        )
+        likelihood, slope, curvature = scores_by_person(problem, ability, state.items[SCORE_ROWS])
         own, error = speed - coupling * ability, speed - pace
         gradient = [
             slope - ability + tightness * coupling * own,
@@ -40,14 +45,14 @@ def update_persons(noise: Noise, state: State, problem: Problem) -> State:
         return Local(density, jnp.stack(gradient), jnp.stack(precision))
 
     point = jnp.stack([state.ability, state.speed])
-    free = jnp.broadcast_to(problem.is_person, point.shape)
-    (ability, speed), _ = newton_step(noise, point, evaluate(point), evaluate, free)
-    return state._replace(ability=ability, speed=speed)
+    free = jnp.stack([problem.is_person, problem.is_person & problem.timed])
+    moved = newton_step(noise, point, evaluate, free, problem.manner)
+    return state._replace(ability=moved.point[0], speed=moved.point[1]), moved.accepted
 
 
 def _update_speeds(
-    noise: Noise, state: State, problem: Problem, information: Array, pace: Array
-) -> State:
+    noise: Noise, state: Parameters, problem: Problem, information: Array, pace: Array
+) -> Parameters:
     """Draw the coupling and the spread with the speeds integrated out, then the speeds.
 
     A person's pace is then normal around coupling × ability, with the variance
@@ -59,7 +64,7 @@ def _update_speeds(
         return 1 + information * jnp.exp(2 * log_spread)
 
     weighted = ability * information / inflation(state.log_speed_spread)
-    coupling = problem.scored * normal_step(
+    coupling = problem.coupled * normal_step(
         noise, jnp.sum(weighted * pace), jnp.sum(weighted * ability) + priors.COUPLING.sd**-2
     )
     misfit = information * (pace - coupling * ability) ** 2

@@ -3,8 +3,10 @@
 import jax
 import numpy as np
 
-from respcli.exam.calibration.sampler.state import INTENSITY, INTERCEPT, SLOPE, Problem, State
+from respcli.exam.calibration.sampler.state import Problem
 from respcli.exam.models import priors
+from respcli.exam.models.joint import Parameters, standardised
+from respcli.exam.models.known import INTENSITY, INTERCEPT, SLOPE, Known
 from respcli.exam.sittings import Sittings
 
 TYPICAL_LOG_DISCRIMINATION = 0.5
@@ -12,53 +14,51 @@ TYPICAL_LOG_DISCRIMINATION = 0.5
 SHRINKAGE = 4.0
 
 
-def starting_states(
-    data: Sittings, problem: Problem, rngs: list[np.random.Generator]
-) -> list[State]:
-    """Return a state for each generator, scattered more widely than a typical posterior."""
-    n_items, n_persons = data.n_items, data.n_persons
-    # Near an even chance, a logit is 4 × (score - 1/2), with variance 4.
-    ability, easiness = _two_way(data, 4.0 * data.correct - 2, data.scored, rounds=25)
-    slowness, intensity = _two_way(data, data.log_time, data.timed, rounds=3)
-    ability_sd = max(ability.std(), 0.5)
-    bank, fixed = np.asarray(problem.bank), np.asarray(problem.fixed)
-    slopes = np.abs(bank[SLOPE, fixed[SLOPE]])
+class RoughFit:
+    """Persons' and items' values by least squares."""
 
-    def scattered(rng: np.random.Generator) -> State:
+    def __init__(self, data: Sittings, known: Known) -> None:
+        # Near an even chance, a logit is 4 × (score - 1/2), with variance 4.
+        logit = 4.0 * data.category / data.top[data.item] - 2
+        self._ability, self._easiness = _two_way(data, logit, data.scored, rounds=25)
+        self._slowness, self._intensity = _two_way(data, data.log_time, data.timed, rounds=3)
+        self._known = known
+        ability, takers = data.spread(self._ability), np.bincount(data.item)
+        between = np.var((data.by_item(ability) / takers)[data.item])
+        #: The share of ability's variance that lies between items' takers: 0 on one fixed form.
+        self.selectivity = float(between / max(ability.var(), 1e-9))
+
+    def scattered(self, problem: Problem, rng: np.random.Generator) -> Parameters:
+        """Return a start, scattered more widely than a typical posterior."""
+        known, ability_sd = self._known, max(self._ability.std(), 0.5)
+        bank, fixed, free = map(np.asarray, (problem.bank, problem.fixed, problem.free))
         scale = ability_sd * rng.lognormal(0, 0.15)
-        items = np.zeros(bank.shape)
-        items[:, :n_items] = rng.normal(0, 0.1, (4, n_items))
-        items[:, :n_items] += np.stack(
-            np.broadcast_arrays(scale, easiness, intensity, TYPICAL_LOG_DISCRIMINATION)
-        )
-        persons = np.zeros((2, len(problem.is_person)))
-        persons[:, :n_persons] = ability / ability_sd, -slowness
-        bank_sd = scale / slopes.mean() if slopes.any() else 1.0
-        ability_mean = _through_origin(
-            bank[SLOPE] * fixed[INTERCEPT], items[INTERCEPT] - bank[INTERCEPT]
-        )
-        speed_mean = _through_origin(1.0 * fixed[INTENSITY], bank[INTENSITY] - items[INTENSITY])
-        given = [
-            bank[SLOPE] * bank_sd,
-            bank[INTERCEPT] + bank[SLOPE] * ability_mean,
-            bank[INTENSITY] - speed_mean,
-            bank[-1],
-        ]
-        values = {
+        shape = [prior.mean for prior in known.shape_priors.values()]
+        scores = [scale / known.top, self._easiness / known.top, *shape]
+        rough = np.broadcast_arrays(self._intensity, TYPICAL_LOG_DISCRIMINATION, *scores)
+        items, persons = np.zeros(bank.shape), np.zeros((2, len(problem.is_person)))
+        items[:, : len(known.top)] = rng.normal(rough, 0.1)
+        persons[:, : len(self._ability)] = self._ability / ability_sd, -self._slowness
+        slopes = np.abs(bank[SLOPE, fixed[SLOPE]])
+        population = {
+            "ability_mean": _through_origin(
+                bank[SLOPE] * fixed[INTERCEPT], items[INTERCEPT] - bank[INTERCEPT]
+            ),
+            "log_ability_sd": np.log(scale / slopes.mean()) if slopes.any() else 0.0,
+            "speed_mean": _through_origin(
+                1.0 * fixed[INTENSITY], bank[INTENSITY] - items[INTENSITY]
+            ),
+        }
+        values = population | {
             "ability": persons[0],
             "speed": persons[1],
-            "items": np.where(fixed, given, items),
+            "items": np.where(fixed, standardised(bank, xp=np, **population), items * free),
             "coupling": 0.0,
-            "log_speed_spread": np.log(max(slowness.std(), 0.05)) + rng.normal(0, 0.15),
-            "centre": [np.log(scale), intensity.mean(), TYPICAL_LOG_DISCRIMINATION],
+            "log_speed_spread": np.log(max(self._slowness.std(), 0.05)) + rng.normal(0, 0.15),
+            "centre": [np.log(scale), self._intensity.mean(), TYPICAL_LOG_DISCRIMINATION],
             "log_spread": priors.LOG_SPREAD.mean + rng.uniform(-0.3, 0.3, 3),
-            "ability_mean": ability_mean,
-            "log_ability_sd": np.log(bank_sd),
-            "speed_mean": speed_mean,
         }
-        return State(**{name: jax.device_put(np.array(each)) for name, each in values.items()})
-
-    return [scattered(rng) for rng in rngs]
+        return Parameters(**{name: jax.device_put(np.array(x)) for name, x in values.items()})
 
 
 def _two_way(

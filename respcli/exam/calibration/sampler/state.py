@@ -1,33 +1,63 @@
-"""The joint model of scores and times (van der Linden, 2007), as the sampler sees it.
+"""The problem as the sampler sees it. `respcli.exam.models.joint` has the model."""
 
-    logit P(right) = slope × ability + intercept
-    log seconds ~ Normal(intensity - speed, 1 / discrimination²)
-
-Inside the sampler, ability is standard normal and speed has mean 0, always. Values from a bank
-are carried onto that scale by the population's mean and SD on the bank's scale, which are then
-parameters. The Rasch model is the case of a bank that gives every slope as 1.
-"""
-
-from typing import NamedTuple
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 
-from respcli.exam.calibration.sampler.layout import Layout
+from respcli.exam.calibration.sampler.layout import Layout, arrange
+from respcli.exam.calibration.sampler.steps import Manner
 from respcli.exam.models import priors
+from respcli.exam.models.item_model import ItemModel
+from respcli.exam.models.joint import Parameters, bank_of, families, log_intercept_prior
+from respcli.exam.models.known import INTERCEPT, SCORE_ROWS, SHAPE_ROWS, SLOPE, Known
+from respcli.exam.sittings import Sittings
+from respcli.sampling.arrays import power_of_two
 
-#: The rows of `State.items` and of `Problem.bank`.
-SLOPE, INTERCEPT, INTENSITY, LOG_DISCRIMINATION = range(4)
-SCORE_ROWS, TIME_ROWS = slice(0, 2), slice(2, 4)
+FEWEST_PERSONS, FEWEST_ITEMS, FEWEST_CENSORED = 2048, 256, 4096
+#: Overrelaxation on a fixed form, and where the takers of an item are all alike in ability.
+#: It hurries the slow drifts of an adaptive test, and elsewhere only slows the spreads' mixing.
+MILDEST, STRONGEST = -0.4, -0.7
+#: With this many scores each, free items set their own scale and need no move to stretch it.
+SELF_SCALING = 200
+#: Added to an intercept's curvature in proposals, since its prior has none at the centre.
+INTERCEPT_CURVATURE = 0.07
+
+
+class Censored(NamedTuple):
+    """The responses that reached a time limit. Padding has a ``weight`` of 0."""
+
+    person: jax.Array
+    item: jax.Array
+    limit: jax.Array
+    weight: jax.Array
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class Scores:
+    """What the compiled program is made for."""
+
+    model: ItemModel
+    shape_priors: tuple[priors.Normal, ...]
+    #: Whether any shape value is sampled.
+    shaped: bool
+    #: Whether the population is moved against the items, which costs a pass over the scores.
+    rescaled: bool
 
 
 class Problem(NamedTuple):
-    """The data, padded. Everything is an array, so one compiled program serves every model."""
+    """The data, padded, so that one compiled program serves many sizes and any bank."""
 
+    scores: Scores
     by_person: Layout
     by_item: Layout
+    censored: Censored | None
     #: False for padding.
     is_person: jax.Array
+    top: jax.Array
     #: Item values to hold fixed, on the bank's scale, and 0 elsewhere.
     bank: jax.Array
     #: Which item values are given and which are sampled; padding is neither.
@@ -35,23 +65,54 @@ class Problem(NamedTuple):
     free: jax.Array
     #: Whether any value of each row is given, so that the bank sets that part of the scale.
     anchored: jax.Array
-    #: False for the time model alone, where speed is not coupled to ability.
-    scored: jax.Array
+    #: Speed is coupled to ability only where there are both scores and times.
+    timed: jax.Array
+    coupled: jax.Array
+    #: About the mean ability of those who took each item. An error costs only speed.
+    takers_ability: jax.Array
+    manner: Manner
+    #: For `shape_updates`: which items move in the model's straightened coordinates, and the
+    #: scales of their trajectories.
+    straightened: jax.Array
+    root: jax.Array
 
 
-class State(NamedTuple):
-    """A value of every parameter; `priors` describes them."""
+def pose(data: Sittings, known: Known, selectivity: float) -> Problem:
+    """Arrange the problem; ``selectivity`` is the share of ability's variance between items."""
+    padding = power_of_two(data.n_items, FEWEST_ITEMS) - data.n_items
+    bank, fixed, free = (
+        np.pad(rows, ((0, 0), (0, padding))) for rows in (bank_of(known), known.fixed, known.free)
+    )
+    weak = np.median(known.responses[SLOPE]) < SELF_SCALING or selectivity > 0.5
+    arrays = {
+        "censored": _censored(data),
+        "is_person": np.arange(power_of_two(data.n_persons, FEWEST_PERSONS)) < data.n_persons,
+        "top": np.pad(known.top, (0, padding), constant_values=1),
+        "bank": bank,
+        "fixed": fixed,
+        "free": free,
+        "anchored": known.anchored,
+        "timed": known.timed,
+        "coupled": known.timed and known.scored,
+        "takers_ability": np.zeros(bank.shape[1]),
+        "straightened": free[INTERCEPT] & ~fixed[SHAPE_ROWS].any(axis=0),
+        "root": np.zeros((len(free[SCORE_ROWS]), *free[SCORE_ROWS].shape)),
+        "manner": Manner(np.float32(MILDEST + (STRONGEST - MILDEST) * selectivity), np.False_),
+    }
+    shaped = bool(free[SHAPE_ROWS].any())
+    rescaled = known.scored and bool(known.anchored[SLOPE] or weak)
+    scores = Scores(known.model, tuple(known.shape_priors.values()), shaped, rescaled)
+    return Problem(scores, *arrange(data), **jax.device_put(arrays))
 
-    ability: jax.Array
-    speed: jax.Array
-    items: jax.Array
-    coupling: jax.Array
-    log_speed_spread: jax.Array
-    centre: jax.Array
-    log_spread: jax.Array
-    ability_mean: jax.Array
-    log_ability_sd: jax.Array
-    speed_mean: jax.Array
+
+def _censored(data: Sittings) -> Censored | None:
+    rows = np.flatnonzero(data.censored)
+    if not len(rows):
+        return None
+    weight = np.arange(power_of_two(len(rows), FEWEST_CENSORED)) < len(rows)
+    rows = np.resize(rows, len(weight))
+    person, item = data.person[rows].astype(np.int32), data.item[rows].astype(np.int32)
+    return Censored(*jax.device_put([person, item, data.caps[item], weight]))
 
 
 def log_normal(value: jax.Array, prior: priors.Normal) -> jax.Array:
@@ -59,42 +120,21 @@ def log_normal(value: jax.Array, prior: priors.Normal) -> jax.Array:
     return -(((value - prior.mean) / prior.sd) ** 2) / 2
 
 
-def log_intercept_prior(intercept: jax.Array) -> jax.Array:
-    return -((intercept / priors.INTERCEPT_REACH) ** 4)
+def normal_prior(value: Any, prior: priors.Normal) -> tuple[Any, Any, Any]:
+    """Return the log density, its derivative and its curvature."""
+    curvature = prior.sd**-2 + 0 * value
+    return log_normal(value, prior), (prior.mean - value) * curvature, curvature
 
 
-def families(centre: jax.Array, log_spread: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Return the prior mean and SD of slopes, intensities and log time discriminations."""
-    is_slope = jnp.arange(3) == 0
-    return (
-        jnp.where(is_slope, jnp.exp(centre), centre),
-        jnp.exp(log_spread + is_slope * centre),
-    )
+def intercept_prior(value: Any) -> tuple[Any, Any, Any]:
+    """As :func:`normal_prior`, for an intercept."""
+    curvature = 12 * value**2 / priors.INTERCEPT_REACH**4
+    return log_intercept_prior(value), -curvature * value / 3, curvature + INTERCEPT_CURVATURE
 
 
-def on_reported_scale(state: State) -> tuple[jax.Array, jax.Array, jax.Array]:
-    """Return the items, the population and the persons on the scale that users see.
-
-    Items have the rows of `bank.PARAMETERS`, the population the entries of `fit.POPULATION`,
-    and persons the rows ability and speed.
-    """
-    ability_sd = jnp.exp(state.log_ability_sd)
-    slope, intercept, intensity, log_discrimination = state.items
-    slope = slope / ability_sd
-    items = [
-        slope,
-        intercept - slope * state.ability_mean,
-        intensity + state.speed_mean,
-        jnp.exp(log_discrimination),
-    ]
-    speed_sd = jnp.hypot(state.coupling, jnp.exp(state.log_speed_spread))
-    population = [
-        state.ability_mean,
-        ability_sd,
-        state.speed_mean,
-        speed_sd,
-        state.coupling / speed_sd,
-        jnp.exp(state.centre[0]) / ability_sd,
-    ]
-    persons = [state.ability_mean + ability_sd * state.ability, state.speed_mean + state.speed]
-    return jnp.stack(items), jnp.stack(population), jnp.stack(persons)
+def score_priors(xp: ModuleType, problem: Problem, state: Parameters, values: Any) -> list[tuple]:
+    """Return the three parts of :func:`normal_prior`, each with a row for each of ``values``."""
+    of_slopes = priors.Normal(*(each[0] for each in families(state.centre, state.log_spread, xp)))
+    rows = [normal_prior(values[0], of_slopes), intercept_prior(values[1])]
+    rows += map(normal_prior, values[2:], problem.scores.shape_priors)
+    return list(zip(*rows, strict=True))

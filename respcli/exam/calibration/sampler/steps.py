@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-#: Correlation of a Newton proposal with the current point. A wide target is seldom close to
-#: normal, so it is halved where the target's variance reaches WIDE.
-OVERRELAXATION, WIDE = -0.6, 0.1
-#: Degrees of freedom of a Newton proposal. With normal tails, a chain sticks in a skewed
-#: target's long tail, because nothing would propose the way back.
-TAIL = 10.0
+#: A target of this variance counts as half wide. A wide one is seldom close to normal, so its
+#: proposals are less overrelaxed and have heavier tails.
+WIDE = 0.1
+#: Noise is sinh(tail × normal) / tail, for narrow and for wide targets. With normal tails, a
+#: chain sticks in a skewed target's long tail, because nothing would propose the way back.
+LIGHTEST_TAIL, HEAVIEST_TAIL = 0.1, 0.55
 #: Newton's step is cut to this length: far from the mode, it overshoots.
 LONGEST_STEP = 4.0
 LATTICE_POINTS = 16
@@ -25,89 +25,170 @@ class Noise:
     update does.
     """
 
-    def __init__(self, key: jax.Array, size: int) -> None:
-        self._uniform = jax.random.uniform(key, (size,), minval=2.0**-53)
-        self._used = 0
+    def __init__(self, uniform: jax.Array) -> None:
+        self._uniform, self._used = uniform, 0
+
+    @classmethod
+    def of(cls, key: jax.Array, size: int) -> "Noise":
+        return cls(jax.random.uniform(key, (size,), jnp.float32, minval=2.0**-24))
 
     def uniform(self, *shape: int) -> jax.Array:
         start = self._used
         self._used += math.prod(shape)
         return self._uniform[start : self._used].reshape(shape)
 
+    def normal(self, *shape: int) -> jax.Array:
+        return math.sqrt(2) * jax.lax.erf_inv(2 * self.uniform(*shape) - 1)
+
 
 def normal_step(noise: Noise, linear: jax.Array, precision: jax.Array) -> jax.Array:
     """Draw from the density exp(linear × x - precision × x² / 2)."""
-    standard = math.sqrt(2) * jax.lax.erf_inv(2 * noise.uniform(*linear.shape) - 1)
-    return (linear + jnp.sqrt(precision) * standard) / precision
+    return (linear + jnp.sqrt(precision) * noise.normal(*linear.shape)) / precision
 
 
 class Local(NamedTuple):
-    """Many independent log densities of two variables each, at one point each.
+    """Many independent log densities of a few variables each, at one point each.
 
-    ``gradient`` has two rows. ``precision`` has three, the entries (11, 12, 22) of a positive
-    definite stand-in for minus the Hessian.
+    ``gradient`` has a row for each variable. ``precision`` is a positive definite stand-in for
+    minus the Hessian, with a row for each of the entries that :func:`triangle` lists.
     """
 
     log_density: jax.Array
     gradient: jax.Array
     precision: jax.Array
 
+    @classmethod
+    def of(cls, sums: jax.Array, size: int) -> "Local":
+        """Split rows that hold the three parts one after another."""
+        return cls(sums[0], sums[1 : 1 + size], sums[1 + size :])
+
+    @classmethod
+    def separable(cls, density: jax.Array, gradient: jax.Array, curvature: jax.Array) -> "Local":
+        """Join the densities of single variables, given in a row each."""
+        entries = [curvature[i] * (i == j) for i, j in triangle(len(density))]
+        return cls(sum(density), gradient, jnp.stack(entries))  # type: ignore[arg-type]
+
     def plus(self, other: "Local", times: float = 1.0) -> "Local":
         return Local(*(own + times * added for own, added in zip(self, other, strict=True)))
+
+
+def triangle(size: int) -> list[tuple[int, int]]:
+    """List a symmetric matrix's entries: (0, 0), (1, 0), (1, 1), (2, 0) and so on."""
+    return [(i, j) for i in range(size) for j in range(i + 1)]
+
+
+class Manner(NamedTuple):
+    """How Newton steps are made."""
+
+    #: The correlation of a proposal with the current point, where the target is narrow.
+    overrelaxation: Any
+    #: Whether any rise in density is accepted. That is no Markov step, and only leaves the start.
+    climbing: Any
+
+
+class Moved(NamedTuple):
+    """Where a step ended, the target there, and the share of its proposals that it accepted."""
+
+    point: jax.Array
+    local: Local
+    accepted: jax.Array
+
+
+class _Proposal(NamedTuple):
+    """The move to a proposal's centre, the Cholesky factor of its precision, and its tail."""
+
+    shift: list[jax.Array]
+    root: dict[tuple[int, int], jax.Array]
+    tail: Any
 
 
 def newton_step(
     noise: Noise,
     point: jax.Array,
-    here: Local,
     evaluate: Callable[[jax.Array], Local],
     free: jax.Array,
-) -> tuple[jax.Array, Local]:
+    manner: Manner,
+    here: Local | None = None,
+) -> Moved:
     """Update the ``free`` entries of each column of ``point`` by Metropolis-Hastings.
 
-    The proposal is a Student t that matches the target's slope and curvature, overrelaxed
-    (Adler, 1981): it tends to land on the far side of the mean. That speeds up the slow
-    drifts which persons and items make together.
+    The proposal matches the target's slope and curvature, and is overrelaxed (Adler, 1981): it
+    tends to land on the far side of the mean. That speeds up the slow drifts which persons and
+    items make together. ``here`` is the target at ``point``, if that is already known.
     """
-    mean, root = _proposal(point, here, free)
-    size, turn = noise.uniform(*point.shape)
-    # A bivariate t in polar form; each coordinate alone is a t as well.
-    radius, angle = jnp.sqrt(TAIL * (size ** (-2 / TAIL) - 1)), 2 * jnp.pi * turn
-    first, second = radius * jnp.stack([jnp.cos(angle), jnp.sin(angle)]) * free
-    across = second / root[2]
-    proposed = mean + jnp.stack([(first - root[1] * across) / root[0], across])
-    there = evaluate(proposed)
-    back = _log_proposal(point, *_proposal(proposed, there, free), free)
-    forth = _log_proposal(proposed, mean, root, free)
-    log_ratio = there.log_density - here.log_density + back - forth
-    accept = jnp.log(noise.uniform(*log_ratio.shape)) < log_ratio
-    return jax.tree.map(
-        lambda new, old: jnp.where(accept, new, old), (proposed, there), (point, here)
+    normal, threshold = noise.normal(*point.shape), noise.uniform(*point.shape[1:])
+
+    # One loop serves the way there and the way back, which halves the code to compile.
+    def leg(moved: jax.Array, outward: jax.Array) -> Any:
+        if here is None:
+            local = evaluate(point + moved)
+        else:
+            local = jax.lax.cond(outward, lambda: here, lambda: evaluate(point + moved))
+        proposal = _proposal(local, free, manner.overrelaxation)
+        move = jnp.where(outward, _draw(proposal, normal * free), -moved)
+        return move, (local, _log_proposal(proposal, move, free))
+
+    still = jnp.zeros(point.shape, jnp.float32)
+    back, (ends, chances) = jax.lax.scan(leg, still, jnp.array([True, False]))
+    gain = ends.log_density[1] - ends.log_density[0]
+    accept = (jnp.log(threshold) < gain + chances[1] - chances[0]) | (manner.climbing & (gain > 0))
+    local = Local(*(jnp.where(accept, each[1], each[0]) for each in ends))
+    tried = free.any(axis=0)
+    return Moved(point - jnp.where(accept, back, 0), local, jnp.sum(accept & tried) / tried.sum())
+
+
+@jax.jit
+def _proposal(local: Local, free: jax.Array, overrelaxation: jax.Array) -> _Proposal:
+    precision, is_free = list(local.precision.astype(jnp.float32)), list(free)
+    root: dict[tuple[int, int], jax.Array] = {}
+    for (i, j), entry in zip(triangle(len(free)), precision, strict=True):
+        rest = jnp.where(is_free[i] & is_free[j], entry, 1e6 * (i == j))
+        rest -= sum(root[i, k] * root[j, k] for k in range(j))
+        root[i, j] = jnp.sqrt(jnp.maximum(rest, 1e-6)) if i == j else rest / root[j, j]
+    step: list[jax.Array] = []
+    for i, slope in enumerate(jnp.where(free, local.gradient.astype(jnp.float32), 0)):
+        step.append((slope - sum(root[i, k] * step[k] for k in range(i))) / root[i, i])
+    step = _back_substituted(root, step)
+    narrow = 1 / (1 + sum(root[i, i] ** -2 for i in range(len(free))) / WIDE)
+    correlation = overrelaxation * narrow
+    length = jnp.sqrt(sum(each**2 for each in step))
+    reach = (1 - correlation) / jnp.maximum(1, length / LONGEST_STEP)
+    tighter = jax.lax.rsqrt(1 - correlation**2)
+    return _Proposal(
+        [reach * each for each in step],
+        {place: tighter * entry for place, entry in root.items()},
+        HEAVIEST_TAIL + (LIGHTEST_TAIL - HEAVIEST_TAIL) * narrow,
+    )
+
+
+def _back_substituted(root: dict[tuple[int, int], jax.Array], known: list) -> list[jax.Array]:
+    """Solve root' × x = known."""
+    x = list(known)
+    for i in reversed(range(len(x))):
+        x[i] = (x[i] - sum(root[k, i] * x[k] for k in range(i + 1, len(x)))) / root[i, i]
+    return x
+
+
+@jax.jit
+def _draw(proposal: _Proposal, normal: jax.Array) -> jax.Array:
+    shift, root, tail = proposal
+    grown = jnp.exp(tail * normal)
+    return jnp.stack(shift) + jnp.stack(
+        _back_substituted(root, list((grown - 1 / grown) / (2 * tail)))
     )
 
 
 @jax.jit
-def _proposal(point: jax.Array, local: Local, free: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """Return the proposal's centre, and the Cholesky factor (11, 21, 22) of its precision."""
-    first, second = jnp.where(free, local.precision[::2], 1e6)
-    cross = jnp.where(free[0] & free[1], local.precision[1], 0)
-    slope = jnp.where(free, local.gradient, 0)
-    determinant = first * second - cross**2
-    step = jnp.stack([second * slope[0] - cross * slope[1], first * slope[1] - cross * slope[0]])
-    step /= determinant
-    step /= jnp.maximum(1, jnp.sqrt(step[0] ** 2 + step[1] ** 2) / LONGEST_STEP)
-    correlation = OVERRELAXATION / (1 + (first + second) / determinant / WIDE)
-    root = jnp.stack([first, cross, jnp.sqrt(determinant)]) / jnp.sqrt(first * (1 - correlation**2))
-    return point + (1 - correlation) * step, root
-
-
-@jax.jit
-def _log_proposal(point: jax.Array, mean: jax.Array, root: jax.Array, free: jax.Array) -> jax.Array:
-    first, second = point - mean
-    distance = (root[0] * first + root[1] * second) ** 2 + (root[2] * second) ** 2
-    scales = jnp.where(free, root[::2], 1)
-    exponent = (TAIL + free[0] + free[1]) / 2
-    return jnp.log(scales[0] * scales[1]) - exponent * jnp.log(1 + distance / TAIL)
+def _log_proposal(proposal: _Proposal, move: jax.Array, free: jax.Array) -> jax.Array:
+    shift, root, tail = proposal
+    away, size = list(move - jnp.stack(shift)), len(shift)
+    sinh = tail * jnp.stack(
+        [sum(root[k, i] * away[k] for k in range(i, size)) for i in range(size)]
+    )
+    cosh = jnp.sqrt(1 + sinh**2)
+    scale = jnp.stack([root[i, i] for i in range(size)])
+    each = jnp.log(scale / cosh) - (jnp.log(jnp.abs(sinh) + cosh) / tail) ** 2 / 2
+    return sum(jnp.where(free, each, 0))  # type: ignore[return-value]
 
 
 def lattice_step(
@@ -120,7 +201,7 @@ def lattice_step(
     its points, and this is a Gibbs draw. ``scale`` is a rough guess at the target's SD that
     does not change with the displacement; a poor guess costs only speed.
     """
-    spread, place = noise.uniform(2, *scale.shape)
+    spread, place = noise.uniform(2, *scale.shape).astype(float)
     spacing = scale * 2 ** (2 * spread - 1.5)
 
     def displacement(index: jax.Array) -> jax.Array:

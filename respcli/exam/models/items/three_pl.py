@@ -28,6 +28,16 @@ class ThreeParameter(ItemModel):
         lucky = xp.exp(shape[0])
         return [xp.log(lucky + (1 + lucky) * xp.exp(xp.minimum(logit, SURE)))]
 
+    def straighten(self, xp: ModuleType, logit: Any, shape: Sequence[Any]) -> list[Any]:
+        """Return the log odds of success, which data fix well, and of a success being lucky."""
+        lucky, earned = shape[0], logit + xp.logaddexp(0, shape[0])
+        return [xp.logaddexp(lucky, earned), lucky - earned]
+
+    def bend(self, xp: ModuleType, straight: Sequence[Any]) -> list[Any]:
+        success, luck = straight
+        lucky = success - xp.logaddexp(0, -luck)
+        return [lucky - luck - xp.logaddexp(0, lucky), lucky]
+
     def shape_priors(self, top: int) -> dict[str, Normal]:
         return {"guessing": GUESSING}
 

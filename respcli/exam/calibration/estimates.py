@@ -1,0 +1,94 @@
+"""A posterior as the tables that users read: items, persons, population and draws."""
+
+import numpy as np
+import polars as pl
+
+from respcli.exam.calibration.bank import Design
+from respcli.exam.calibration.posterior import Posterior, term_names
+from respcli.exam.models.known import (
+    INTERCEPT,
+    PARAMETERS,
+    POPULATION,
+    SCORE_ROWS,
+    SLOPE,
+    Known,
+)
+from respcli.exam.sittings import Sittings
+from respcli.tables.responses import present
+
+
+def item_means(known: Known, posterior: Posterior) -> np.ndarray:
+    """Return the posterior mean or the given value; NaN where an item has neither."""
+    means = np.where(known.free, posterior.items.mean(axis=(0, 1), dtype=float), known.given)
+    means[SCORE_ROWS, np.isnan(means[INTERCEPT])] = np.nan
+    return means
+
+
+def item_tables(design: Design, posterior: Posterior) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return one row an item, and one row a draw with a column for each sampled value."""
+    known, ids = design.known, design.bank.frame["item"]
+    means = item_means(known, posterior)
+    draws = posterior.items.reshape(-1, *means.shape).transpose(1, 0, 2)
+    values = dict(zip(PARAMETERS, zip(means, draws, known.free, strict=False), strict=False))
+    if known.scored and (own := known.model.to_columns(known.curves(means))):
+        filled = np.where(known.free[:, None], draws, means[:, None])
+        for name, each in known.model.to_columns(known.curves(filled)).items():
+            given = design.bank.column(name)
+            mean = np.where(np.isnan(given), own[name], given)
+            mean[np.isnan(means[INTERCEPT])] = np.nan
+            values[name] = mean, each, np.isnan(given) & (np.ptp(each, axis=0) > 0)
+
+    columns = {"item": ids, "n": pl.Series(np.bincount(design.data.item))}
+    free = known.free_population
+    names = np.array(POPULATION)[free].tolist()
+    sampled = [posterior.population.reshape(-1, len(free))[:, free].T]
+    for name, (mean, each, varies) in values.items():
+        # A given value has SD 0, and one that is neither given nor sampled has none.
+        sd = np.where(varies, each.std(axis=0, dtype=float, ddof=1), np.abs(mean) * 0)
+        columns |= {name: pl.Series(mean), f"{name}_sd": pl.Series(sd)}
+        if name == PARAMETERS[INTERCEPT]:
+            columns["difficulty"] = pl.Series(_difficulty(design, means))
+        names += term_names((name,), ids, varies[None])
+        sampled.append(each.T[varies])
+    if design.cuts is not None:
+        cuts = np.where(np.isfinite(design.cuts), design.cuts, np.nan).T
+        columns |= {f"cut_{k}": pl.Series(cut) for k, cut in enumerate(cuts, 1)}
+    items = pl.DataFrame(columns).with_columns(
+        r_hat=np.fmax.reduce(posterior.item_r_hat), ess_bulk=np.fmin.reduce(posterior.item_ess)
+    )
+    chain, draw = np.indices(posterior.items.shape[:2], np.int32).reshape(2, -1) + 1
+    table = pl.DataFrame(np.concatenate(sampled, dtype=np.float32), names, orient="col")
+    return items, pl.DataFrame({"chain": chain, "draw": draw}).hstack(table)
+
+
+def _difficulty(design: Design, means: np.ndarray) -> np.ndarray:
+    implied = -means[INTERCEPT] / np.where(means[SLOPE] == 0, np.nan, means[SLOPE])
+    given = design.bank.column("difficulty")
+    return np.where(np.isnan(given) | np.isnan(means[INTERCEPT]), implied, given)
+
+
+def population(known: Known, posterior: Posterior) -> dict[str, float | None]:
+    """Return the population's posterior means, with None for what the data cannot show."""
+    shown = [known.scored] * 2 + [known.timed] * 2 + [known.scored and known.timed]
+    means = posterior.population.mean(axis=(0, 1)).tolist()
+    return {
+        name: mean if has else None
+        for name, mean, has in zip(POPULATION, means, shown, strict=False)
+    }
+
+
+def persons(data: Sittings, known: Known, posterior: Posterior) -> pl.DataFrame:
+    """Return one row a sitting."""
+    shown = np.where([[known.scored], [known.timed]], 1, np.nan)
+    means, sds = posterior.person_means * shown, posterior.person_sds * shown
+    return (
+        data.rows.select("person", *present(data.rows, "assessment"))[data.bounds[:-1]]
+        .with_columns(
+            n_items=data.lengths,
+            ability=means[0],
+            ability_sd=sds[0],
+            speed=means[1],
+            speed_sd=sds[1],
+        )
+        .fill_nan(None)
+    )

@@ -1,0 +1,64 @@
+"""What `calibrate-rt` says of a finished calibration."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from respcli.exam.calibration.facts import Facts
+from respcli.exam.screening.significance import q_values
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+#: Misfit is mentioned at this false discovery rate.
+MISFIT_RATE = 0.05
+NOT_ONE_DIMENSION = (
+    "The scores are far from one-dimensional: a single ability does not explain how the items go "
+    "together. Abilities, discriminations and the checks of scores describe only part of the "
+    "test, and a negative discrimination need not mean a wrong key. Calibrate its parts apart."
+)
+
+
+def misfits(items: pl.DataFrame, column: str) -> pl.Series:
+    """Mark the items that fail the check in this column; null where it was not made."""
+    return pl.Series(q_values(items[column].to_numpy())).fill_nan(None) <= MISFIT_RATE
+
+
+def summarise(items: pl.DataFrame, facts: Facts, miskeyed: np.ndarray) -> None:
+    """Log the fit, and name the items that need a look."""
+    assert facts.sampling is not None
+    sampling, timed = facts.sampling, items["time_intensity"].count() > 0
+    log.info(
+        "Calibrated %s on %s (%s model): %d chains of %s draws, R-hat at most %.3f, "
+        "ESS at least %.0f, acceptance at least %.0f%%.",
+        count(items.height, "item"),
+        count(facts.n_persons, "person"),
+        " and ".join(filter(None, [facts.title, "time" * timed])),
+        sampling.chains,
+        f"{sampling.draws:,}",
+        sampling.r_hat,
+        sampling.ess_bulk,
+        100 * min(sampling.acceptance.values()),
+    )
+
+    def mention(level: int, chosen: Any, remark: str) -> None:
+        if named := items.filter(chosen)["item"].to_list():
+            log.log(level, "%s %s: %s.", count(len(named), "item"), remark, listing(named))
+
+    mention(
+        logging.INFO if items["judged"].any() else logging.WARNING,
+        ~pl.col("judged"),
+        f"not judged, with under {facts.min_responses:,} responses (see --min-responses)",
+    )
+    mention(logging.INFO, misfits(items, "lognormal_p"), "with times that are not lognormal")
+    mention(logging.INFO, misfits(items, "fit_p"), "with scores that do not fit the model")
+    mention(
+        logging.INFO,
+        pl.col("time_cap").is_not_null(),
+        "with a pile of times at a cap, which count as at least that long",
+    )
+    if facts.dimensions and facts.dimensions.far_from_one:
+        log.warning("%s", NOT_ONE_DIMENSION[0].lower() + NOT_ONE_DIMENSION[1:])
+    mention(logging.WARNING, miskeyed, "that abler persons get wrong more often (check the key)")
