@@ -75,7 +75,7 @@ class Variants:
                 continue
             try:
                 with working(label), muted():
-                    result = fitter(responses, **options)
+                    result = fitter(responses, details=False, **options)
             except (ConvergenceError, InputError) as error:
                 # The paper's vague priors give no answer for a group that is all correct. The
                 # remedy that follows the reason is about options that the user did not give.

@@ -123,7 +123,7 @@ def test_coefficients_come_back_in_the_users_units(completed):
     table = completed.with_columns(year=2000 + pl.col("study_time"))
     plan, _ = design(table, formula="~ year * strategy + item")
     rows = plan.rows(0)
-    inner = np.linalg.lstsq(rows.matrix(plan.size).toarray(), rows.outcome)[0]
+    inner = np.linalg.lstsq(rows.matrix(plan.size).times(np.eye(plan.size)).T, rows.outcome)[0]
     dummies = table.select("strategy", "item").to_dummies().with_columns(year=table["year"])
     strategies = [f"strategy_{name}" for name in ("review", "web")]
     plain = dummies.select(
@@ -165,7 +165,7 @@ def test_any_formula_gives_a_full_rank_design_or_one_message(completed, fixed, s
             plan, _ = design(table, family, formula=formula)
         except InputError:
             continue
-        matrix = plan.rows(0).matrix(plan.size).toarray()
+        matrix = plan.rows(0).matrix(plan.size).times(np.eye(plan.size)).T
         assert np.isfinite(matrix).all()
         assert np.linalg.matrix_rank(matrix[:, : plan.fixed]) == len(plan.names)
 
@@ -180,3 +180,11 @@ def test_a_name_that_polars_would_read_as_a_pattern_stays_text(quiz, name, sourc
     assert info["rows_left_out"] == 0
     assert plan.names[-1].startswith(f"{name}[")
     assert design(table, covariates=[name])[1]["persons_left_out"] == 5
+
+
+def test_the_matrix_in_two_parts_multiplies_as_the_whole_does(completed):
+    plan = design(completed, formula="~ strategy + factor(position) + (study_time | item)")[0]
+    matrix = plan.rows(0).matrix(plan.size)
+    whole, weight = matrix.times(np.eye(plan.size)), np.random.default_rng(0).random(2380)
+    assert matrix.sums(weight) == pytest.approx(whole @ weight)
+    assert matrix.gram(weight).toarray() == pytest.approx(whole * weight @ whole.T)

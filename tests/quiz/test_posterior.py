@@ -122,7 +122,7 @@ def test_cross_products_give_the_normal_density_of_all_rows():
     formula = "~ x + factor(room) + (1 | item) + (1 | person)"
     design = design_of(responses, "time", [], [], formula, False)[0]
     rows, data = design.rows(0), cross_products(design, 0, ())
-    matrix = rows.matrix(design.size).toarray()
+    matrix = rows.matrix(design.size).times(np.eye(design.size)).T
 
     @jax.jit
     def integrated(item, person, residual):
@@ -153,7 +153,7 @@ def test_either_layout_gives_the_designs_predictor(items, share):
     data, coefficients = data_of(design, 0), rng.normal(size=design.size)
     assert (data.owners is None) == (items == ITEMS)
     found = np.asarray(jax.jit(linear_predictor)(data, coefficients))[np.asarray(data.used)]
-    expected = design.rows(0).matrix(design.size) @ coefficients
+    expected = design.rows(0).matrix(design.size).times(coefficients)
     assert np.sort(found) == pytest.approx(np.sort(expected), abs=1e-4)
 
 
@@ -165,3 +165,10 @@ def test_the_written_out_factorisation_equals_the_librarys():
     found = jax.jit(posterior._by_level)(root, *(x[..., None] for x in (information, pull, normal)))
     assert np.ravel(found[0]) == pytest.approx(np.asarray(expected[0]))
     assert float(found[1]) == pytest.approx(float(expected[1]))
+
+
+def test_the_skewing_map_rises_and_has_the_stated_jacobian():
+    normal, skewness = np.linspace(-40, 40, 81), np.resize([-9.0, 0.3, 0.0, 2.0], 81)
+    slopes = np.diagonal(jax.jit(jax.jacfwd(lambda z: posterior._skewed(z, skewness)[0]))(normal))
+    assert (slopes > 0).all()
+    assert jax.jit(posterior._skewed)(normal, skewness)[1] == pytest.approx(np.log(slopes).sum())

@@ -3,6 +3,7 @@
 import numpy as np
 
 from respcli.quiz.mixed.design import Design
+from respcli.quiz.mixed.matrix import Matrix
 from respcli.settings import in_parallel
 from respcli.tables.kinds.fits import PredictiveCheck
 
@@ -32,7 +33,10 @@ def predictive_checks(
     the observed value, ties counting half. A ``p`` near 0 or 1 shows misfit.
     """
     rows, variables = design.rows(0), design.variables
-    matrix, size = rows.matrix(design.size).astype(np.float32), len(rows.outcome)
+    matrix, size = (
+        Matrix(*(x.astype(np.float32) for x in rows.matrix(design.size))),
+        len(rows.outcome),
+    )
     person, item = (
         _Grouping(ids[variables.copies[0]]) for ids in (variables.person, variables.item)
     )
@@ -61,7 +65,7 @@ def predictive_checks(
 
     def replicate(job: tuple[np.ndarray, np.random.Generator]) -> list[list[float]]:
         draws, rng = job
-        predictors = zip(draws, (matrix @ coefficients[draws].T).T, strict=True)
+        predictors = zip(draws, matrix.times(coefficients[draws]), strict=True)
         return [list(measure(drawn(*each, rng)).values()) for each in predictors]
 
     chosen = rng.permutation(len(coefficients))[:_REPLICATES]

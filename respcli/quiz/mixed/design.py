@@ -17,6 +17,7 @@ from scipy import sparse
 from respcli.errors import InputError
 from respcli.quiz.mixed.defaults import Family
 from respcli.quiz.mixed.formula import INTERCEPT, Formula, Group, term_label
+from respcli.quiz.mixed.matrix import Matrix
 from respcli.quiz.mixed.terms import Columns, expand, independent
 from respcli.quiz.mixed.variables import Variables
 from respcli.sampling.arrays import power_of_two
@@ -46,12 +47,11 @@ class Rows(NamedTuple):
     slots: np.ndarray
     values: np.ndarray
 
-    def matrix(self, columns: int) -> sparse.csr_array:
-        """Return the same linear predictor as a sparse matrix."""
-        own = np.broadcast_to(np.arange(len(self.dense), dtype=np.int32)[:, None], self.dense.shape)
-        index, value = np.vstack([own, self.slots]).T, np.vstack([self.dense, self.values]).T
-        starts = np.arange(0, index.size + 1, index.shape[1])
-        return sparse.csr_array((value.ravel(), index.ravel(), starts), (len(index), columns))
+    def matrix(self, columns: int) -> Matrix:
+        """Return the same linear predictor as a matrix."""
+        size = len(self.outcome)
+        parts = self.values.T.ravel(), self.slots.T.ravel(), np.arange(size + 1) * len(self.slots)
+        return Matrix(self.dense, sparse.csr_array(parts, (size, columns)))
 
 
 class Block(NamedTuple):
@@ -185,8 +185,8 @@ class Design:
         expanded = [columns for columns in expanded if columns.names]
         names = np.array([name for columns in expanded for name in columns.names], object)
         self._place(expanded, np.ones(len(names), bool))
-        matrix = self.rows(0).matrix(self.fixed)
-        kept = independent((matrix.T @ matrix).toarray()[np.ix_(self.slots, self.slots)])
+        gram = self.rows(0).matrix(self.fixed).gram()
+        kept = independent(gram.toarray()[np.ix_(self.slots, self.slots)])
         if not kept.all():
             notes.append(f"Left out, as constant or given by other terms: {listing(names[~kept])}.")
             self._place(expanded, kept)

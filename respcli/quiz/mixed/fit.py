@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from itertools import pairwise, starmap
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -19,7 +20,7 @@ from respcli.quiz.mixed.runs import Run, Sampler, sample
 from respcli.quiz.mixed.sampler.chain import CHAINS
 from respcli.quiz.mixed.variables import Factor, Variables
 from respcli.sampling import diagnostics
-from respcli.settings import DEFAULT_SEED
+from respcli.settings import DEFAULT_SEED, in_parallel
 from respcli.tables.kinds.fits import TimeSlope
 from respcli.tables.responses import conform
 from respcli.tables.result import Result
@@ -29,6 +30,8 @@ from respcli.wording import count, listing
 log = logging.getLogger(__name__)
 
 DEFAULT_MIN_ESS, MAX_MIN_ESS = 1000, 200_000
+#: Effects summarised at a time, which keeps the work in the processor's cache.
+_BATCH = 128
 _EFFECT_KEYS = {"group": pl.String, "level": pl.String, "term": pl.String}
 
 
@@ -71,15 +74,17 @@ def fit_time(
     sampler: Sampler = "auto",
     min_ess: int = DEFAULT_MIN_ESS,
     seed: int = DEFAULT_SEED,
+    details: bool = True,
 ) -> Fit:
     """Fit log minutes ~ ROD level + cognitive level + covariates + person + item.
 
     ``paper`` gives the paper's equation 7: no item effects, and its vague priors.
     ``categorical`` holds ``NAME`` or ``NAME=REFERENCE``. ``sampler="nuts"`` runs NumPyro's NUTS
-    on the same model, far more slowly.
+    on the same model, far more slowly. Without ``details`` there are no effects and no
+    predictive checks, which saves time in a large class.
     """
     design, info = design_of(responses, "time", covariates, categorical, formula, paper)
-    return _fit(design, info, sampler, min_ess, seed)
+    return _fit(design, info, sampler, min_ess, seed, details)
 
 
 def fit_score(
@@ -93,6 +98,7 @@ def fit_score(
     sampler: Sampler = "auto",
     min_ess: int = DEFAULT_MIN_ESS,
     seed: int = DEFAULT_SEED,
+    details: bool = True,
 ) -> Fit:
     """Fit logit ~ centred log time × cognitive level + ROD level + covariates + person + item.
 
@@ -105,7 +111,7 @@ def fit_score(
     categories = design.variables.categories
     info["correct_at"] = None if categories else correct_at or 1
     info["categories"] = [asdict(category) for category in categories] if categories else None
-    fit = _fit(design, info, sampler, min_ess, seed)
+    fit = _fit(design, info, sampler, min_ess, seed, details)
     fit.info["time_slopes"] = [asdict(slope) for slope in _time_slopes(design, fit.draws)]
     return fit
 
@@ -149,7 +155,9 @@ def check_sampling(sampler: str, min_ess: int) -> None:
         raise InputError(f"--min-ess {min_ess} must be from 1 to {MAX_MIN_ESS:,}.")
 
 
-def _fit(design: Design, info: dict[str, Any], sampler: Sampler, min_ess: int, seed: int) -> Fit:
+def _fit(
+    design: Design, info: dict[str, Any], sampler: Sampler, min_ess: int, seed: int, details: bool
+) -> Fit:
     check_sampling(sampler, min_ess)
     log.info("Fitting %s to %s.", info["formula"], count(info["rows"], "response"))
     kinds = [f"{name} is categorical, against {to}" for name, to in info["references"].items()]
@@ -164,9 +172,11 @@ def _fit(design: Design, info: dict[str, Any], sampler: Sampler, min_ess: int, s
         np.array([np.concatenate(run.kept.parameters) for run in runs]), *bounded(design)
     )
     summary, (_, coefficients, residual_sd) = _summary(design, runs, draws), runs[0].kept
-    checks = predictive_checks(
-        design, np.concatenate(coefficients), residual_sd.ravel(), np.random.default_rng(seed)
-    )
+    checks, effects = [], pl.DataFrame()
+    if details:
+        rng = np.random.default_rng(seed)
+        checks = predictive_checks(design, np.concatenate(coefficients), residual_sd.ravel(), rng)
+        effects = _effects(design, runs)
     info |= {
         "imputations": len(runs),
         "sampler": sampler,
@@ -187,7 +197,7 @@ def _fit(design: Design, info: dict[str, Any], sampler: Sampler, min_ess: int, s
         count(info["divergences"], "divergence"),
         100 * info["acceptance"],
     )
-    return Fit(summary, _draws(design, runs, draws), _effects(design, runs), info)
+    return Fit(summary, _draws(design, runs, draws), effects, info)
 
 
 def _intervals(draws: np.ndarray) -> dict[str, np.ndarray]:
@@ -258,14 +268,17 @@ def _time_slopes(design: Design, draws: pl.DataFrame) -> list[TimeSlope]:
 
 
 def _effects(design: Design, runs: list[Run]) -> pl.DataFrame:
+    def summarise(levels: slice) -> dict[str, np.ndarray]:
+        copies = [np.concatenate(run.kept.coefficients[..., levels]) for run in runs]
+        return _intervals(stretched(np.array(copies)))
+
     frames = [pl.DataFrame(schema=_EFFECT_KEYS | dict.fromkeys(_intervals(np.eye(2)), pl.Float64))]
     for group, block in zip(design.groups, design.blocks, strict=True):
         for number, (term, unit) in enumerate(zip(group.terms, group.units, strict=True)):
             start = block.start + number * block.slots
-            own = slice(start, start + len(group.levels))
-            copies = np.array([np.concatenate(run.kept.coefficients[..., own]) for run in runs])
-            draws = stretched(copies)
-            figures = {name: x * design.unit / unit for name, x in _intervals(draws).items()}
+            edges = [*range(start, start + len(group.levels), _BATCH), start + len(group.levels)]
+            parts = in_parallel(summarise, starmap(slice, pairwise(edges)))
+            figures = {n: np.hstack([x[n] for x in parts]) * design.unit / unit for n in parts[0]}
             frames.append(
                 pl.DataFrame({"group": group.name, "level": group.levels, "term": term, **figures})
             )

@@ -12,6 +12,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from respcli.quiz.mixed.design import Block, Design
+from respcli.quiz.mixed.matrix import Matrix
 
 _MAX_ITERATIONS, _MAX_SOLVER_STEPS = 30, 100
 #: Newton steps on the logit overshoot when they are longer than this.
@@ -70,7 +71,8 @@ class _Rows:
             hurdle = np.concatenate([category[reached], np.minimum(category[missed] + 1, top)])
             gaps = sparse.csr_array(np.arange(1, top) >= hurdle[:, None], dtype=float)
             placed = gaps @ sparse.eye_array(design.gaps, design.size, k=design.log_gaps.start)
-            self.matrix = self.matrix[np.concatenate([reached, missed])] + placed
+            both = np.concatenate([reached, missed])
+            self.matrix = Matrix(rows.dense[:, both], self.matrix.rest[both] + placed)
             self.outcome = np.repeat([1.0, 0.0], [len(reached), len(missed)])
 
 
@@ -90,9 +92,9 @@ class Approximation:
 
     def refit(self, variances: Variances, learn: bool = False) -> None:
         """Find the centre and curvature at these variances, or with ``learn`` starting there."""
-        matrix = self.rows.matrix
+        matrix = self.rows.matrix.rest
         for _ in range(_MAX_ITERATIONS):
-            gradient, weight = self._working(self.rows, self.centre, variances)
+            gradient, weight, _ = self._working(self.rows, self.centre, variances)
             data = self._information(weight)
             self.curvature = curvature = _curvature(self.design, data, variances)
             step = self._step(gradient, self.centre)
@@ -115,9 +117,22 @@ class Approximation:
         """Return the centre for one copy's rows."""
         rows, centre = _Rows(self.design, copy) if copy else self.rows, self.centre
         for _ in range(3 if self.design.family == "score" else 1):
-            gradient, _ = self._working(rows, centre, self.curvature.variances)
+            gradient = self._working(rows, centre, self.curvature.variances)[0]
             centre = centre + self._step(gradient, centre)
         return centre
+
+    def skewness(self) -> np.ndarray:
+        """Return the skewness of each effect of the largest group, given all else; 0 elsewhere.
+
+        It is most of what the normal misses in a large class. Correlated terms are left at 0.
+        """
+        design, result = self.design, np.zeros(self.design.size)
+        if design.size > design.head and (block := max(design.blocks)).terms == 1:
+            _, weight, growth = self._working(self.rows, self.centre, self.curvature.variances)
+            third = (weight * growth) @ self.rows.matrix.rest.power(3)
+            precision = self.curvature.tail.diagonal()[-block.slots :]
+            result[block.span] = -third[block.span] / precision**1.5
+        return result
 
     def _step(self, gradient: np.ndarray, centre: np.ndarray) -> np.ndarray:
         step = self.curvature.solve(gradient - self.curvature.prior @ centre)
@@ -127,27 +142,28 @@ class Approximation:
 
     def _working(
         self, rows: _Rows, centre: np.ndarray, variances: Variances
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the gradient of the log likelihood, and each row's weight in its curvature."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the log likelihood's gradient, each row's weight in its curvature, and the
+        share by which that weight grows with the row's predictor."""
         if self.design.family == "time":
             weight = np.full(len(rows.outcome), 1 / variances.residual)
-            return ((rows.outcome - rows.matrix @ centre) * weight) @ rows.matrix, weight
+            errors = rows.outcome - rows.matrix.times(centre)
+            return rows.matrix.sums(errors * weight), weight, np.zeros(1)
         at, linear = self.design.log_gaps, centre.copy()
         linear[at] = gaps = np.exp(centre[at])
         # Copies have the same rows, unless someone filtered them; then any values will do.
         flattening = np.resize((1 + np.pi / 8 * self.uncertainty) ** -0.5, len(rows.outcome))
-        chance = expit(flattening * (rows.matrix @ linear))
-        gradient = (rows.outcome - chance) @ rows.matrix
+        chance = expit(flattening * rows.matrix.times(linear))
+        gradient = rows.matrix.sums(rows.outcome - chance)
         gradient[at] = gaps * (gradient[at] + rows.in_middle / np.expm1(gaps))
-        return gradient, flattening * chance * (1 - chance) + 1e-9
+        return gradient, flattening * chance * (1 - chance) + 1e-9, flattening * (1 - 2 * chance)
 
     def _information(self, weight: np.ndarray) -> sparse.csr_array:
         """Return what the data say about the coefficients, near the centre."""
         at, slope, own = self.design.log_gaps, np.ones(self.design.size), np.zeros(self.design.size)
         slope[at] = gaps = np.exp(self.centre[at])
         own[at] = self.rows.in_middle * (gaps / (2 * np.sinh(gaps / 2))) ** 2
-        matrix, slopes = self.rows.matrix, sparse.diags_array(slope)
-        linear = matrix.T @ (sparse.diags_array(weight) @ matrix)
+        linear, slopes = self.rows.matrix.gram(weight), sparse.diags_array(slope)
         return (slopes @ linear @ slopes + sparse.diags_array(own)).tocsr()
 
     def _improved(self, variances: Variances, covariances: list[np.ndarray]) -> Variances:
@@ -163,7 +179,7 @@ class Approximation:
             used += freedom.sum()
         if self.design.family == "score":
             return Variances(groups, 1.0)
-        errors = self.rows.outcome - self.rows.matrix @ self.centre
+        errors = self.rows.outcome - self.rows.matrix.times(self.centre)
         return Variances(groups, errors @ errors / max(len(errors) - used, 1) + 1e-9)
 
 

@@ -13,7 +13,6 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jax.scipy.linalg import block_diag, solve_triangular
-from scipy import sparse
 
 from respcli.quiz.mixed.design import Design, Shape
 from respcli.quiz.mixed.model import Draw, variances
@@ -78,15 +77,15 @@ class CrossProducts(NamedTuple):
 def cross_products(design: Design, copy: int, noise: tuple[Any, ...]) -> CrossProducts:
     """Reduce one copy's rows, and hand the result to JAX."""
     rows, head = design.rows(copy), design.head
-    dense = np.vstack([rows.dense, rows.outcome])
-    looked_up = rows._replace(dense=dense[:0]).matrix(design.size).tocsc()
-    mixed, gram = looked_up.T @ dense.T, sparse.csr_array(looked_up.T @ looked_up)
+    matrix = rows.matrix(design.size)
+    gram, with_outcome = matrix.gram(), matrix.sums(rows.outcome)
     # Rows are all the coefficients and columns the head's, each with the outcome last.
-    products = np.pad(gram[:, :head].toarray(), (0, 1))
-    own = np.append(np.arange(len(rows.dense)), -1)
-    products[:-1, own] += mixed
-    products[own, :-1] += mixed[:head].T
-    products[np.ix_(own, own)] = dense @ dense.T
+    products = np.block(
+        [
+            [gram[:, :head].toarray(), with_outcome[:, None]],
+            [with_outcome[:head], rows.outcome @ rows.outcome],
+        ]
+    )
     sums, responses = products[head:-1], gram.diagonal()[head:]
 
     sizes, levels = np.unique(responses[responses > 0], return_counts=True)

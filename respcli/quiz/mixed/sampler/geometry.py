@@ -5,7 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from respcli.quiz.mixed.design import FEWEST_ROWS, Design, padded
-from respcli.quiz.mixed.sampler.approximation import Curvature, by_level, level_blocks
+from respcli.quiz.mixed.sampler.approximation import (
+    Approximation,
+    Curvature,
+    by_level,
+    level_blocks,
+)
 
 
 class Levels(NamedTuple):
@@ -37,10 +42,13 @@ class Geometry(NamedTuple):
     noise: tuple[np.ndarray, ...]
     #: As in `Design`.
     parents: tuple[np.ndarray, ...]
+    #: Of each coordinate; None for times, whose coefficients are normal given the variances.
+    skewness: np.ndarray | None
 
 
-def geometry_of(design: Design, curvature: Curvature) -> Geometry:
+def geometry_of(approximation: Approximation) -> Geometry:
     """Rearrange the approximation's precision matrix for the compiled posterior."""
+    design, curvature = approximation.design, approximation.curvature
     fixed, head = slice(design.fixed), slice(design.fixed, design.head)
     precision = curvature.head_precision
     fixed_response = np.linalg.solve(precision[fixed, fixed], precision[fixed, head])
@@ -60,6 +68,7 @@ def geometry_of(design: Design, curvature: Curvature) -> Geometry:
         curvature.response.T.astype(np.float32),
         tuple(noise),
         tuple(design.parents.values()),
+        approximation.skewness() if design.family == "score" else None,
     )
 
 

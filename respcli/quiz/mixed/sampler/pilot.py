@@ -29,7 +29,7 @@ from respcli.wording import listing
 
 log = logging.getLogger(__name__)
 
-_MOST_STAGES, _GOOD_STAGES = 14, 3
+_MOST_STAGES, _GOOD_STAGES, _PILOT_CHAINS = 14, 3, 2
 #: The share of proposals that the number of steps aims to have rejected.
 _REJECTION = 0.125
 #: Trajectories are lengthened while successive draws of a parameter correlate more than this.
@@ -51,7 +51,7 @@ def approximate(design: Design) -> Approximation:
             "Check that each response has its own time, not its person's or item's."
         )
     if design.paper and design.family == "score":
-        _check_separation(design, geometry_of(design, approximation.curvature).fixed_root)
+        _check_separation(design, geometry_of(approximation).fixed_root)
     return approximation
 
 
@@ -60,7 +60,7 @@ class Pilot:
 
     def __init__(self, approximation: Approximation, rng: np.random.Generator) -> None:
         self.design, self._approximation = approximation.design, approximation
-        geometry = geometry_of(self.design, approximation.curvature)
+        geometry = geometry_of(approximation)
         self._means, scales = parameters_near(self.design, approximation.curvature, geometry)
         self._geometry, self.tuning = jax.device_put(geometry), Tuning(scales, 4)
         self._tune(rng)
@@ -79,6 +79,8 @@ class Pilot:
 
     def _tune(self, rng: np.random.Generator) -> None:
         target, good_stages = self.target(0), 0
+        # One round runs alone, or each thread would compile the same program.
+        self.chains(target, rng)[0].advance(self.tuning._replace(steps=1))
         for _ in range(_MOST_STAGES):
             draws, parameters, accept_prob, _ = self._stage(target, rng)
             rejection = max(1 - accept_prob.mean(), 0)
@@ -110,14 +112,12 @@ class Pilot:
             chain.warm_up(self.tuning)
             return [chain.advance(self.tuning) for _ in range(2)]
 
-        # The first runs alone, or each thread would compile the same program.
-        first, *others = self.chains(target, rng)
-        return gathered([sample(first), *in_parallel(sample, others)])
+        return gathered(in_parallel(sample, self.chains(target, rng)[:_PILOT_CHAINS]))
 
     def _refit(self, target: Mapped, draws: Draw) -> Mapped:
         groups = [np.mean(covariance, axis=(0, 1)) for covariance in draws.covariances]
         self._approximation.refit(Variances(groups, float(np.mean(draws.residual_sd**2))))
-        geometry = geometry_of(self.design, self._approximation.curvature)
+        geometry = geometry_of(self._approximation)
         # The noise defines the variance parameters, which must keep their meaning.
         self._geometry = jax.device_put(geometry._replace(noise=self._geometry.noise))
         return Mapped(self._geometry, target.data, jax.device_put(self._approximation.centre))

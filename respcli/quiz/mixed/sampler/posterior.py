@@ -27,6 +27,9 @@ from respcli.quiz.mixed.model import Draw, mixed_model, times
 from respcli.quiz.mixed.sampler.geometry import Geometry, Levels
 from respcli.sampling.arrays import UNCHECKED
 
+#: In SDs from the centre.
+_STRAIGHT_FROM = 6.0
+
 
 class Mapped(NamedTuple):
     """One copy's posterior: its rows, and the approximation around its centre."""
@@ -54,7 +57,9 @@ class Mapped(NamedTuple):
         parameters, normal = jnp.split(position, [len(position) - self.dimension])
         given = VarianceSites(shape, geometry.noise, parameters)
         gain = geometry.residual_variance / given.sites.get("residual_sd", 1.0) ** 2
-        sites, log_jacobian = _coefficients(shape, geometry, centre, given.roots, gain, normal)
+        skewed, log_slope = _skewed(normal, geometry.skewness)
+        sites, log_jacobian = _coefficients(shape, geometry, centre, given.roots, gain, skewed)
+        log_jacobian += log_slope
         return departure_of(mixed_model, shape, data, given, sites, normal, log_jacobian)
 
     def completed(self, shape: Shape, draws: Draw, rng: np.random.Generator) -> np.ndarray:
@@ -127,6 +132,19 @@ class VarianceSites:
     def _set(self, name: str, value: jax.Array, log_slope: Any) -> None:
         self.sites[name] = value
         self.log_jacobian += jnp.sum(log_slope)
+
+
+def _skewed(normal: jax.Array, skewness: Any) -> tuple[jax.Array, Any]:
+    """Map z to about z + skewness × (z² - 1) / 6 (Cornish and Fisher), with the log Jacobian.
+
+    The parabola straightens out in the tails, so that the map always rises.
+    """
+    if skewness is None:
+        return normal, 0.0
+    weight = jnp.clip(skewness / 6, -0.4 / _STRAIGHT_FROM, 0.4 / _STRAIGHT_FROM)
+    root = jnp.sqrt(1 + (normal / _STRAIGHT_FROM) ** 2)
+    skewed = normal + weight * (2 * _STRAIGHT_FROM**2 * (root - 1) - 1)
+    return skewed, jnp.sum(jnp.log(1 + 2 * weight * normal / root))
 
 
 def _coefficients(
