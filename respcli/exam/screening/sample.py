@@ -195,7 +195,7 @@ class Sample:
         data, general, keys = self.data, [], []
         if data.timed.any():
             ability_z = self.abilities.mode / self.items.population.ability_sd
-            general += [starts.HURRIED, starts.from_pace(self.pace_z, ability_z)]
+            general += [starts.HURRIED, starts.BLATANT, starts.from_pace(self.pace_z, ability_z)]
         if data.scored.any():
             general.append(starts.CALM)
         if self.choices.shares.shape[2] > 1:

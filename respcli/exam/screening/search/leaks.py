@@ -149,15 +149,18 @@ def _separate(
             break
         found = in_parallel(partial(_search, seen, shares, free), starts)
         fruitful = [(leak, start) for leak, start in zip(found, starts, strict=True) if leak]
-        starts = []
+        starts, taken = [], ~free
         for leak, start in sorted(fruitful, key=lambda each: _priority(each[0])):
-            if free[leak.members].mean() > 0.5:
+            if new := taken[leak.members].mean() < 0.5:
                 leaks.append(leak)
-                free = free & ~leak.members
-                starts.append(start)
+                taken = taken | leak.members
             elif start.keeps == "hurried" and leaks and not leaks[-1].exposes_items:
                 # Of a group's strong items, those it is quickest on are likeliest to have leaked.
                 leaks[-1] = replace(leaks[-1], items=leak.items)
+            # A start that a strength has drawn off may have a real leak of its own to find.
+            if new or leak.kind == "strength":
+                starts.append(start)
+            free = free & ~leak.members
     return leaks
 
 

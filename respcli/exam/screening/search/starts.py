@@ -11,6 +11,8 @@ from respcli.exam.screening.search.propagation import Sizes
 
 #: A few persons who are quick on a few items.
 HURRIED = Start(Style(0.45, 0.6), Sizes(0.03, 0.08, 0.05), keeps="hurried")
+#: Or very quick, on very few.
+BLATANT = Start(Style(0.15, 0.9), Sizes(0.03, 0.02, 0.05), keeps="hurried")
 #: More who know a quarter of the items, and take their time.
 CALM = Start(Style(1, 0.95), Sizes(0.05, 0.25, 0.1))
 #: Puts those outside a ring behind all who are in it.

@@ -8,14 +8,14 @@ from respcli.exam.screening.honest.speed import CLIP, CLIPPED_VARIANCE
 from respcli.exam.screening.search.known_responses import Ratios, Style
 from respcli.exam.screening.search.propagation import Messages
 
-FACTORS = np.array([1, 0.85, 0.75, 0.65, 0.57, 0.5, 0.42, 0.33, 0.25, 0.17, 0.11, 0.06])
+FACTORS = np.array([1, 0.85, 0.75, 0.66, 0.59, 0.53, 0.47, 0.4, 0.33, 0.25, 0.17, 0.11, 0.06])
 KNOWS = np.array([0.25, 0.4, 0.55, 0.75, 0.95], np.float32)
 #: In order of preference, for when no score tells them apart.
-FOLLOWS = np.array([0.9, 0.97, 0.75, 0.6, 0.4, 0.15], np.float32)
+FOLLOWS = np.array([0.9, 0.97, 0.8, 0.65, 0.5, 0.35, 0.15], np.float32)
 #: Haste is about half the time or less. Teaching makes people quicker too, but not so much.
-HURRIED_FACTOR, TAUGHT_FACTOR = 0.5, 0.65
+HURRIED_FACTOR, TAUGHT_FACTOR = 0.53, 0.66
 #: A group that gives the source's answer to this share of the items is more than well taught.
-NEARLY_ALWAYS = 0.7
+NEARLY_ALWAYS = 0.75
 #: A style is learnt from at most this many responses, each at least this likely to be in the leak.
 _MOST_RESPONSES, _LEAST_CHANCE = 2_000, 0.05
 #: What the person's estimated speed and SD are worth, in responses to items that have not leaked.

@@ -1,6 +1,7 @@
 """Several persons who know the same items: a circulating leak, learnt from the sample itself."""
 
 import numpy as np
+from scipy.special import softmax
 
 from respcli.exam.screening.sample import Sample
 from respcli.exam.screening.search.leaks import Leak
@@ -15,12 +16,10 @@ from respcli.exam.screening.sources.source import (
 
 #: The share of candidates presumed to cheat in any one way, before looking at the data.
 PRESUMED_SHARE = 0.01
-#: The share presumed to be well taught on any one set of items.
-TAUGHT_SHARE = 0.02
 
 
 class SharedLeak(Source):
-    name, title, sign, weight = "leak", "a part in a leak", "items", 1.0
+    name, title, sign, weight = "leak", "a part in a leak", "items", 2.0
     sentence = "On one set of items the responses follow a pattern that several others share"
 
     def usable(self, sample: Sample) -> np.ndarray:
@@ -35,9 +34,7 @@ class SharedLeak(Source):
         accusing = [leak for leak in leaks if leak.kind != "strength"]
         if not accusing:
             return Evidence(ranking)
-        # The honest include some who were well taught on a leak's items.
-        honest = [np.logaddexp(0, np.log(TAUGHT_SHARE) + leak.if_taught) for leak in accusing]
-        ratios = np.array([leak.persons for leak in accusing]) - honest
+        ratios = np.array([_beyond_teaching(leak) for leak in accusing])
         closest = ratios.argmax(axis=0)
         suspect = np.array([leak.leaked for leak in accusing])[data.spread(closest), data.item]
         expected = np.choose(data.spread(closest), [leak.expected for leak in accusing])
@@ -48,6 +45,19 @@ class SharedLeak(Source):
             suspect,
             np.where(by_key, SHARED_ANSWERS, PREKNOWLEDGE),
         )
+
+
+def _beyond_teaching(leak: Leak) -> np.ndarray:
+    """Set each ratio against honest persons of whom some were well taught on the leak's items.
+
+    How many is learnt by EM, leaning on one imagined person of each kind.
+    """
+    ratios = np.array([0 * leak.persons, leak.if_taught, leak.persons])
+    shares = np.array([1 - 2 * leak.sizes.persons / 3, *[leak.sizes.persons / 3] * 2])
+    for _ in range(30):
+        counts = softmax(ratios + np.log(shares)[:, None], axis=0).sum(axis=1) + 1
+        shares = counts / counts.sum()
+    return leak.persons - np.logaddexp(0, np.log(shares[1] / shares[0]) + leak.if_taught)
 
 
 def _for_ranking(leak: Leak) -> np.ndarray:
