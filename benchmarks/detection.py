@@ -1,7 +1,7 @@
 """How much `flag` finds, and how often it is wrong.
 
-Run as `python -m benchmarks.detection [STUDY ...]`, with studies from: labels, honest,
-planted, lone, clean. All but the last need the real data.
+Run as `python -m benchmarks.detection [STUDY ...]`, with studies from: labels, abroad, honest,
+planted, lone, passing, groups, uneven, nightly. All but the last two need the real data.
 """
 
 import sys
@@ -14,16 +14,19 @@ import numpy as np  # noqa: E402
 import polars as pl  # noqa: E402
 
 from benchmarks import real_data  # noqa: E402
+from benchmarks.nights import calibrated_months, first_alarm, that_night, with_leak  # noqa: E402
+from benchmarks.uneven import clean_exam, roughened  # noqa: E402
+from respcli.errors import InputError  # noqa: E402
 from respcli.exam.calibration.calibrate import calibrate_rt  # noqa: E402
 from respcli.exam.screening.flag import flag  # noqa: E402
+from respcli.exam.screening.groups import describe_groups  # noqa: E402
 from respcli.muting import muted  # noqa: E402
-from respcli.simulate.cat import simulate_cat  # noqa: E402
-from respcli.simulate.exam import simulate_exam  # noqa: E402
 from respcli.simulate.planting import Scenario, halves, plant  # noqa: E402
 from respcli.simulate.power import METHODS, auc, found_share, study, usual_scenarios  # noqa: E402
 
 SPLITS = 20
-CLEAN_EXAMS = 100
+#: About a fifth of the credential exam's candidates score under this.
+PASS_MARK = 112
 
 
 def unsuspected() -> pl.DataFrame:
@@ -46,9 +49,12 @@ def labels() -> pl.DataFrame:
     responses = real_data.credential()
     calibration = calibrate_rt(responses)
     known = responses.select("person", "Flagged").unique().drop_nulls()
+    listed = real_data.credential_compromised()
     rows = []
     for method in METHODS:
-        persons = flag(responses, calibration, method=method).persons.join(known, on="person")
+        flags = flag(responses, calibration, method=method)
+        persons, items = flags.persons.join(known, on="person"), flags.items.drop_nulls("evidence")
+        inside = items["item"].is_in(listed.implode())
         suspects, others = (persons.filter(Flagged=label) for label in (1, 0))
         evidence = suspects["evidence"].to_numpy(), others["evidence"].to_numpy()
         rows.append(
@@ -59,9 +65,24 @@ def labels() -> pl.DataFrame:
                 "auc": auc(*evidence),
                 "suspects flagged": suspects["flagged"].sum(),
                 "others flagged": others["flagged"].sum(),
+                "all flagged": flags.persons["flagged"].sum(),
+                "item auc": auc(
+                    *(items["evidence"].filter(s).to_numpy() for s in (inside, ~inside))
+                ),
             }
         )
     return pl.DataFrame(rows)
+
+
+def abroad() -> pl.DataFrame:
+    """Candidates trained elsewhere, against a baseline of those trained in the US."""
+    responses, home = real_data.credential(), pl.col("Country") == "USA"
+    persons = flag(responses.filter(~home), calibrate_rt(responses.filter(home))).persons
+    persons = persons.join(responses.select("person", "Flagged").unique(), on="person")
+    counts = persons.group_by("finding").agg(
+        pl.len(), suspects=pl.sum("Flagged"), labelled=pl.count("Flagged")
+    )
+    return counts.sort("finding")
 
 
 def honest() -> pl.DataFrame:
@@ -71,15 +92,20 @@ def honest() -> pl.DataFrame:
     for name, responses in sets.items():
         for seed in range(SPLITS):
             calibration, late, _ = split(responses, seed)
-            for method in METHODS:
-                flags = flag(late, calibration, method=method)
+            for common in (20, 60, 111, 170) if name == "credential" else (None,):
+                kept = (
+                    late["item"].unique().sort().sample(common, seed=seed)
+                    if common
+                    else late["item"]
+                )
+                flags = flag(late.filter(pl.col("item").is_in(kept.implode())), calibration)
                 shares = {
                     f"p < {cut}": flags.persons["p_value"] < cut for cut in (1e-3, 0.01, 0.05)
                 }
                 shares |= {"persons": flags.persons["flagged"], "items": flags.items["flagged"]}
                 percentages = {key: 100 * share.mean() for key, share in shares.items()}
-                rows.append({"data": name, "method": method} | percentages)
-    return means(pl.DataFrame(rows), "data", "method")
+                rows.append({"data": name, "items in common": common} | percentages)
+    return means(pl.DataFrame(rows), "data", "items in common")
 
 
 def planted() -> pl.DataFrame:
@@ -90,8 +116,8 @@ def planted() -> pl.DataFrame:
     responses, results = unsuspected(), []
     for seed in range(SPLITS // 2):
         calibration, late, rng = split(responses, seed)
-        results.append(study(late, calibration, usual_scenarios(170) + fixed, rng))
-    return means(pl.concat(results), "method", "leaked", "known", "time_factor", "seconds")
+        results.append(study(late, calibration, usual_scenarios(late) + fixed, rng))
+    return means(pl.concat(results), "method", "leaked", "known", "time_factor", "seconds", "wrong")
 
 
 def lone() -> pl.DataFrame:
@@ -111,32 +137,93 @@ def lone() -> pl.DataFrame:
     return counts.sort("method", "right")
 
 
-def clean() -> pl.DataFrame:
-    """Percentages of clean simulated exams in which anyone, or any item, is flagged."""
+def passing() -> pl.DataFrame:
+    """`pass_chance_without` against whether those flagged had passed before a leak was planted."""
+    responses, results = unsuspected(), []
+    for seed in range(SPLITS // 2):
+        calibration, late, rng = split(responses, seed)
+        before = late.group_by("person").agg(had_passed=pl.sum("score") >= PASS_MARK)
+        for scenario in (
+            Scenario(17, 17, 1 / 3),
+            Scenario(50, 50, 1 / 2),
+            Scenario(100, 80, 1 / 3),
+        ):
+            case = plant(late, scenario, 0.1, rng)
+            persons = flag(case.responses, calibration, pass_mark=PASS_MARK).persons
+            results.append(persons.drop_nulls("pass_chance_without").join(before, on="person"))
+    chance = pl.col("pass_chance_without")
+    bands = pl.concat(results).group_by(fifth=(5 * chance).floor().clip(0, 4))
+    return bands.agg(pl.len(), chance.mean(), pl.mean("had_passed")).sort("fifth")
+
+
+def groups() -> pl.DataFrame:
+    """Flags among the real centres and schools, and among 200 shufflings of each."""
+    responses = real_data.credential()
+    persons = flag(responses, calibrate_rt(responses)).persons
+    persons = persons.join(responses.select("person", "Cent_id", "School_ID").unique(), on="person")
     rows = []
-    for seed in range(CLEAN_EXAMS):
-        sizes = {"persons": 500, "late_persons": 500, "seed": seed}
-        exams = {
-            "2pl": simulate_exam(items=80, clean=True, **sizes),
-            "rasch": simulate_cat(items=200, min_length=30, max_length=70, **sizes),
-        }
-        for model, exam in exams.items():
-            calibration = calibrate_rt(exam.early, model=model, min_ess=100, seed=seed)
-            for method in METHODS:
-                flags = flag(exam.late, calibration, method=method)
-                rows.append(
-                    {
-                        "exam": "fixed" if model == "2pl" else "adaptive",
-                        "method": method,
-                        "any person": 100 * flags.persons["flagged"].any(),
-                        "any item": 100 * flags.items["flagged"].any(),
-                    }
-                )
-    return means(pl.DataFrame(rows), "exam", "method")
+    for name in ("Cent_id", "School_ID"):
+        labels = persons[name].cast(pl.String)
+        real, *shuffled = (
+            describe_groups(name, labels.shuffle(seed) if seed else labels, persons, 0.05)[
+                "flagged"
+            ]
+            for seed in range(201)
+        )
+        hits = sum(each.any() for each in shuffled)
+        rows.append(
+            {"by": name, "groups": len(real), "flagged": real.sum(), "shufflings with any": hits}
+        )
+    return pl.DataFrame(rows)
+
+
+def uneven() -> pl.DataFrame:
+    """Clean simulated exams under random mixtures of honest changes; half of the baselines too."""
+    rows = []
+    for seed in range(36):
+        model, rng = ("2pl", "rasch", "gpcm")[seed % 3], np.random.default_rng(seed)
+        early, samples = clean_exam(model, seed, 9)
+        early = roughened(early, rng)[0] if seed % 2 else early
+        calibration = calibrate_rt(early, model=model, min_ess=100, seed=seed)
+        for late in samples:
+            try:
+                flags = flag(roughened(late, rng)[0], calibration)
+                outcome = (False, flags.persons["flagged"].any(), flags.items["flagged"].any())
+            except InputError:
+                outcome = (True, False, False)
+            rows.append((model, 1, *outcome))
+    names = ["model", "runs", "refused", "any person", "any item"]
+    return pl.DataFrame(rows, names, orient="row").group_by("model", maintain_order=True).sum()
+
+
+def nightly() -> pl.DataFrame:
+    """Simulated months of 25 nights: clean ones, and ones with a leak from night 13."""
+    rows = []
+    for seed in range(20):
+        calibration, months = calibrated_months(seed, 11)
+        rows += [
+            {"month": "clean", "alarm": first_alarm(month, calibration)} for month in months[1:]
+        ]
+        month, items = with_leak(months[0], 13, np.random.default_rng(seed))
+        leaked = that_night(month, calibration).items.filter(pl.col("item").is_in(items))
+        rows.append(
+            {
+                "month": "leak",
+                "alarm": first_alarm(month, calibration),
+                "since": leaked["since"].median(),
+            }
+        )
+    summary = {
+        "months": pl.len(),
+        "with an alarm": pl.count("alarm"),
+        "median night": pl.median("alarm"),
+    }
+    return pl.DataFrame(rows).group_by("month").agg(**summary, since=pl.median("since"))
 
 
 if __name__ == "__main__":
-    studies = {each.__name__: each for each in (labels, honest, planted, lone, clean)}
+    every = (labels, abroad, honest, planted, lone, passing, groups, uneven, nightly)
+    studies = {each.__name__: each for each in every}
     with muted(), pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3):
         for name in sys.argv[1:] or studies:
             print(studies[name].__doc__, studies[name](), sep="\n", flush=True)

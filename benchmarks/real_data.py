@@ -15,6 +15,12 @@ def credential() -> pl.DataFrame:
     return ingest(DATA / "credential_form1.csv", col={"person": "EID"} | roles, where="item <= 170")
 
 
+def credential_compromised() -> pl.Series:
+    """The items that its vendor suspects."""
+    items = pl.read_csv(DATA / "credential_form1_compromised.csv")
+    return items.filter(compromised=1)["item"].cast(pl.String)
+
+
 def chess() -> pl.DataFrame:
     """The Amsterdam chess test of van der Maas and Wagenmakers (2005)."""
     roles = {"score": "Y{item}", "time": "RT{item}"}

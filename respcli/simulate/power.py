@@ -17,8 +17,8 @@ from respcli.exam.screening.honest.persons import MIN_RESPONSES
 from respcli.muting import muted
 from respcli.progress import working
 from respcli.settings import DEFAULT_SEED
-from respcli.simulate.planting import Planted, Scenario, halves, plant
-from respcli.tables.responses import as_recorded, conform
+from respcli.simulate.planting import Planted, Scenario, can_leak, halves, plant
+from respcli.tables.responses import as_recorded, conform, present
 from respcli.wording import count
 
 log = logging.getLogger(__name__)
@@ -30,20 +30,31 @@ _SCENARIO = {
     "known": pl.Int64,
     "time_factor": pl.Float64,
     "seconds": pl.Float64,
+    "wrong": pl.Float64,
+    "lockstep": pl.Boolean,
 }
 
 
-def usual_scenarios(items: int) -> list[Scenario]:
-    """Return leaks from blatant to faint, sized by a tenth of the items."""
+def usual_scenarios(responses: pl.DataFrame) -> list[Scenario]:
+    """Return the leaks that these data could show, blatant to faint, in tenths of the items."""
+    items = responses["item"].filter(can_leak(responses)).n_unique()
     tenth = max(2, round(items / 10))
-    return [
+    hurried = [
         Scenario(tenth, tenth, 1 / 3),
         Scenario(tenth, tenth, 1 / 2),
         Scenario(tenth, tenth // 2, 1 / 2),
         Scenario(tenth, max(1, round(0.3 * tenth)), 1 / 10),
         Scenario(2 * tenth, tenth, 1 / 2),
         Scenario(2, 2, 1 / 10),
+        Scenario(items, items, 1 / 3),
     ]
+    cases = {
+        "time": hurried,
+        "score": [Scenario(3 * tenth, 3 * tenth, 1.0)],
+        "answer": [Scenario(3 * tenth, 3 * tenth, 1.0, wrong=0.2)],
+        "timestamp": [Scenario(items, items, 1.0, lockstep=True)],
+    }
+    return [case for name in present(responses, *cases) for case in cases[name]]
 
 
 def power(
@@ -62,7 +73,7 @@ def power(
 
     Each method gets a row for each scenario (see :func:`study`), and one with nothing planted.
     """
-    responses = conform(as_recorded(responses), ["time"])
+    responses = conform(as_recorded(responses))
     for name, value in (("--share", share), ("--false-alarms", false_alarms)):
         if not 0 < value <= 0.5:
             raise InputError(f"{name} {value:g} must be above 0 and at most 0.5.")
@@ -78,7 +89,7 @@ def power(
         calibration = calibrate_rt(
             early, model=model, min_responses=30, correct_at=correct_at, seed=seed
         )
-    scenarios = scenarios or usual_scenarios(late["item"].n_unique())
+    scenarios = scenarios or usual_scenarios(late)
     result = study(late, calibration, scenarios, rng, share, false_alarms, fdr, repeats)
     log.info(
         "Calibrated on %s and planted preknowledge in %.0f%% of the other %s, %s a scenario.",
@@ -114,7 +125,7 @@ def study(
                 planted = Planted(late, nobody, nobody)
                 if scenario.leaked:
                     planted = plant(late, scenario, share, rng)
-                for method in METHODS:
+                for method in METHODS if present(late, "time") else METHODS[:1]:
                     flags = flag(planted.responses, calibration, method=method, fdr=fdr)
                     results = _results(flags, planted, false_alarms)
                     rows.append({"method": method} | asdict(scenario) | results)

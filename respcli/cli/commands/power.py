@@ -16,7 +16,7 @@ def power(
     source: Source = None,
     output: Output = None,
     leaked: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Items leaked; else six usual cases.")
+        int | None, typer.Option(min=1, metavar="N", help="Items leaked; else the usual cases.")
     ] = None,
     known: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Items each cheater knows; else all.")
@@ -27,6 +27,9 @@ def power(
     seconds: Annotated[
         float | None, typer.Option(metavar="S", help="A fixed time on a known item instead.")
     ] = None,
+    wrong: Annotated[
+        float, typer.Option(metavar="SHARE", help="Share of the leaked answers that are wrong.")
+    ] = 0.0,
     share: Annotated[float, typer.Option(metavar="X", help="Share of persons who cheat.")] = 0.05,
     false_alarms: Annotated[
         float, typer.Option(metavar="X", help="Share of honest persons above the line.")
@@ -47,8 +50,8 @@ def power(
     Example:
       respcli ingest 2010.csv | respcli power --leaked 20 --known 10 --time-factor 0.5
     """
-    if not leaked and (known, time_factor, seconds) != (None, None, None):
-        raise InputError("--known, --time-factor and --seconds need --leaked N.")
+    if not leaked and (known, time_factor, seconds, wrong) != (None, None, None, 0):
+        raise InputError("--known, --time-factor, --seconds and --wrong need --leaked N.")
     if time_factor is not None and seconds is not None:
         raise InputError("give --time-factor or --seconds, not both.")
     responses = stage.read(source, "responses").frame
@@ -60,7 +63,9 @@ def power(
         time_factor = 1 / 3
     result = studies.power(
         responses,
-        scenarios=[Scenario(leaked, known or leaked, time_factor, seconds)] if leaked else [],
+        scenarios=[Scenario(leaked, known or leaked, time_factor, seconds, wrong)]
+        if leaked
+        else [],
         share=share,
         false_alarms=false_alarms,
         fdr=fdr,

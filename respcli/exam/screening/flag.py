@@ -115,7 +115,7 @@ def flag(
     items = items.with_columns(retired=pl.col("item").is_in(retired["item"].implode()))
     distinct = everyone.filter(~pl.col("sitting").is_in(records.copies["sitting"].implode()))
     groups = [
-        describe_groups(name, distinct[f"by {name}"], distinct, fdr if name in by else None)
+        describe_groups(name, distinct[f"by {name}"], distinct, fdr if name in by else None, window)
         for name in dict.fromkeys([*by, *fairness])
     ]
     compared = (

@@ -20,9 +20,12 @@ FEWEST_FOR_A_MEAN = 3
 
 
 def describe_groups(
-    by: str, groups: pl.Series, persons: pl.DataFrame, fdr: float | None
+    by: str, groups: pl.Series, persons: pl.DataFrame, fdr: float | None, window: int = 0
 ) -> pl.DataFrame:
-    """Count each group's assessable members and flags; with an ``fdr``, judge the groups too."""
+    """Count each group's assessable members and flags; with an ``fdr``, judge the groups too.
+
+    Until a ``window`` of that many persons is full, only their share of the error rate is spent.
+    """
     tested = persons["p_value"].is_not_null()
     persons = persons.filter(tested)
     if persons.is_empty():
@@ -55,7 +58,7 @@ def describe_groups(
         p_value = harmonic_mean(list(tests.values()), [WEIGHTS[name] for name in tests])
         if len(size) < 2:
             tests, p_value = {}, p_value * np.nan
-        q_value = q_values(p_value)
+        q_value = q_values(p_value, len(size) * window // persons.height)
         columns |= tests | {"p_value": p_value, "q_value": q_value, "flagged": q_value <= fdr}
     return GROUPS.shaped(pl.DataFrame(columns))
 

@@ -1,6 +1,6 @@
 """Simulated truth, and power studies."""
 
-from respcli.tables.kinds.kind import NUMBER, TEXT, WHOLE, Kind, columns
+from respcli.tables.kinds.kind import NUMBER, TEXT, WHOLE, YES_NO, Kind, columns
 from respcli.tables.kinds.tolerance import within
 
 _CASE = ("method", "leaked", "known", "time_factor", "seconds")
@@ -15,10 +15,11 @@ POWER = Kind(
     "power",
     columns("method", TEXT)
     | columns("leaked known", WHOLE)
-    | columns("time_factor seconds", NUMBER)
+    | columns("time_factor seconds wrong", NUMBER)
+    | columns("lockstep", YES_NO)
     | columns("found items_auc flagged items_flagged", NUMBER, within(0.15))
     | columns("falsely_flagged items_falsely_flagged", NUMBER, within(0.02, share=0.5)),
-    keys=_CASE,
+    keys=(*_CASE, "wrong", "lockstep"),
     needed=(*_CASE, "found", "flagged", "falsely_flagged"),
     subject="exam",
 )

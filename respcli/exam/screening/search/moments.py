@@ -34,7 +34,7 @@ def in_step(
     previous[order] = np.append(np.nan, stamps[order][:-1])
     previous[order[data.bounds[:-1]]] = np.nan
     gap = np.minimum(stamps - previous, _APART / 2)
-    use = use & ~np.isnan(gap)
+    stamped, use = use, use & ~np.isnan(gap)
     logs = np.log(np.where(use, gap, 0) + 1)
     usual = data.by_item(logs) / np.maximum(data.by_item(use), 1)
     own = data.by_person((logs - usual[data.item]) * use) / np.maximum(data.by_person(use), 1)
@@ -58,15 +58,20 @@ def in_step(
         return np.maximum(np.maximum(*counts) / takers[item], _LEAST_CHANCE)
 
     def weigh(first: np.ndarray, second: np.ndarray) -> pl.DataFrame:
-        mine, theirs, pair = in_common(data, use, first, second)
-        distance, ratios = np.abs(stamps[mine] - stamps[theirs]), []
+        mine, theirs, pair = in_common(data, stamped, first, second)
+        # A person's first answer follows no other, so it is counted but not weighed.
+        weighed = use[mine] & use[theirs]
+        distance = np.abs(stamps[mine] - stamps[theirs])
+        together = np.bincount(pair[distance <= WIDTHS[-1]], None, len(first))
+        mine, theirs, pair, distance = (each[weighed] for each in (mine, theirs, pair, distance))
+        ratios = []
         for width in WIDTHS:
             near, inverse = distance <= width, np.zeros(len(pair))
             a, b = mine[near], theirs[near]
             inverse[near] = 1 / np.maximum(chance(a, b, width), chance(b, a, width))
             ratios += [np.bincount(pair, np.log1p(s * (inverse - 1)), len(first)) for s in SHARES]
-        columns = {"first": first, "second": second, "moments_ratio": mean_ratio(ratios)}
-        return pl.DataFrame(columns | {"n_together": np.bincount(pair[near], None, len(first))})
+        columns = {"n_together": together, "moments_ratio": mean_ratio(ratios)}
+        return pl.DataFrame({"first": first, "second": second, **columns})
 
     return pl.concat(weigh(first[block], second[block]) for block in blocks(len(first)))
 
