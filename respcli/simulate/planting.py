@@ -105,7 +105,7 @@ def _in_teams(responses: pl.DataFrame, cheaters: pl.Series, rng: np.random.Gener
     team = np.minimum(np.arange(len(cheaters)) // TEAM, max(len(cheaters) // TEAM - 1, 0))
     teams = pl.DataFrame({"person": cheaters.gather(team * TEAM), "member": cheaters})
     copied = responses.join(teams, on="person", maintain_order="left")
-    lag = pl.Series(rng.uniform(0, LAG, copied.height))
+    lag = pl.lit(pl.Series(rng.uniform(0, LAG, copied.height)))
     stamp = pl.col("timestamp")
     stamp += (
         lag if responses["timestamp"].dtype.is_numeric() else pl.duration(microseconds=1e6 * lag)

@@ -65,7 +65,7 @@ def power(
     false_alarms: float = 0.01,
     fdr: float = 0.05,
     repeats: int = 3,
-    model: Literal["2pl", "rasch"] = "2pl",
+    model: str | None = None,
     correct_at: float | None = None,
     seed: int = DEFAULT_SEED,
 ) -> pl.DataFrame:

@@ -169,8 +169,14 @@ def test_classical_statistics_match_aberrance(shared):
     listed = pl.read_csv(shared / "data/credential_form1_compromised.csv")
     expected = pl.read_csv(shared / "reference/credential_person_statistics.csv")
 
-    persons = flag(responses, Calibration(items, {}), compromised=listed).persons
-    both = persons.join(expected, on="person")
+    result = flag(responses, Calibration(items, {}), compromised=listed)
+    pairs = result.pairs.join(
+        pl.read_csv(shared / "reference/credential_pairs.csv"), ["person", "partner"]
+    )
+    assert pairs.height >= 10
+    assert (pairs["omega"] - pairs["omega_right"]).abs().max() < 0.01
+    assert (pairs["gbt_p"] / pairs["gbt_p_right"] - 1).abs().max() < 0.02
+    both = result.persons.join(expected, on="person")
     assert both.height == 1624
     for name in ("known_score", "known_time", "known_joint", "lz_star", "time_chi2"):
         assert (both[name] - both[f"{name}_right"]).abs().max() < 0.02

@@ -159,6 +159,7 @@ def test_the_command(respcli, tmp_path, calibration):
     assert flagged(pl.read_parquet(done.stdout)) == planted(exam, "preknowledge")
     assert pl.read_parquet(outputs["residuals"]).height == exam.late.height
     assert "proves nothing" in done.stderr
+    assert "not yet retired or reviewed: 3 candidates" in done.stderr
 
     empty_day = respcli(*options, stdin=to_parquet(Table(exam.late.clear())))
     assert empty_day.frame.is_empty()

@@ -1,9 +1,10 @@
 """`respcli power`."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+from respcli.cli.commands.calibrate_rt import Model
 from respcli.cli.commands.flag import Fdr
 from respcli.cli.options import CorrectAt, Output, Seed, Source
 from respcli.cli.stage import Stage
@@ -38,7 +39,7 @@ def power(
     repeats: Annotated[
         int, typer.Option(min=1, max=1000, metavar="N", help="Plantings of each case.")
     ] = 3,
-    model: Annotated[Literal["2pl", "rasch"], typer.Option(help="The model of scores.")] = "2pl",
+    model: Model = None,
     correct_at: CorrectAt = None,
     seed: Seed = DEFAULT_SEED,
 ) -> None:

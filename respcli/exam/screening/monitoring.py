@@ -90,9 +90,8 @@ def watch_items(
     # A response without a score counts as quick, right or wrong, so it is unlike the baseline's.
     like = data.timed & (data.scored | ~items.calibrated_scores.any())
     timed, quick = table(like), table(quickness * like)
-    rate = (baseline.quickness + 1) / (
-        baseline.responses + baseline.responses.sum() / (baseline.quickness.sum() + 1)
-    )
+    overall = (baseline.quickness.sum() + 1) / (baseline.responses.sum() + 2)
+    rate = (baseline.quickness + 1) / (baseline.responses + 1 / overall)
     # Grades are fractions, so they vary less than counts with the same mean.
     dispersion = max(float(quickness @ quickness) / max(float(quickness.sum()), 1e-9), 0.1)
     count, mean = since(quick) / dispersion, since(timed) * rate[:, None] / dispersion

@@ -78,16 +78,15 @@ class Kind:
     def shaped(self, frame: pl.DataFrame) -> pl.DataFrame:
         """Return the declared columns in their order and types, null where none was given."""
         frame = frame.with_columns(pl.selectors.float().fill_nan(None))
+        names = {name: name for name in self.columns}
+        declared_as = [(_look_up(names, values.name), values) for values in frame]
         shaped = []
         for declared, column in self.columns.items():
-            given = [values for values in frame if self._declared_as(values.name) == declared]
+            given = [values for name, values in declared_as if name == declared]
             if not given and not column.optional:
                 given = [pl.Series(declared).extend_constant(None, frame.height)]
             shaped += [values.cast(column.dtype or values.dtype) for values in given]
         return pl.DataFrame(shaped)
-
-    def _declared_as(self, name: str) -> str | None:
-        return _look_up({declared: declared for declared in self.columns}, name)
 
 
 def _look_up(declared: Mapping[str, Value], name: str) -> Value | None:

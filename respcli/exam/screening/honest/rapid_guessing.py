@@ -47,7 +47,10 @@ def find_rushing(data: Sittings, residual: np.ndarray, success: np.ndarray) -> R
     # A few degrees of freedom at the model's variance steady the estimate on short tests.
     variance = (data.by_person(centred**2) - contrast[cut] ** 2 + 5) / (count[cut] + 3)
     knowing = data.from_here_on(np.log(score_ratio(data, success)))[cut]
-    quickens = contrast[cut] > MIN_T * np.sqrt(variance)
+    # Haste lasts to the end. A quick stretch in the middle is followed by ordinary times.
+    per_response = data.from_here_on(centred) / np.maximum(after, 1)
+    lasting = per_response[(cut + data.bounds[1:] - 1) // 2] < per_response[cut] / 3
+    quickens = (contrast[cut] > MIN_T * np.sqrt(variance)) & lasting
     # How many of the others who quicken know their items gives the odds before one's own scores.
     chance = np.zeros(data.n_persons)
     for _ in range(5):

@@ -40,6 +40,13 @@ _FOLLOWED = 400
 #: The first steps insist on a leak of the starting size and style, or a faint one would be
 #: written off before it had been found.
 _INSISTING, _STEPS, _EXCHANGES = 3, 4, 3
+#: Haste shows person by person, so a search for it presumes at most this many members. More would
+#: drown a small ring in a large sample.
+_MOST_PRESUMED = 50
+#: A search stops when no item's chance of any answer moves by this much in a step.
+_SETTLED = 0.1
+#: Taken off the log ratio of a person who belongs to another leak.
+_BARRED = 1e3
 
 
 @dataclass(frozen=True)
@@ -186,6 +193,9 @@ class _Search:
     def __init__(self, seen: Observed, shares: np.ndarray, start: Start, free: np.ndarray) -> None:
         self.seen, self.shares, self.start, self.free = seen, shares, start, free
         self.style, self.sizes = start.style, start.sizes
+        if start.keeps == "hurried":
+            most = _MOST_PRESUMED / seen.data.n_persons
+            self.sizes = replace(start.sizes, persons=min(start.sizes.persons, most))
         self.answers = np.zeros(shares.shape)
         self.answers[:, RIGHT] = start.sizes.items
         self.fitted: Fitted | None = None
@@ -223,9 +233,8 @@ class _Search:
             likelihood = messages.log_likelihood(ratios, self.sizes) + others
             style = self.style
             self._learn(messages, ratios, float(member.sum()), everyone)
-            if not self.fitted or (
-                style == self.style and np.abs(self.answers - before).max() < 0.05
-            ):
+            settled = style == self.style and np.abs(self.answers - before).max() < _SETTLED
+            if settled or not self.fitted or (not insist and likelihood < 0):
                 break
         membership = np.zeros(len(log_ratios))
         membership[chosen] = member
@@ -234,7 +243,7 @@ class _Search:
     def look_at_everyone(self, membership: np.ndarray) -> tuple[Messages, Ratios]:
         messages, ratios = Messages(self.seen, self.shares, membership), self.ratios(self.seen)
         # Those whom another leak explains get a ratio for this one too, but do not shape it.
-        barred = ratios._replace(persons=ratios.persons - 1e3 * ~self.free)
+        barred = ratios._replace(persons=ratios.persons - _BARRED * ~self.free)
         for _ in range(2):
             messages.exchange(barred, self.sizes)
         return messages, barred
@@ -274,17 +283,17 @@ def _search(seen: Observed, shares: np.ndarray, free: np.ndarray, start: Start) 
     unconnected = Messages(seen, shares, free * sizes.persons)
     unconnected.exchange(plain, sizes)
     gain = likelihood - max(odd_persons, explained(unconnected.item_ratios(sizes), sizes.items), 0)
+    if gain < MIN_GAIN or not search.fitted:
+        return None
 
     answers = messages.beliefs(sizes)[1]
     on_wrong = _wrongly_keyed(answers)[data.item] & data.scored
     agrees = seen.option == answers.argmax(axis=1)[data.item]
     weight = messages.member * on_wrong
-    if gain < MIN_GAIN or not search.fitted:
-        return None
     taught = TAUGHT if search.style.factor <= HURRIED_FACTOR else search.style
     if_taught = messages.if_taught(seen.under(taught, answers[:, RIGHT]))
     leak = Leak(
-        persons=messages.persons + 1e3 * ~free,
+        persons=messages.persons + _BARRED * ~free,
         items=messages.item_ratios(sizes),
         answers=answers,
         if_taught=if_taught,
