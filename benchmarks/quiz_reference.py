@@ -1,10 +1,12 @@
-"""The mixed models against published fits of public data, and against MCMCglmm.
+"""The mixed models against published fits of public data, and against R's clmm and MCMCglmm.
 
-Run as `python -m benchmarks.quiz_reference`. MCMCglmm needs `Rscript` on PATH, or in RSCRIPT.
+Run as `python -m benchmarks.quiz_reference [published] [clmm] [mcmcglmm]`. The last two need an
+`Rscript` with ordinal or MCMCglmm, on PATH or in RSCRIPT.
 """
 
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -15,7 +17,7 @@ set_threads(DEFAULT_THREADS)
 import polars as pl  # noqa: E402
 
 from benchmarks import real_data  # noqa: E402
-from benchmarks.quiz_coverage import COVARIATES  # noqa: E402
+from benchmarks.quiz_coverage import COVARIATES, with_partial_credit  # noqa: E402
 from respcli.ingest.pipeline import ingest  # noqa: E402
 from respcli.quiz.imputation.impute import impute  # noqa: E402
 from respcli.quiz.mixed.fit import Fit, fit_score, fit_time  # noqa: E402
@@ -95,12 +97,29 @@ def against_mcmcglmm(model: str) -> pl.DataFrame:
     return table.with_columns(sd_ratio=pl.col("sd") / pl.Series(draws.std().row(0)))
 
 
+def against_clmm(seed: int) -> pl.DataFrame:
+    """Compare the ordered model with maximum likelihood, on a simulated quiz of 300 by 21."""
+    quiz = add_rod(with_partial_credit(*simulate_quiz(300, 21, seed=seed), seed)[0])
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder, "quiz.csv"), Path(folder, "estimates.csv")
+        quiz.write_csv(source)
+        script = Path(__file__).with_name("mixed_peers.R")
+        subprocess.run([PEERS[0], script, "clmm", source, target], check=True)
+        estimates = dict(pl.read_csv(target).rows())
+    return compared(fit_score(quiz, covariates=COVARIATES, min_ess=4000), estimates)
+
+
 def main() -> None:
+    studies = sys.argv[1:] or ["published", "clmm", "mcmcglmm"]
     with pl.Config(tbl_rows=-1, fmt_str_lengths=50, float_precision=3):
-        for name, (fit, reference) in REFERENCES.items():
-            print(name, compared(fit(), reference))
-        for model in ("time", "score"):
-            print(f"MCMCglmm, {model}", against_mcmcglmm(model))
+        if "published" in studies:
+            for name, (fit, reference) in REFERENCES.items():
+                print(name, compared(fit(), reference))
+        if "clmm" in studies:
+            print("clmm", against_clmm(seed=1))
+        if "mcmcglmm" in studies:
+            for model in ("time", "score"):
+                print(f"MCMCglmm, {model}", against_mcmcglmm(model))
 
 
 if __name__ == "__main__":
