@@ -3,8 +3,10 @@
 import base64
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
@@ -20,6 +22,8 @@ from respcli.quiz.marks import marking
 from respcli.report.blocks import Cell, Link, Ref, Section, every_block
 from respcli.report.chart_library import chart_library
 from respcli.report.defaults import MASTERY
+from respcli.report.exam.dossiers import dossiers
+from respcli.report.exam.results import Exam, gather
 from respcli.report.exam.sections import exam_sections
 from respcli.report.figure import THEME, Figure, figure_files, rounded
 from respcli.report.inputs import EXAM_KINDS, Inputs
@@ -30,19 +34,26 @@ from respcli.tables.files import Outputs
 from respcli.tables.table import Table
 from respcli.wording import listing
 
+log = logging.getLogger(__name__)
+
 _ASSETS = files("respcli.report") / "assets"
 _SCRIPTS = ("figures.js", "records.js", "page.js")
 
 
 @dataclass(frozen=True)
 class Report:
-    """A report's contents, from which the page and the figure files are made."""
+    """A report's contents, from which the page and the figure files are made.
+
+    A ``running_head`` is repeated at the top of every printed page.
+    """
 
     title: str
     subtitle: str
     sections: Sequence[Section]
     subject: Literal["quiz", "exam"] = "exam"
     make_workbook: Callable[[], bytes] | None = None
+    make_dossiers: Callable[[], Iterable[tuple[str, "Report"]]] | None = None
+    running_head: str = ""
 
     @property
     def figures(self) -> list[Figure]:
@@ -57,6 +68,14 @@ class Report:
         """Return a quiz's marks and item analysis as an Excel file; None if there are no marks."""
         return self.make_workbook() if self.make_workbook else None
 
+    def dossiers(self) -> dict[str, bytes]:
+        """Return, by file name, a page for each flagged or named candidate that names no other."""
+        if self.make_dossiers is None:
+            raise InputError(
+                "--dossiers is for an exam's candidates: add the table that `flag` writes."
+            )
+        return {name: dossier.html().encode() for name, dossier in self.make_dossiers()}
+
     def files(self) -> dict[str, bytes | None]:
         """Return the page, and for a quiz its workbook, under their names in a run's folder."""
         workbook = {"marks.xlsx": self.workbook()} if self.subject == "quiz" else {}
@@ -69,19 +88,15 @@ class Report:
 
     def html(self) -> str:
         """Return the page. Its policy lets only its own two scripts run, and nothing load."""
-        environment = jinja2.Environment(
-            autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-        )
-        environment.tests["kind"] = lambda block, name: type(block).__name__ == name
-        environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
         scripts = [chart_library(), "".join(map(_asset, _SCRIPTS))]
         records = [block for block in every_block(self.sections) if isinstance(block, Records)]
         hashes = [base64.b64encode(hashlib.sha256(each.encode()).digest()) for each in scripts]
         allowed = " ".join(f"'sha256-{each.decode()}'" for each in hashes)
-        return environment.from_string(_asset("page.html.j2")).render(
+        return _template().render(
             title=self.title,
             subtitle=self.subtitle,
             sections=self.sections,
+            running_head=self.running_head,
             version=__version__,
             policy=Markup(
                 f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; "
@@ -120,7 +135,10 @@ def build_report(
         if fits:
             raise InputError("these tables are of both a quiz and an exam. Report each by itself.")
         _refuse_unused("an exam; give --by to `flag` or `run exam`", by=by)
-        report = Report("Exam review", *exam_sections(inputs, early, persons, items))
+        exam = gather(inputs, early)
+        report = Report("Exam review", *exam_sections(exam, inputs, persons, items))
+        if inputs.every("persons"):
+            report = replace(report, make_dossiers=partial(_dossiers, exam, persons, title))
     elif fits or inputs.every("responses", *marking.TABLES):
         _refuse_unused("a quiz; it needs the tables of `flag`", item=items)
         subtitle, sections, workbook = quiz_page(inputs, by, mastery, persons)
@@ -134,6 +152,20 @@ def build_report(
     used = inputs.tables + ([early] if early else [])
     sections = [*(each for each in report.sections if each.blocks), provenance(used)]
     return replace(report, title=title or report.title, sections=sections)
+
+
+def _dossiers(exam: Exam, named: Sequence[str], title: str | None) -> Iterator[tuple[str, Report]]:
+    """Head each dossier with the exam's name: the ``title``, or else its sittings' assessments."""
+    unnamed = False
+    for each in dossiers(exam, named):
+        name = title or ", ".join(each.assessments)
+        unnamed |= not name
+        who = f"Candidate {each.person}"
+        about = " · ".join(filter(None, [name, "Review of the response record", "Confidential"]))
+        head = " · ".join(filter(None, [who, name]))
+        yield each.file_name, Report(who, about, each.sections, running_head=head)
+    if unnamed:
+        log.warning("the dossiers do not name the exam. Give its name with --title.")
 
 
 def _refuse_unused(report: str, **options: Sequence[str]) -> None:
@@ -194,6 +226,16 @@ def _charts(figures: Sequence[Figure], records: Sequence[Records]) -> dict[str, 
         "records": [each.packed(in_record) for each in records],
     }
     return contents | {"theme": THEME, "texts": list(texts), "parts": [*map(json.loads, parts)]}
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.tests["kind"] = lambda block, name: type(block).__name__ == name
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment.from_string(_asset("page.html.j2"))
 
 
 def _asset(name: str) -> str:

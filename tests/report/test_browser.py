@@ -104,9 +104,9 @@ def test_a_link_opens_a_folded_sheet_and_printing_draws_them_all(show, exam, exa
     assert page.evaluate(OVERLAPS) == []
     assert page.locator("#candidate-5 svg").count() == 0
 
-    link = page.locator('a[href="#candidate-5"]')
+    link = page.locator('#review table a[href="#candidate-5"]')
     link.click()
-    page.wait_for_selector("#candidate-5-times[data-drawn]")
+    page.wait_for_selector("#candidate-5 figure[data-drawn]")
     assert link.inner_text() in page.inner_text("#candidate-5 summary")
 
     ring = page.locator("#item-1-residuals .mark-symbol.role-mark").first.locator("path").first
@@ -122,3 +122,39 @@ def test_a_partial_quiz_and_its_models_draw_cleanly(show, quiz, fit_table, missi
     fit = fit_table({"Intercept": 1.0, "log_time": 0.5, "cognitive_level[Apply]": -9.0})
     page = show(build_report([quiz.filter(pl.col("person") < "s020").drop(missing), fit]))
     assert page.locator("figure").count() == page.locator("figure svg.marks").count() >= 5
+
+
+def test_anyone_in_an_exam_can_be_looked_up_on_a_phone(show, exam, flagged_tables):
+    short = exam.late.filter((pl.col("person") != "l0001") | (pl.col("position") < 4))
+    tables = flagged_tables(short, by=["centre"])
+    page = show(build_report(tables.values()))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.evaluate("layOut(document)")
+    assert page.evaluate(OVERLAPS) == []
+    assert page.evaluate(SMALLEST_TEXT) >= 9
+
+    ordinary = tables["persons"].frame.filter(finding="none")["person"][-1]
+    item = tables["items"].frame.sort("evidence", nulls_last=True)["item"][0]
+    group = tables["groups"].frame.filter(~pl.col("flagged"))["group"][0]
+    for name in (ordinary, item, group):
+        assert "Examined, not flagged" in look_up(page, name).inner_text()
+    record = look_up(page, "l0001")
+    assert "Not tested" in record.inner_text() and "not flagged" not in record.inner_text()
+    assert record.locator("tbody tr").count() == 3
+
+
+def test_a_dossier_holds_exactly_one_id(show, exam_tables):
+    persons = exam_tables["persons"].frame
+    person = persons.filter("flagged", basis="shared")["person"][0]
+    dossiers = dict(build_report(exam_tables.values(), title="Form 7").make_dossiers())
+    page = show(dossiers[f"candidate-{person}.html"])
+
+    assert page.locator("figure").count() == page.locator("figure svg.marks").count() > 0
+    everything = page.content()
+    assert [name for name in persons["person"] if name in everything] == [person]
+    assert "Candidate A" in page.inner_text("main")
+    page.emulate_media(media="print")
+    assert page.inner_text(".running") == f"Candidate {person} · Form 7"
+    assert page.evaluate("getComputedStyle(document.querySelector('.running')).display") == (
+        "table-header-group"
+    )

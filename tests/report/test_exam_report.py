@@ -39,8 +39,9 @@ def test_every_flag_has_a_sheet_strongest_first(exam, exam_tables):
     assert sheets(report, "items") == [f"Item {name}" for name in items["item"]]
     text = words(report)
     assert text.count("Innocent explanations") == persons.height
-    assert "false flags to expect" in text and "proves nothing" in text
-    assert not re.search(r"cheat|fraud|guilt|dishonest|collu|None\b(?! of)|\bnan\b", text)
+    assert "not in question" not in text
+    assert "False flags to expect" in text and "proves nothing" in text
+    assert not re.search(r"cheat|fraud|guilt|dishonest|collu|None\b|\bnan\b", text)
 
 
 def test_histograms_count_each_samples_right_and_wrong_answers(exam, exam_tables):
@@ -110,7 +111,7 @@ def test_past_the_limit_sheets_are_left_out_with_a_note_and_can_be_asked_for(
     report = build_report(exam_tables.values(), persons=[persons[-1]])
 
     assert sheets(report, "candidates") == [f"Candidate {persons[row]}" for row in (0, 1, -1)]
-    assert "Only the linked ones have a sheet" in words(report)
+    assert "Only the first have a full sheet" in words(report)
     with pytest.raises(InputError, match="--person nobody is not in the persons table"):
         build_report(exam_tables.values(), persons=["nobody"])
 

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,10 @@ from respcli.cli.options import Use
 from respcli.cli.stage import Stage
 from respcli.errors import InputError
 from respcli.report.defaults import MASTERY
+from respcli.wording import count
+
+if TYPE_CHECKING:
+    from respcli.report.page import Report
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +22,18 @@ Figures = Annotated[
     typer.Option(metavar="DIR", help="Also write each figure here, as SVG and PNG."),
     Use.FOLDER_OUT,
 ]
-Title = Annotated[str | None, typer.Option(metavar="TEXT", help="The report's heading.")]
+Dossiers = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR",
+        help="Also write here a page for each flagged or named candidate, naming no other.",
+    ),
+    Use.FOLDER_OUT,
+]
+Title = Annotated[
+    str | None,
+    typer.Option(metavar="TEXT", help="The report's heading; in dossiers, the exam's name."),
+]
 QuizBy = Annotated[
     list[str] | None,
     typer.Option("--by", metavar="COLUMN", help="Break a quiz down by this column; repeatable."),
@@ -56,6 +71,7 @@ def report(
     mastery: Mastery = MASTERY,
     title: Title = None,
     figures: Figures = None,
+    dossiers: Dossiers = None,
 ) -> None:
     """Write one self-contained HTML page that shows what these tables allow.
 
@@ -77,8 +93,17 @@ def report(
         title=title,
     )
     page = result.html().encode()
+    if dossiers:
+        write_dossiers(stage, result, dossiers)
     if figures:
         stage.write_set(figures, "figures", result.figure_files())
     stage.write(output, page)
     if output:
         log.info("Report: %s", output)
+
+
+def write_dossiers(stage: Stage, report: "Report", folder: Path) -> None:
+    """Write each candidate's dossier, in place of an earlier run's."""
+    files = report.dossiers()
+    stage.write_set(folder, "dossiers", files)
+    log.info("%s in %s", count(len(files), "dossier"), folder)

@@ -7,7 +7,7 @@ import typer
 
 from respcli.cli.commands.calibrate_rt import calibrate_rt
 from respcli.cli.commands.flag import flag
-from respcli.cli.commands.report import Figures, Title
+from respcli.cli.commands.report import Dossiers, Figures, Title
 from respcli.cli.commands.running import Folder, with_options_of, write_results
 from respcli.cli.options import Source
 from respcli.cli.stage import Stage
@@ -28,6 +28,7 @@ def run_exam(
     ] = None,
     title: Title = None,
     figures: Figures = None,
+    dossiers: Dossiers = None,
     **options: Any,
 ) -> None:
     """Calibrate, flag, and write a report of whom and what to review.
@@ -53,7 +54,7 @@ def run_exam(
     from respcli.run.exam import run_exam
 
     results = run_exam(late, early, **options)
-    write_results(stage, results, output, figures, title=title)
+    write_results(stage, results, output, figures, dossiers, title=title)
     if fail_on_flag and results.any_flagged:
         flags = Flags.from_tables({name: table for name, table in results.tables.items() if table})
         alarm(flags.persons, flags.items, flags.groups)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from respcli.cli.commands.report import write_dossiers
 from respcli.cli.options import OUTPUTS, Use, use_of
 from respcli.cli.stage import REPORT, Stage
 
@@ -46,7 +47,12 @@ def with_options_of(*stages: Command, but: Collection[str] = ()) -> Callable[[Co
 
 
 def write_results(
-    stage: Stage, results: "Results", folder: Path, figures: Path | None, **options: Any
+    stage: Stage,
+    results: "Results",
+    folder: Path,
+    figures: Path | None,
+    dossiers: Path | None = None,
+    **options: Any,
 ) -> None:
     """Write each table with its provenance, and the report made with ``options``.
 
@@ -59,6 +65,8 @@ def write_results(
     report = replace(results, tables=tables).report(**options)
     files = {f"{name}.parquet": table for name, table in tables.items()}
     stage.write_folder(folder, {**files, **report.files()})
+    if dossiers:
+        write_dossiers(stage, report, dossiers)
     if figures:
         stage.write_set(figures, "figures", report.figure_files())
     log.info("Report: %s", folder / REPORT)

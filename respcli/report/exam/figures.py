@@ -6,7 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtr
 
-from respcli.report.exam.results import RIGHT, UNSCORED, WRONG
+from respcli.report.exam.answer_figures import place_title
+from respcli.report.exam.results import CANDIDATE, RIGHT, UNSCORED, WRONG
 from respcli.report.figure import (
     BLUE,
     GREY,
@@ -31,6 +32,7 @@ _COLOUR = {RIGHT: BLUE, WRONG: ORANGE, UNSCORED: GREY}
 _SHAPE = {RIGHT: "circle", WRONG: "triangle-up", UNSCORED: "square"}
 _DASH = {RIGHT: [1, 0], WRONG: [3, 2], UNSCORED: [1, 2]}
 _RESIDUAL = "Residual (below 0 is faster)"
+_MOST_RINGED = 0.75
 
 
 def _by_outcome(rows: pl.DataFrame, looks: Mapping[str, object], **more: object) -> Spec:
@@ -76,6 +78,9 @@ def candidate_figures(rows: pl.DataFrame, name: str, threshold: float) -> list[F
     ``rows`` are their responses with a residual, each with its ``place`` and item ``median``.
     """
     who = rows["candidate"][0]
+    # Rings around nearly every response would point at nothing.
+    widespread = rows["suspect"].sum() > _MOST_RINGED * rows.height
+    rows = rows.with_columns(pl.col("suspect") & (not widespread))
     data = {"responses": _for_drawing(rows, "item", "place", "median")}
     hover = tooltip(
         item="Item",
@@ -87,9 +92,7 @@ def candidate_figures(rows: pl.DataFrame, name: str, threshold: float) -> list[F
     ringed = " Ringed responses are the suspect ones." if rows["suspect"].any() else ""
     span = {"zero": False, "nice": False, "padding": 10}
     place = {
-        "x": quantity(
-            "place", "Position in the exam", span, grid=False, tickMinStep=1, tickCount=12
-        ),
+        "x": quantity("place", place_title(rows), span, grid=False, tickMinStep=1, tickCount=12),
         "y": quantity("residual", _RESIDUAL, {"padding": 10, "nice": False}, tickCount=6),
     }
     stems = layer(
@@ -111,11 +114,14 @@ def candidate_figures(rows: pl.DataFrame, name: str, threshold: float) -> list[F
         data,
     )
 
+    rows = rows.drop_nulls("median")
+    if rows.is_empty():
+        return [residuals]
     pace = float(np.median(rows["expected_time"] / rows["median"]))
     ends = np.quantile(rows["median"], [0, 1])
     guides = pl.DataFrame({"median": ends, "typical": ends, "own": ends * pace})
     place = {
-        "x": time_axis("median", "Median time of all candidates", rows["median"]),
+        "x": time_axis("median", "Median time of the examined candidates", rows["median"]),
         "y": time_axis(
             "time",
             "This candidate's time",
@@ -127,8 +133,8 @@ def candidate_figures(rows: pl.DataFrame, name: str, threshold: float) -> list[F
     times = Figure(
         f"{name}-times",
         f"Times of candidate {who} against the medians",
-        "Each point is an item. The solid line is a typical candidate; the dashed line is what "
-        "this candidate's overall pace predicts.",
+        "Each point is an item. A point on the solid line took the median time. The dashed line "
+        "is what this candidate's overall pace predicts.",
         chart(
             190,
             layer("guides", "line", guide, x=place["x"], y=place["y"] | {"field": "typical"}),
@@ -143,7 +149,7 @@ def candidate_figures(rows: pl.DataFrame, name: str, threshold: float) -> list[F
         ),
         data | {"guides": guides},
     )
-    return [residuals, times]
+    return [times, residuals] if widespread else [residuals, times]
 
 
 def item_residuals(rows: pl.DataFrame, name: str, threshold: float, most: int) -> Figure:
@@ -163,9 +169,13 @@ def item_residuals(rows: pl.DataFrame, name: str, threshold: float, most: int) -
     return Figure(
         f"{name}-residuals",
         f"Residual times on item {rows['item'][0]}",
-        "Each point is a candidate. Many right answers far below the dashed line suggest that the "
-        "item is known; wrong ones suggest guessing."
-        + (" Ringed responses are the suspect ones." if drawn["suspect"].any() else "")
+        "Each point is a candidate. If many right answers lie far below the dashed line, the item "
+        "may be known; wrong ones there suggest guessing."
+        + (
+            " Ringed responses are suspect ones of flagged candidates."
+            if drawn["suspect"].any()
+            else ""
+        )
         + (
             f" A sample is drawn: {notable.height:,} fast or suspect responses and "
             f"{others.height:,} others, of {rows.height:,} in all."
@@ -174,6 +184,7 @@ def item_residuals(rows: pl.DataFrame, name: str, threshold: float, most: int) -
         ),
         chart(220, *lines, *_points(drawn, 20, hover, **place)),
         {"responses": data},
+        (CANDIDATE, "candidate"),
     )
 
 
@@ -206,7 +217,7 @@ def early_against_late(samples: Mapping[str, pl.DataFrame], item: str, name: str
             None,
             "rect",
             {"stroke": "white", "strokeWidth": 0.6},
-            x=time_axis("start", "Time", pl.concat([bars["start"], bars["end"]]), 8),
+            x=time_axis("start", "Time", pl.concat([bars["start"], bars["end"]]), 7),
             x2={"field": "end"},
             y=quantity("top", "Share of candidates", format="%", tickCount=4),
             y2={"field": "bottom"},
@@ -217,7 +228,7 @@ def early_against_late(samples: Mapping[str, pl.DataFrame], item: str, name: str
     return Figure(
         f"{name}-times",
         f"Times on item {item}" + (", early and late" if len(samples) > 1 else ""),
-        "A bump of right answers at the far left is the mark of an exposed item"
+        "A bump of right answers at the far left would be a sign of an exposed item"
         + (", if the baseline lacks it." if len(samples) > 1 else ".")
         + " The time scale is logarithmic.",
         spec,

@@ -4,32 +4,48 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.exam.screening.sources import SOURCES
 from respcli.report.inputs import FLAG_KINDS, Inputs, early_and_late
-from respcli.report.labels import with_assessment
 from respcli.tables.kinds.flags import FLAGS
 from respcli.tables.kinds.kind import NUMBER, TEXT, Kind, columns
 from respcli.tables.responses import as_recorded, conform, correct
 from respcli.tables.table import Table
 
+Row = dict[str, Any]
+
 RIGHT, WRONG, UNSCORED = "Right", "Wrong", "No score"
+#: The kinds of record that can be looked up. Leaks and rings are among the groups.
+CANDIDATE, ITEM, GROUP = "Candidate", "Item", "Group"
 THRESHOLD = 1.96
+#: The sources that can raise a flag, by name.
+TESTS = {source.name: source for source in SOURCES if source.weight}
+#: A median or a share of fewer candidates is no norm, and would tell how one of them did.
+FEWEST_FOR_A_NORM = 10
+#: A flagged pass is in doubt unless it had this chance without the suspect items.
+SAFE_PASS = 0.95
+#: What a flag means for a result, the most pressing first.
+STAKES = ("Pass in doubt", "Result pending", "Likely to pass anyway", "Failed")
 
 _CALIBRATED = "n time_intensity time_discrimination discrimination difficulty lognormal_p fit_p"
-#: A column that a table lacks is null, and so left out of the page.
 _SCHEMAS = {kind.name: kind for kind in FLAGS} | {
     "calibration": Kind("calibration", columns("item", TEXT) | columns(_CALIBRATED, NUMBER), (), ())
 }
+#: In any other yes-or-no column, null means no.
+_MAY_BE_UNKNOWN = ("passed", "leak_right")
 
 
 @dataclass(frozen=True)
 class Exam:
-    """A table that was not given has no rows. Persons and items run from most evidence down.
+    """A table that was not given has no rows, and a column that a table lacks is null.
 
+    Persons and items are in the order to review them, and say whether they were ``tested``.
     ``late`` holds the residuals, or else the examined responses. It and ``persons`` have
-    ``candidate``, which names a sitting; ``early`` and ``late`` have ``outcome``.
+    ``candidate``, which names a sitting; ``early`` and ``late`` have ``outcome``. ``digests``
+    has those of the tables that `flag` read, by role.
     """
 
     persons: pl.DataFrame
@@ -41,42 +57,181 @@ class Exam:
     late: pl.DataFrame
     flag_info: dict[str, Any]
     calibration_info: dict[str, Any]
+    digests: dict[str, str]
 
     @property
     def threshold(self) -> float:
         """How far below zero a residual must lie to count as fast."""
         return self.flag_info.get("threshold", THRESHOLD)
 
+    @property
+    def own_baseline(self) -> bool:
+        """Whether the items were calibrated on the very candidates examined."""
+        return self.flag_info.get("own_baseline", False)
+
+    @cached_property
+    def leaks(self) -> dict[int, Row]:
+        """The facts of each leak or pattern, by its number."""
+        return {leak["number"]: leak for leak in self.flag_info.get("leaks", ())}
+
     @cached_property
     def median_times(self) -> pl.DataFrame:
-        """Each item's ``median`` time among the examined responses."""
-        return self.late.group_by("item").agg(median=pl.col("time").median())
+        """Each item's ``median`` time among the examined responses, if they are enough."""
+        time = pl.col("time")
+        median = pl.when(time.count() >= FEWEST_FOR_A_NORM).then(time.median())
+        return self.late.group_by("item").agg(median=median)
+
+    @cached_property
+    def median_pace(self) -> float | None:
+        """The middle candidate's share of the usual time. Times are skewed, so it is over 1."""
+        return _norm(self.persons["seconds"] / self.persons["usual_seconds"])
+
+    @cached_property
+    def median_right(self) -> float | None:
+        """The middle candidate's share of right answers."""
+        scored = self.late.filter(pl.col("outcome") != UNSCORED).group_by("candidate")
+        return _norm(scored.agg(share=(pl.col("outcome") == RIGHT).mean())["share"])
+
+    @cached_property
+    def rings(self) -> list[pl.DataFrame]:
+        """The pairs of each ring, in the order of the rings' numbers."""
+        pairs = self.pairs.filter("flagged").drop_nulls("ring")
+        return pairs.sort("ring", maintain_order=True).partition_by("ring")
+
+    @cached_property
+    def leak_responses(self) -> pl.DataFrame:
+        """The responses to leaks' items: whether by a ``member``, and with the leak's answer."""
+        items = self.items.select("item", "leak", "leak_answer", "leak_right").drop_nulls("leak")
+        persons = self.persons.select("candidate", own_leak="leak")
+        same_wrong = (pl.col("outcome") == WRONG) & (pl.col("answer") == pl.col("leak_answer"))
+        gave = pl.when("leak_right").then(pl.col("outcome") == RIGHT).otherwise(same_wrong)
+        return (
+            self.late.join(items, on="item", maintain_order="left")
+            .join(persons, on="candidate", how="left", maintain_order="left")
+            .with_columns(
+                member=pl.col("leak").eq_missing(pl.col("own_leak")),
+                gave=pl.when(pl.col("outcome") != UNSCORED).then(gave.fill_null(False)),
+            )
+        )
+
+    @cached_property
+    def leak_shares(self) -> pl.DataFrame:
+        """For each item of a leak, how often ``members`` and ``others`` gave the leak's answer."""
+        members, others = (pl.col("gave").filter(pl.col("member") == side) for side in (1, 0))
+        return self.leak_responses.group_by("item").agg(
+            members_gave=members.sum(),
+            members=members.count(),
+            members_fast=pl.col("fast").filter("member", pl.col("gave").is_not_null()).sum(),
+            others=pl.when(others.count() >= FEWEST_FOR_A_NORM).then(others.mean()),
+        )
+
+
+def _norm(values: pl.Series) -> float | None:
+    known = values.drop_nulls().to_numpy()
+    return float(np.median(known)) if len(known) >= FEWEST_FOR_A_NORM else None
 
 
 def gather(inputs: Inputs, baseline: Table | None) -> Exam:
     """Return an exam's results from whichever of its tables there are."""
     tables = {kind: table for kind in _SCHEMAS if (table := inputs.single(kind))}
     frames = {kind: _typed(tables.get(kind), kind) for kind in _SCHEMAS}
-    flag_info = next((tables[kind].info for kind in FLAG_KINDS if kind in tables), {})
+    flags = next((tables[kind] for kind in FLAG_KINDS if kind in tables), Table(pl.DataFrame()))
+    step = flags.steps[-1] if flags.steps else {}
+    flag_info = dict(flags.info)
     calibration_info = tables["calibration"].info if "calibration" in tables else {}
     correct_at = (flag_info | calibration_info).get("correct_at") or 1.0
     early, late = early_and_late(inputs, baseline)
     examined = frames["residuals"] if "residuals" in tables else _recorded(late)
-    ranked = {
-        kind: frames[kind].sort(
-            "flagged", "evidence", key, descending=[True, True, False], nulls_last=True
+
+    items = frames["items"]
+    if "own_baseline" not in flag_info and _calibrated_on_its_input(step):
+        # Format version 1 compared such a table with itself, which tests nothing.
+        flag_info["own_baseline"] = True
+        items = items.with_columns(
+            pl.when("flagged").then(pl.col("^.*_value$", "^.*_p$")).name.keep(),
+            pl.col("^baseline_.*$", "difficulty_drift") * None,
         )
-        for kind, key in (("persons", "candidate"), ("items", "item"))
-    }
+    if flag_info.get("own_baseline"):
+        flag_info |= {"cohort": None, "paired_t": None}
+
+    persons = frames["persons"]
+    if max([persons.height, *items["n"].drop_nulls()]) < FEWEST_FOR_A_NORM:
+        persons = persons.with_columns(pl.col("usual_seconds") * None)
+    sittings = persons if "persons" in tables else examined
+    named = pl.concat_str("person", "assessment", separator=" · ", ignore_nulls=True)
+    candidate = named if sittings["assessment"].n_unique() > 1 else pl.col("person")
     return Exam(
-        **ranked,
+        persons=_ranked(persons.with_columns(candidate=candidate)),
+        items=items.with_columns(tested=pl.col("p_value").is_not_null() | pl.col("flagged")).sort(
+            ~pl.col("flagged"), "retired", -pl.col("evidence"), "item", nulls_last=True
+        ),
         pairs=frames["pairs"].sort("p_value", "person", "partner"),
-        groups=frames["groups"].sort("by", "p_value", "group", nulls_last=True),
+        groups=frames["groups"]
+        .with_columns(pl.col("purpose").fill_null("review"), pl.col("group").fill_null("(missing)"))
+        .with_columns(name=pl.concat_str("by", "group", separator=" "))
+        .sort("by", "p_value", -pl.col("n"), "group", nulls_last=True),
         calibration=frames["calibration"].sort("item"),
         early=_with_outcome(_recorded(early), correct_at),
-        late=_with_outcome(examined, correct_at),
+        late=_with_outcome(examined, correct_at).with_columns(candidate=candidate),
         flag_info=flag_info,
         calibration_info=calibration_info,
+        digests=_digests(step),
+    )
+
+
+def _ranked(persons: pl.DataFrame) -> pl.DataFrame:
+    """Add each flag's ``stake`` and any missing ``basis``; put the results in doubt first."""
+    # Taking some items out does not undo a flag that rests on a partner.
+    by_partner = [name for name, test in TESTS.items() if test.sign == "partners"]
+    undone = ~pl.col("basis").is_in(by_partner).fill_null(False)
+    persons = persons.with_columns(pl.when(undone).then("pass_chance_without").name.keep())
+    chance, passed = pl.col("pass_chance_without"), pl.col("passed")
+    tier = (
+        pl.when(~passed)
+        .then(3)
+        .when(passed & (chance >= SAFE_PASS))
+        .then(2)
+        .when(passed)
+        .then(0)
+        .when(passed.count() + pl.col("points").count() > 0)
+        .then(1)
+    )
+    weighted = {name: pl.col(f"{name}_p") / test.weight for name, test in TESTS.items()}
+    least = pl.min_horizontal(weighted.values())
+    strongest = [pl.when(each == least).then(pl.lit(name)) for name, each in weighted.items()]
+    return persons.with_columns(
+        tested=pl.col("evidence").is_not_null() | pl.col("flagged"),
+        # Without a basis of its own a table chose its suspect items partly for being right.
+        picked_right=pl.col("basis").is_null(),
+        basis=pl.coalesce("basis", *strongest),
+        stake=pl.when("flagged")
+        .then(tier.replace_strict(dict(enumerate(STAKES)), default=None))
+        .cast(pl.Enum(STAKES)),
+    ).sort(
+        ~pl.col("flagged"),
+        pl.col("flagged") & pl.col("reviewed"),
+        "stake",
+        pl.when(pl.col("stake") == STAKES[0]).then(chance.fill_null(0.5).round(2)),
+        -pl.col("evidence"),
+        "candidate",
+        nulls_last=True,
+    )
+
+
+def _digests(step: Row) -> dict[str, str]:
+    return {source["role"]: source["digest"] for source in step.get("inputs", ())}
+
+
+def _calibrated_on_its_input(step: Row) -> bool:
+    read = _digests(step)
+    if step.get("command") == "run exam":
+        return read.get("baseline", read.get("input")) == read.get("input")
+    return any(
+        _digests(source["steps"][-1]).get("input") == read.get("input")
+        for source in step.get("inputs", ())
+        if source["role"] == "calibration"
+        and source.get("steps")
+        and "baseline" not in _digests(source["steps"][-1])
     )
 
 
@@ -93,15 +248,19 @@ def _with_outcome(responses: pl.DataFrame, correct_at: float) -> pl.DataFrame:
     return responses.with_columns(outcome=outcome)
 
 
-def _typed(table: Table | None, kind: str) -> pl.DataFrame:
+def _typed(table: Table | None, name: str) -> pl.DataFrame:
+    kind = _SCHEMAS[name]
     try:
-        frame = _SCHEMAS[kind].shaped(table.frame if table else pl.DataFrame())
+        frame = kind.shaped(table.frame if table else pl.DataFrame())
     except pl.exceptions.InvalidOperationError as error:
         problem = str(error).partition("\n")[0]
         raise InputError(
-            f"the {kind} table has a wrong type ({problem}). Make it again."
+            f"the {name} table has a wrong type ({problem}). Make it again."
         ) from error
-    frame = frame.with_columns(pl.selectors.boolean().fill_null(False))
-    if "person" in frame.columns:
-        return frame.with_columns(candidate=with_assessment(frame, "person"))
-    return frame
+    types = {each: column.dtype for each, column in kind.columns.items() if "*" not in each}
+    if name == "persons":
+        types |= {f"{test}_p": NUMBER for test in TESTS}
+    absent = [pl.lit(None, types[each]).alias(each) for each in types if each not in frame.columns]
+    return frame.with_columns(absent).with_columns(
+        pl.selectors.boolean().exclude(_MAY_BE_UNKNOWN).fill_null(False)
+    )

@@ -17,7 +17,7 @@ DUMPS = (Style(1 / 10, 0.25, 0.75), Style(1 / 4, 0.4, 0.75))
 
 class Burst(Source):
     name, title, sign, weight = "burst", "fast right answers", "items", 0.7
-    sentence = "Some answers were much faster than this candidate's own pace, and mostly right"
+    sentence = "Some answers were much faster than this candidate's own pace"
 
     def usable(self, sample: Sample) -> np.ndarray:
         return sample.data.timed

@@ -18,9 +18,7 @@ AGREEMENT = 0.6
 
 class Lockstep(Source):
     name, title, sign, weight = "lockstep", "answering in step", "partners", 0.3
-    sentence = (
-        "The answers were given at the same moments as another candidate's, and agree with them"
-    )
+    sentence = "Many answers were given at about the same moments as another candidate's, and agree"
 
     def usable(self, sample: Sample) -> np.ndarray | None:
         if not present(sample.data.rows, "stamp"):

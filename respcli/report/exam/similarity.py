@@ -1,0 +1,126 @@
+"""The evidence that two records agree, on a candidate's sheet and among all the pairs."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from respcli.exam.screening.search.moments import WIDTHS
+from respcli.report.blocks import Block, Bullets, Cell, Grid, Text, plain, refs
+from respcli.report.exam.answer_figures import lanes
+from respcli.report.exam.results import ITEM, Exam, Row
+from respcli.report.formats import number, probability, whole
+from respcli.wording import count
+
+NO_DIRECTION = "Similarity has no direction: it does not show who, if anyone, followed whom."
+#: The columns that list a pair's items, from the most telling.
+LISTS = ("same_wrong_items", "same_right_items", "differing_items")
+#: The closest partners get words and a figure; the others, a row of the table.
+_DRAWN = 3
+
+
+def pairs_of(exam: Exam, person: Row) -> pl.DataFrame:
+    """Return the pairs behind flags that a sitting is in, closest first, each with the ``other``.
+
+    Pairs name persons, so a sitting's own ``partners`` tell its pairs from another sitting's.
+    """
+    first = pl.col("person") == person["person"]
+    other = pl.when(first).then("partner").otherwise("person")
+    named = pl.lit(f", {person['partners']}, ").str.contains(", " + other + ", ", literal=True)
+    pairs = exam.pairs.filter("flagged", first | (pl.col("partner") == person["person"]))
+    return pairs.with_columns(other=other).filter(named & bool(person["partners"]))
+
+
+def pair_table(
+    pairs: pl.DataFrame, *names: tuple[str, str, Sequence[Cell]], shown: int = 12
+) -> Grid:
+    """Return how alike each pair's answers are, after the columns that name the pair."""
+    note = (
+        "“Expected” is for two candidates of these abilities who work apart. The pair's p-value "
+        "is the one that counts: it allows for the search among many possible partners."
+    )
+    if pairs["omega"].count():
+        note += (
+            " Omega and the generalised binomial test (GBT) are the indices usual in the "
+            "literature, and decide nothing here. They count only matches of right with right and "
+            "wrong with wrong, and treat the pair as if it had been named in advance. Omega is "
+            "the excess of such matches in standard deviations; GBT is the chance of so many."
+        )
+    return Grid.of(
+        [
+            *names,
+            ("Items compared", "r", [*map(whole, pairs["n_common"])]),
+            ("Agree", "r", [*map(whole, pairs["n_same"])]),
+            ("Expected", "r", [*map(whole, pairs["expected_same"])]),
+            ("Agree and wrong", "r", [*map(whole, pairs["n_same_wrong"])]),
+            ("Expected", "r", [number(each, 1) for each in pairs["expected_same_wrong"]]),
+            (f"Within {WIDTHS[-1]:g} s", "r", [*map(whole, pairs["n_together"])]),
+            ("Pair's p-value", "r", [*map(probability, pairs["p_value"])]),
+            ("Omega", "r", [number(each, 1) for each in pairs["omega"]]),
+            ("GBT", "r", [*map(probability, pairs["gbt_p"])]),
+        ],
+        note,
+        shown,
+    )
+
+
+def pair_evidence(
+    pairs: pl.DataFrame, names: Sequence[Cell], rows: pl.DataFrame, anchor: str
+) -> list[Block]:
+    """Return how a candidate's ``rows`` agree with each partner, who goes by one of ``names``."""
+    blocks: list[Block] = []
+    for place, (pair, name) in enumerate(zip(pairs[:_DRAWN].to_dicts(), names, strict=False), 1):
+        blocks.append(Text(["With ", name, f": {_account(pair)}"]))
+        if pair[LISTS[0]] is not None:
+            blocks.append(_item_by_item(pair, plain(name), rows, f"{anchor}-pair-{place}"))
+            if wrong := pair[LISTS[0]]:
+                blocks.append(Bullets([[f"{_wrong_name(pair)}: ", refs(ITEM, wrong, 200), "."]]))
+    return [*blocks, pair_table(pairs, ("Compared with", "l", names)), Text(NO_DIRECTION)]
+
+
+def _account(pair: Row) -> str:
+    if pair["n_same"] is None:
+        return "the answers are alike."
+    said = (
+        f"the two records agree on {whole(pair['n_same'])} of the "
+        f"{count(pair['n_common'], 'item')} compared{_expected(pair['expected_same'], 0)}. "
+        f"On {whole(pair['n_same_wrong'])} of those, both are wrong"
+        f"{_expected(pair['expected_same_wrong'], 1)}."
+    )
+    if pair["n_by_option"] == pair["n_common"]:
+        said += " To agree is to choose the same option."
+    elif pair["n_by_option"] is None:
+        said += " Where the options chosen were not recorded, any two wrong answers agree."
+    else:
+        by_score = count(pair["n_common"] - pair["n_by_option"], "item")
+        said += f" On {by_score} the options could not be compared, so any two wrong answers agree."
+    if pair["n_together"] is not None:
+        said += (
+            f" They answered {count(pair['n_together'], 'item')} within {WIDTHS[-1]:g} seconds "
+            "of each other."
+        )
+    return said
+
+
+def _expected(value: float | None, digits: int) -> str:
+    return "" if value is None else f" ({number(value, digits)} expected)"
+
+
+def _wrong_name(pair: Row) -> str:
+    return "Same wrong answer" if pair["n_by_option"] == pair["n_common"] else "Agree, both wrong"
+
+
+def _item_by_item(pair: Row, other: str, rows: pl.DataFrame, name: str) -> Block:
+    lane = {item: place for place, column in enumerate(LISTS) for item in pair[column]}
+    compared = pl.DataFrame({"item": list(lane), "lane": list(lane.values())})
+    placed = compared.join(rows.select("item", "position", "place"), on="item", how="left")
+    if placed["place"].has_nulls():
+        placed = placed.sort("item").with_columns(place=pl.int_range(pl.len()) + 1, position=None)
+    same, wrong = pair["expected_same"], pair["expected_same_wrong"]
+    expected = ((wrong, 1), (same - wrong, 0), (pair["n_common"] - same, 0))
+    kinds = (_wrong_name(pair), "Both right", "Differ")
+    labels = [
+        f"{kind}: {len(pair[column])}{_expected(*each)}"
+        for kind, column, each in zip(kinds, LISTS, expected, strict=True)
+    ]
+    caption = "Each bar is an item. Able candidates agree on right answers; wrong ones tell more."
+    return lanes(placed.sort("place"), labels, name, f"Item by item, with {other}", caption)
