@@ -40,7 +40,7 @@ def test_newton_step_keeps_a_skewed_correlated_target(second_is_free):
         )
 
     def step(point, key):
-        noise, manner = Noise.of(key, 3 * DRAWS), Manner(np.float32(-0.6), False)
+        noise, manner = Noise.of(key, 4 * DRAWS), Manner(np.float32(-0.6), False)
         return newton_step(noise, point, evaluate, free, manner).point, None
 
     end = np.asarray(jax.lax.scan(step, start, jax.random.split(jax.random.key(0), 10))[0])

@@ -40,10 +40,18 @@ class Layout(NamedTuple):
 def arrange(data: Sittings) -> tuple[Layout, Layout]:
     """Return the responses grouped by person, and grouped by item."""
     blocks = power_of_two(max(_blocks(data.person), _blocks(data.item)), FEWEST_BLOCKS)
+    category = np.where(data.scored, data.category, -1)
+    log_time = np.where(data.timed & ~data.censored, data.log_time, np.nan).astype(np.float32)
     return (
-        _grouped(data, data.person, data.item, blocks),
-        _grouped(data, data.item, data.person, blocks),
+        _grouped(data.person, data.item, category, log_time, blocks),
+        _grouped(data.item, data.person, category, log_time, blocks),
     )
+
+
+def arrange_limits(person: np.ndarray, item: np.ndarray, limit: np.ndarray) -> Layout:
+    """Return censored responses grouped by item, with their limits for their log times."""
+    blocks = power_of_two(_blocks(item), FEWEST_BLOCKS)
+    return _grouped(item, person, np.full(len(item), -1), limit, blocks)
 
 
 def _blocks(owner: np.ndarray) -> int:
@@ -54,12 +62,16 @@ def _chunks(sizes: np.ndarray) -> np.ndarray:
     return -(-sizes // WIDTH)
 
 
-def _grouped(data: Sittings, owner: np.ndarray, partner: np.ndarray, blocks: int) -> Layout:
+def _grouped(
+    owner: np.ndarray, partner: np.ndarray, category: np.ndarray, log_time: np.ndarray, blocks: int
+) -> Layout:
     sizes = np.bincount(owner)
     chunks = _chunks(sizes)
     padding_before = np.cumsum(chunks * WIDTH - sizes) - (chunks * WIDTH - sizes)
     slot = np.empty(len(owner), np.int64)
-    slot[np.argsort(owner, kind="stable")] = np.arange(len(owner))
+    slot[np.argsort(owner.astype(np.min_scalar_type(len(sizes))), kind="stable")] = np.arange(
+        len(owner)
+    )
     slot += padding_before[owner]
 
     def spread(values: np.ndarray, fill: float, dtype: type) -> jax.Array:
@@ -69,14 +81,14 @@ def _grouped(data: Sittings, owner: np.ndarray, partner: np.ndarray, blocks: int
 
     owners = np.zeros(blocks * CHUNKS, np.int32)
     owners[: chunks.sum()] = np.repeat(np.arange(len(sizes)), chunks)
-    used, exact = _blocks(owner), data.timed & ~data.censored
+    used = _blocks(owner)
     return Layout(
         owner=jax.device_put(owners.reshape(blocks, CHUNKS)),
         partner=spread(partner, 0, np.int32),
-        category=spread(np.where(data.scored, data.category, -1), -1, np.int8),
-        log_time=spread(np.where(exact, data.log_time, np.nan), np.nan, np.float32),
-        score_blocks=jax.device_put(np.int32(used if data.scored.any() else 0)),
-        time_blocks=jax.device_put(np.int32(used if exact.any() else 0)),
+        category=spread(category, -1, np.int8),
+        log_time=spread(log_time, np.nan, np.float32),
+        score_blocks=jax.device_put(np.int32(used if (category >= 0).any() else 0)),
+        time_blocks=jax.device_put(np.int32(0 if np.isnan(log_time).all() else used)),
     )
 
 

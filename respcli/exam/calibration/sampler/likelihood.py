@@ -3,6 +3,7 @@
 Scores enter only through the item model's formula, which is differentiated automatically.
 """
 
+import math
 from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -12,12 +13,12 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy.special import log_ndtr, ndtr, ndtri
 
-from respcli.exam.calibration.sampler.layout import fold, totals
+from respcli.exam.calibration.sampler.layout import Layout, fold, totals
 from respcli.exam.calibration.sampler.state import Censored, Problem
 from respcli.exam.calibration.sampler.steps import Local, Noise, triangle
 from respcli.exam.models.item_model import ItemModel
 from respcli.exam.models.joint import Parameters
-from respcli.exam.models.known import INTENSITY, TIME_DISCRIMINATION, TIME_ROWS
+from respcli.exam.models.known import INTENSITY, TIME_DISCRIMINATION
 from respcli.sampling.arrays import UNCHECKED
 
 
@@ -167,28 +168,29 @@ def with_censored(sums: TimeSums, censored: Censored, state: Parameters, beyond:
     return TimeSums(*(jnp.stack(sums) + _summed(censored, censored.item, terms, len(sums.n))))
 
 
-@jax.jit
-def censored_by_item(censored: Censored, speed: Array, times: Array) -> Local:
+def censored_by_item(layout: Layout, speed: Array, times: Array) -> Local:
     """Return the log chance of reaching the limits, as a function of the items' time values."""
-    over, discrimination = _over_limit(censored, speed, times)
-    likelihood, rate = jax.jvp(log_ndtr, (over,), (jnp.ones_like(over),))
-    weight, by = jnp.clip(rate * (rate + over), 0, 1), [discrimination, over]
-    terms = [likelihood, *(rate * x for x in by), *(weight * by[i] * by[j] for i, j in triangle(2))]
-    return Local.of(_summed(censored, censored.item, terms, times.shape[1]), 2)
+
+    def terms(limit: Array, intensity: Array, discrimination: Array, speed: Array) -> list[Array]:
+        known = ~jnp.isnan(limit)
+        over = jnp.where(known, (intensity - speed - limit) * discrimination, 0)
+        likelihood = log_ndtr(over)
+        rate = known * jnp.exp(-(over**2) / 2 - likelihood) / math.sqrt(2 * math.pi)
+        weight, by = jnp.clip(rate * (rate + over), 0, 1), [discrimination, over]
+        information = [weight * by[i] * by[j] for i, j in triangle(2)]
+        return [known * likelihood, *(rate * each for each in by), *information]
+
+    sides = [times[0], jnp.exp(times[1])], [speed]
+    return Local.of(totals(layout, layout.time_blocks, layout.log_time, terms, 6, *sides), 2)
 
 
 def draw_beyond(noise: Noise, censored: Censored, state: Parameters) -> Array:
     """Draw the log time that each censored response would have taken without its limit."""
-    over, discrimination = _over_limit(censored, state.speed, state.items[TIME_ROWS])
+    intensity, sd = state.items[INTENSITY], jnp.exp(-state.items[TIME_DISCRIMINATION])
+    over = intensity[censored.item] - state.speed[censored.person] - censored.limit
+    over = (over / sd[censored.item]).astype(jnp.float32)
     below = ndtri(jnp.maximum(noise.uniform(*over.shape) * ndtr(over), 1e-30))
-    return censored.limit + jnp.maximum(over - below, 0) / discrimination
-
-
-def _over_limit(censored: Censored, speed: Array, times: Array) -> tuple[Array, Array]:
-    """Return how many SDs each expected time lies over its limit, and the time discrimination."""
-    intensity, discrimination = times[0][censored.item], jnp.exp(times[1])[censored.item]
-    over = (intensity - speed[censored.person] - censored.limit) * discrimination
-    return over.astype(jnp.float32), discrimination.astype(jnp.float32)
+    return censored.limit + jnp.maximum(over - below, 0) * sd[censored.item]
 
 
 def _summed(censored: Censored, owner: Array, terms: list[Array], size: int) -> Array:

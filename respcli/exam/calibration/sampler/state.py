@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from respcli.exam.calibration.sampler.layout import Layout, arrange
+from respcli.exam.calibration.sampler.layout import Layout, arrange, arrange_limits
 from respcli.exam.calibration.sampler.steps import Manner
 from respcli.exam.models import priors
 from respcli.exam.models.item_model import ItemModel
@@ -33,6 +33,7 @@ class Censored(NamedTuple):
     item: jax.Array
     limit: jax.Array
     weight: jax.Array
+    by_item: Layout
 
 
 @jax.tree_util.register_static
@@ -109,10 +110,11 @@ def _censored(data: Sittings) -> Censored | None:
     rows = np.flatnonzero(data.censored)
     if not len(rows):
         return None
+    columns = data.person[rows], data.item[rows], data.caps[data.item[rows]]
     weight = np.arange(power_of_two(len(rows), FEWEST_CENSORED)) < len(rows)
-    rows = np.resize(rows, len(weight))
-    person, item = data.person[rows].astype(np.int32), data.item[rows].astype(np.int32)
-    return Censored(*jax.device_put([person, item, data.caps[item], weight]))
+    person, item, limit = (np.resize(each, len(weight)) for each in columns)
+    arrays = jax.device_put((person.astype(np.int32), item.astype(np.int32), limit, weight))
+    return Censored(*arrays, arrange_limits(*columns))  # type: ignore[call-arg]
 
 
 def log_normal(value: jax.Array, prior: priors.Normal) -> jax.Array:

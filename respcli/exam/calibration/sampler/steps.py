@@ -15,6 +15,9 @@ WIDE = 0.1
 LIGHTEST_TAIL, HEAVIEST_TAIL = 0.1, 0.55
 #: Newton's step is cut to this length: far from the mode, it overshoots.
 LONGEST_STEP = 4.0
+#: This share of proposals, and all while climbing, go a random part of the way to the mean. Where
+#: the full step always overshoots, they are what moves the chain.
+CAUTIOUS_SHARE = 0.05
 LATTICE_POINTS = 16
 
 
@@ -116,7 +119,8 @@ def newton_step(
     tends to land on the far side of the mean. That speeds up the slow drifts which persons and
     items make together. ``here`` is the target at ``point``, if that is already known.
     """
-    normal, threshold = noise.normal(*point.shape), noise.uniform(*point.shape[1:])
+    normal, (threshold, caution) = noise.normal(*point.shape), noise.uniform(2, *point.shape[1:])
+    caution /= jnp.where(manner.climbing, 1, CAUTIOUS_SHARE)
 
     # One loop serves the way there and the way back, which halves the code to compile.
     def leg(moved: jax.Array, outward: jax.Array) -> Any:
@@ -124,7 +128,7 @@ def newton_step(
             local = evaluate(point + moved)
         else:
             local = jax.lax.cond(outward, lambda: here, lambda: evaluate(point + moved))
-        proposal = _proposal(local, free, manner.overrelaxation)
+        proposal = _proposal(local, free, manner.overrelaxation, caution)
         move = jnp.where(outward, _draw(proposal, normal * free), -moved)
         return move, (local, _log_proposal(proposal, move, free))
 
@@ -138,7 +142,9 @@ def newton_step(
 
 
 @jax.jit
-def _proposal(local: Local, free: jax.Array, overrelaxation: jax.Array) -> _Proposal:
+def _proposal(
+    local: Local, free: jax.Array, overrelaxation: jax.Array, caution: jax.Array
+) -> _Proposal:
     precision, is_free = list(local.precision.astype(jnp.float32)), list(free)
     root: dict[tuple[int, int], jax.Array] = {}
     for (i, j), entry in zip(triangle(len(free)), precision, strict=True):
@@ -150,7 +156,7 @@ def _proposal(local: Local, free: jax.Array, overrelaxation: jax.Array) -> _Prop
         step.append((slope - sum(root[i, k] * step[k] for k in range(i))) / root[i, i])
     step = _back_substituted(root, step)
     narrow = 1 / (1 + sum(root[i, i] ** -2 for i in range(len(free))) / WIDE)
-    correlation = overrelaxation * narrow
+    correlation = jnp.where(caution < 1, 0.99 * (1 - caution), overrelaxation * narrow)
     length = jnp.sqrt(sum(each**2 for each in step))
     reach = (1 - correlation) / jnp.maximum(1, length / LONGEST_STEP)
     tighter = jax.lax.rsqrt(1 - correlation**2)

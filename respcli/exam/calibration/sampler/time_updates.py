@@ -10,7 +10,7 @@ from respcli.exam.calibration.sampler.likelihood import (
     times_by_item,
     with_censored,
 )
-from respcli.exam.calibration.sampler.state import Problem
+from respcli.exam.calibration.sampler.state import Problem, normal_prior
 from respcli.exam.calibration.sampler.steps import Local, Moved, Noise, newton_step, normal_step
 from respcli.exam.models import priors
 from respcli.exam.models.joint import Parameters, families
@@ -38,19 +38,19 @@ def update_times(
 
 
 def _update_items(noise: Noise, state: Parameters, problem: Problem, sums: TimeSums) -> Moved:
-    mean, sd = (each[1:, None] for each in families(state.centre, state.log_spread))
+    prior = priors.Normal(*(each[1:, None] for each in families(state.centre, state.log_spread)))
 
     def evaluate(point: Array) -> Local:
         change, precision = point[0] - state.items[INTENSITY], jnp.exp(2 * point[1])
         misfit = precision * (sums.rr - 2 * change * sums.r + sums.n * change**2)
-        standard = (point - mean) / sd
-        exact = Local.separable(
-            jnp.stack([-misfit / 2, sums.n * point[1]]) - standard**2 / 2,
-            jnp.stack([precision * (sums.r - sums.n * change), sums.n - misfit]) - standard / sd,
-            jnp.stack([sums.n * precision, sums.n + misfit]) + sd**-2,
-        )
+        lag = precision * (sums.r - sums.n * change)
+        exact = Local(
+            sums.n * point[1] - misfit / 2,
+            jnp.stack([lag, sums.n - misfit]),
+            jnp.stack([sums.n * precision, -lag, sums.n + misfit]),
+        ).plus(Local.separable(*normal_prior(point, prior)))
         if problem.censored:
-            return exact.plus(censored_by_item(problem.censored, state.speed, point))
+            return exact.plus(censored_by_item(problem.censored.by_item, state.speed, point))
         return exact
 
     point, free = state.items[TIME_ROWS], problem.free[TIME_ROWS]
