@@ -67,6 +67,39 @@ def test_a_key_regrades_its_items_and_accepts_several_answers(long):
     assert found["mark"].to_list() == [0.5, 0.5, 0.75, 0.5]
 
 
+@pytest.mark.parametrize(
+    ("answers", "scores", "key", "right", "said"),
+    [
+        (["Aa", "AA", "aa", "x"], [0, 1, 0, 0], "Aa", [1, 0, 0, 0], "apart: “AA” on Q0, “aa”"),
+        (["0101", "101", "1", "0"], [1, 0, 0, 0], "0101", [1, 0, 0, 0], "apart: “101” on Q0"),
+        (["b", "B", "A", "a"], [0, 0, 1, 1], "B", [1, 1, 0, 0], "otherwise: “b” on Q0"),
+        (["Oslo", "oslo", "x", "y"], [1, 0, 0, 0], "OSLO", [1, 1, 0, 0], "changed 1 score"),
+        (["0.50", "5e-1", "5", "x"], [0, 0, 1, 0], ".5", [1, 1, 0, 0], "changed 3 scores"),
+    ],
+)
+def test_spelling_counts_only_where_the_scores_show_it(long, answers, scores, key, right, said):
+    responses = long(answer=np.c_[answers], score=np.c_[scores])
+    found = marks(responses, key=key_of(("Q0", key)))
+    assert found.marks["mark"].to_list() == right
+    assert said in " ".join(found.info["choices"])
+
+    joined = api.ingest(long(answer=np.c_[answers], score=np.c_[right], key=key))
+    assert marks(joined).items["n_against_key"].to_list() == [0]
+
+
+def test_a_key_may_tick_several_options_that_nobody_ticked_together(long):
+    responses = long(answer=[["A", "X"], ["B", "X"], ["A,C", "Y"]])
+    found = marks(responses, key=key_of(("Q0", "A,B"), ("Q1", "X")))
+    assert found.marks["points"].to_list() == [1, 1, 0]
+
+
+def test_a_term_names_each_doubt_once_and_with_its_quiz(long, caplog):
+    term = pl.concat(long(answer=ANSWERS, score=SCORES, key="A", assessment=name) for name in "xy")
+    found = marks(term, key=key_of(("Q0", "A"), ("Q0", "Z")))
+    assert "Nobody gave these accepted answers: “Z” on Q0." in found.info["choices"]
+    assert "contradicts the scores of x:Q1, x:Q2, y:Q1, y:Q2;" in caplog.text
+
+
 def test_a_key_scores_a_table_that_has_only_answers(long):
     key = key_of(("Q0", "A"), ("Q1", "B"), ("Q2", "C"))
     found = marks(long(answer=ANSWERS), key=key).marks
@@ -97,6 +130,7 @@ def test_a_term_is_regraded_in_one_quiz_only(long):
         ({"drop_items": ["Q0", "Q1", "Q2"]}, "leaves no item"),
         ({"key": key_of(("Q9", "A"))}, "names Q9"),
         ({"key": key_of(("Q0", "1"))}, "no student gave any answer"),
+        ({"key": key_of(("Q0", "A"), ("Q1", "B, c"))}, "a row of its own"),
         ({"key": key_of(("Q0", None))}, "without an answer"),
         ({"key": pl.DataFrame({"question": ["Q0"]})}, 'columns "item" and "key"'),
     ],
@@ -130,10 +164,26 @@ def test_a_missing_response_is_zero_only_where_everyone_was_set_the_item(long):
     assert available(full.with_columns(pl.when(drawn).then("score"))) == [3] * 40
 
 
+@pytest.mark.parametrize(
+    ("reached", "available"),
+    [
+        ([6, 6, 6, 6, 5, 5, 4, 3, 2, 1], [6] * 10),  # Most ran out of time.
+        ([6, 5], [6, 6]),
+        ([6, 4, 4, 4], [6, 4, 4, 4]),  # One student did the optional questions.
+    ],
+)
+def test_stopping_early_earns_no_full_mark(long, reached, available):
+    answered = np.arange(6) < np.c_[reached]
+    found = marks(long(score=np.ones(answered.shape)).filter(answered.ravel())).marks
+    assert found["points"].to_list() == reached
+    assert found["points_available"].to_list() == available
+
+
 def test_an_answer_that_awaits_marking_is_left_out_and_said_to_be(long):
     result = marks(long(score=[[1, None], [1, 0], [1, 1], [0, 1]], status="answered"))
     assert result.marks.select("mark", "n_unmarked").rows()[:2] == [(1, 1), (0.5, 0)]
     assert "for want of a score: 1 response" in result.info["choices"][0]
+    assert "on the same questions: 3 of 4." in result.info["choices"][1]
 
 
 def test_penalties_count_in_a_mark(long):

@@ -9,6 +9,7 @@ from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean.rows import FIRST_ANSWER, IS_SHARE, PRESUMED_MAX, Rows, existing, reject
 from respcli.ingest.options import Options
+from respcli.tables.answers import against_own_key
 from respcli.wording import count, listing
 
 #: Shares are quotients, so 1 can arrive as 1.0000000000000002.
@@ -108,13 +109,6 @@ def _refuse_shares_as_points(rows: Rows, options: Options) -> None:
         )
 
 
-def _matches_key(answer: str) -> pl.Expr:
-    """Whether an answer is the key, in any letter case or as the same number."""
-    given, key = pl.col(answer), pl.col("key")
-    as_number = given.cast(pl.Float64, strict=False) == key.cast(pl.Float64, strict=False)
-    return ((given.str.to_lowercase() == key.str.to_lowercase()) | as_number).fill_null(False)
-
-
 def _scored_by_key(frame: pl.DataFrame) -> pl.DataFrame:
     """Score answers against the key; an omitted answer is wrong."""
     keyed = pl.col("key").is_not_null()
@@ -124,16 +118,18 @@ def _scored_by_key(frame: pl.DataFrame) -> pl.DataFrame:
         )
     choices.note("Answers were scored by the key; an omitted answer is wrong.", level=logging.INFO)
     if FIRST_ANSWER in frame.columns:
-        first = pl.when(keyed, pl.col(FIRST_ANSWER).is_not_null()).then(_matches_key(FIRST_ANSWER))
+        first, _ = against_own_key(frame.with_columns(answer=FIRST_ANSWER))
         frame = frame.with_columns(first_score=first.cast(pl.Float64))
+    right, spellings = against_own_key(frame)
+    for note in spellings:
+        choices.note(note)
     seen = keyed & pl.col("status").ne_missing("not reached")
-    return frame.with_columns(score=pl.when(seen).then(_matches_key("answer").cast(pl.Float64)))
+    return frame.with_columns(score=pl.when(seen).then(right.fill_null(False).cast(pl.Float64)))
 
 
 def _check_key(frame: pl.DataFrame) -> None:
     """Report the items on which full credit and the key part ways."""
-    judged = frame.select("item", "answer", "key", "score").drop_nulls()
-    odd = judged.filter(_matches_key("answer") != (pl.col("score") > 1 - _SLACK))
+    odd = frame.filter(against_own_key(frame)[0] != (frame["score"] > 1 - _SLACK))
     if odd.height:
         items = odd["item"].unique().sort()
         choices.note(

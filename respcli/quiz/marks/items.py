@@ -4,7 +4,7 @@ import polars as pl
 
 from respcli.quiz.marks.grouped import one_row_each
 from respcli.quiz.marks.ledger import UNANSWERED
-from respcli.quiz.marks.rules import comparable
+from respcli.tables.answers import against_own_key
 
 
 def item_statistics(ledger: pl.DataFrame) -> pl.DataFrame:
@@ -13,11 +13,8 @@ def item_statistics(ledger: pl.DataFrame) -> pl.DataFrame:
     ``item_rest`` is Pearson's correlation of the credit with the mark on the other items.
     ``n_against_key`` counts answers on which full credit and a joined ``key`` part ways.
     """
-    keyed = comparable(pl.col("answer")) == comparable(pl.col("key"))
-    against = (
-        keyed != (pl.col("score") > 1 - 1e-9) if ledger["key"].count() else pl.lit(None, pl.Boolean)
-    )
-    ledger = ledger.with_columns(against=against)
+    keyed = against_own_key(ledger)[0] if ledger["key"].count() else pl.lit(None, pl.Boolean)
+    ledger = ledger.with_columns(against=(pl.col("score") > 1 - 1e-9) != keyed)
     credit, time = pl.col("credit"), pl.col("time")
     varies = (credit.max() > credit.min()) & (pl.col("rest").max() > pl.col("rest").min())
     return one_row_each(

@@ -118,21 +118,27 @@ def _with_slots(rows: pl.DataFrame) -> pl.DataFrame:
 def _whole_forms(rows: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each slot of the quizzes in which everyone was set the same slots.
 
-    Some sitting must have them all: in a draw of eight from ten, none does.
+    Some sitting must have them all: in a draw of eight from ten, none does. Then either each slot
+    reached most of the class, or no fewer have them all than have any other number, as when the
+    rest ran out of time at various places.
     """
     rows = rows.filter("scored", ~_BLANK).with_columns(
         reach=pl.len().over("slot") / pl.col("sitting").n_unique().over("quiz")
     )
     rows = rows.filter(pl.col("reach") > _RARE).with_columns(length=pl.len().over("sitting"))
+    as_long = pl.len().over("quiz", "length") / pl.col("length")
+    longest = pl.col("length") == pl.col("length").max().over("quiz")
     slots = one_row_each(
-        rows,
+        rows.with_columns(usual=longest & (as_long == as_long.max().over("quiz"))),
         "slot",
         *("quiz", "reach", "pool", "item", "question"),
         length=pl.col("length").max(),
+        usual=pl.col("usual").any(),
         max_score=pl.col("max_score").median(),
         dropped=pl.col("dropped").all(),
     )
-    whole = (pl.col("reach").min() >= _MOST) & (pl.col("length").max() == pl.len())
+    set_to_all = (pl.col("reach").min() >= _MOST) | pl.col("usual").any()
+    whole = set_to_all & (pl.col("length").max() == pl.len())
     return slots.filter(whole.over("quiz"))
 
 

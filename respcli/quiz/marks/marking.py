@@ -141,6 +141,15 @@ def analyse(responses: pl.DataFrame, rules: Rules) -> Analysis:
         sittings = sittings.with_columns(draw_effect=mark - even, mark_even_draw=even)
     options = option_statistics(rows, sittings["mark"])
     quizzes = _quizzes(rows, sittings)
+    if (partly := quizzes.filter(pl.col("n_alpha") < pl.col("n"))).height:
+        shares = (
+            f"{used:,} of {size:,}" + f" in {name}" * (quizzes.height > 1)
+            for name, used, size in partly["assessment", "n_alpha", "n"].rows()
+        )
+        notes.append(
+            "Alpha and the standard error of a mark rest on the students who were marked on the "
+            f"same questions: {listing(shares)}."
+        )
     return Analysis(
         rows, sittings, items, options, pools, students_of(sittings), quizzes, rules, notes
     )
@@ -177,7 +186,7 @@ def _quizzes(rows: pl.DataFrame, sittings: pl.DataFrame) -> pl.DataFrame:
         "quiz", as_dict=True
     )
     precision = [reliability(parts[quiz,]) for quiz in quizzes["quiz"]]
-    columns = dict.fromkeys(("alpha", "standard_error"), pl.Float64)
+    columns = {"alpha": pl.Float64, "standard_error": pl.Float64, "n_alpha": pl.Int64}
     return quizzes.hstack(pl.DataFrame(precision, columns, orient="row"))
 
 
@@ -197,12 +206,22 @@ def describe(analysis: Analysis) -> None:
     if analysis.rules.regrade and present(analysis.sittings, "mark_before"):
         change = analysis.sittings["mark"] - analysis.sittings["mark_before"]
         log.info("%s rose and %d fell.", count(int((change > 0).sum()), "mark"), (change < 0).sum())
+
+    def named(rows: pl.DataFrame, column: str) -> str:
+        """In a term, as --drop-item takes them."""
+        names = ["assessment"] * bool(others) + [column]
+        return listing(
+            rows.select(pl.concat_str(names, separator=":", ignore_nulls=True)).to_series()
+        )
+
     items = analysis.items.filter(~pl.col("dropped"))
-    if len(odd := items.filter(pl.col("n_against_key") > 0)["item"]):
-        log.warning("the key contradicts the scores of %s; --key regrades by it.", listing(odd))
-    if len(doubtful := items.filter(key_check=QUESTIONED)["item"]):
-        log.warning("check the key of %s; --key or --drop-item regrades.", listing(doubtful))
+    if len(odd := items.filter(pl.col("n_against_key") > 0)):
+        log.warning(
+            "the key contradicts the scores of %s; --key regrades by it.", named(odd, "item")
+        )
+    if len(doubtful := items.filter(key_check=QUESTIONED)):
+        log.warning("check the key of %s; --key or --drop-item regrades.", named(doubtful, "item"))
     elif too_few_for_keys(items):
         log.info("The class is too small to tell whether every key is right.")
-    if len(uneven := analysis.pools.filter("differ")["pool"]):
-        log.warning("variants of one question differ in easiness: %s.", listing(uneven))
+    if len(uneven := analysis.pools.filter("differ")):
+        log.warning("variants of one question differ in easiness: %s.", named(uneven, "pool"))

@@ -1,16 +1,20 @@
 """How a quiz is to be marked: a corrected key, dropped items, and missing responses."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.tables.answers import accepted, comparable
 from respcli.tables.ids import as_ids
 from respcli.tables.kinds.marks import Missing, Rules
 from respcli.tables.responses import present
 from respcli.wording import count, listing
 
 _KEY = {"assessment": pl.String, "item": pl.String, "key": pl.String}
+#: What may stand between several answers in one cell.
+_BETWEEN = r"\s*[,;|/]\s*|\s+or\s+|\s+"
 
 
 def rules_of(key: pl.DataFrame | None, drop_items: Sequence[str], missing: Missing) -> Rules:
@@ -42,12 +46,6 @@ def _key_rows(key: pl.DataFrame) -> list[tuple[str | None, str, str]]:
 
 def _text(values: pl.Series) -> pl.Series:
     return as_ids(values).str.strip_chars().replace("", None)
-
-
-def comparable(answer: pl.Expr) -> pl.Expr:
-    """Return answers in a form in which letter case and the spelling of a number do not count."""
-    text = answer.str.strip_chars().str.to_lowercase()
-    return text.cast(pl.Float64, strict=False).cast(pl.String).fill_null(text)
 
 
 def regraded(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, pl.Expr, list[str]]:
@@ -88,48 +86,36 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
             "them, and name the column with `respcli ingest --col answer=NAME`."
         )
     old = pl.col("score") if "score" in responses.columns else pl.lit(None, pl.Float64)
-    given = responses.select(_quiz(responses), "item", given=comparable(pl.col("answer")), old=old)
-    chosen = given.select("quiz", "item", "given").unique()
-    accepted = (
-        key.with_row_index("row")
-        .join(chosen.drop_nulls().select("quiz", "item").unique(), on="item")
-        .filter(pl.col("assessment").fill_null(pl.col("quiz")) == pl.col("quiz"))
-        .with_columns(given=comparable(pl.col("key")))
-        .sort("row", "quiz")
+    answer = pl.col("answer")
+    given = responses.select(
+        "item", answer, assessment=_quiz(responses), given=comparable(answer), score=old
     )
-    if unknown := sorted(set(range(key.height)) - set(accepted["row"])):
-        raise InputError(
-            f"--key names {listing(key['item'][unknown].unique().sort())}, for which the table "
-            f"has no answers (its items are {listing(chosen['item'].unique().sort(), 10)})."
-        )
-    if not accepted["given"].is_in(chosen["given"].drop_nulls().implode()).any():
-        answers = responses.filter(item=key["item"][0])["answer"].drop_nulls().unique().sort()
-        raise InputError(
-            f'no student gave any answer of --key. It has "{key["key"][0]}" for '
-            f"{key['item'][0]}, where they gave {listing(answers)}. Write it as the table does."
-        )
-    place = pl.struct("quiz", "item")
-    answer = pl.struct("quiz", "item", "given")
-    keyed = place.is_in(accepted.select(place).to_series().implode())
-    right = answer.is_in(accepted.select(answer).to_series().implode()).cast(pl.Float64)
+    keys, unchosen = _placed(key, given.drop("score").unique().drop_nulls())
+
+    def in_key(*names: str) -> pl.Expr:
+        fields = pl.struct("assessment", "item", *names)
+        return fields.is_in(keys.select(fields).to_series().implode())
+
+    right, spellings = accepted(given, exact=in_key("answer"), alike=in_key("given"))
     # Without its answer a response cannot be marked again, and keeps what it earned.
+    again = in_key() & answer.is_not_null()
     scores = given.select(
         "item",
-        "old",
-        new=pl.when(keyed, pl.col("given").is_not_null()).then(right).otherwise("old"),
-        again=keyed & pl.col("given").is_not_null(),
-        kept=keyed & pl.col("given").is_null() & (pl.col("old") > 0),
+        old="score",
+        new=pl.when(again).then(right.cast(pl.Float64)).otherwise("score"),
+        again=again,
+        kept=in_key() & answer.is_null() & (pl.col("score") > 0),
     )
     changed = scores.filter(pl.col("new").ne_missing(pl.col("old")))["item"]
     notes.append(
         f"The key that was given changed {count(len(changed), 'score')}"
         + (f", on {listing(changed.unique().sort(), 20)}." if len(changed) else ".")
     )
+    notes += spellings
     if kept := int(scores["kept"].sum()):
         notes.append(f"Credit was kept for {count(kept, 'response')} with no recorded answer.")
-    unchosen = accepted.join(chosen, on=["quiz", "item", "given"], how="anti").sort("row")
     if unchosen.height:
-        pairs = (f"“{text}” on {item}" for item, text in unchosen.select("item", "key").rows())
+        pairs = (f"“{text}” on {item}" for item, text in unchosen["item", "answer"].rows())
         notes.append(f"Nobody gave these accepted answers: {listing(pairs)}.")
     if "extra_points" in responses.columns:
         # A penalty was for a wrong answer: it stays for as long as the answer is still wrong.
@@ -138,3 +124,41 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
     if "key" in responses.columns:
         responses = responses.with_columns(pl.when(~scores["again"]).then("key"))
     return responses.with_columns(score=scores["new"])
+
+
+def _placed(key: pl.DataFrame, chosen: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the key's answers in each quiz that they apply to, and those that nobody gave.
+
+    ``chosen`` holds the distinct answers to each item. A key that cannot be meant is refused.
+    """
+    keys = (
+        key.rename({"assessment": "only", "key": "answer"})
+        .with_row_index("row")
+        .join(chosen.select("assessment", "item").unique(), on="item")
+        .filter(pl.col("only").fill_null(pl.col("assessment")) == pl.col("assessment"))
+        .with_columns(given=comparable(pl.col("answer")))
+    )
+    if unknown := sorted(set(range(key.height)) - set(keys["row"])):
+        raise InputError(
+            f"--key names {listing(key['item'][unknown].unique().sort())}, for which the table "
+            f"has no answers (its items are {listing(chosen['item'].unique().sort(), 10)})."
+        )
+    hit = keys.join(chosen, on=["assessment", "item", "given"], how="semi")
+    unchosen = keys.join(hit, on="row", how="anti").unique("row").sort("row")
+    for item, text in unchosen["item", "answer"].rows():
+        answers = chosen.filter(item=item)["given"]
+        parts = pl.select(comparable(pl.lit(pl.Series(re.split(_BETWEEN, text))))).to_series()
+        # Where students could tick several options, the cell is one answer.
+        several = len(parts) > 1 and not answers.str.contains(_BETWEEN).any()
+        if several and parts.is_in(answers.implode()).all():
+            raise InputError(
+                f'--key has "{text}" for {item}, which nobody gave. To accept each of these '
+                "answers, give it a row of its own."
+            )
+    if not keys["given"].is_in(chosen["given"].implode()).any():
+        answers = chosen.filter(item=key["item"][0])["answer"].unique().sort()
+        raise InputError(
+            f'no student gave any answer of --key. It has "{key["key"][0]}" for '
+            f"{key['item'][0]}, where they gave {listing(answers)}. Write it as the table does."
+        )
+    return keys, unchosen

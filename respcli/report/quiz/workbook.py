@@ -162,6 +162,7 @@ def _sheets(
             sd=("Standard deviation", _SHARE),
             alpha=("Alpha", "0.000"),
             standard_error=("Standard error of a mark", _SHARE),
+            n_alpha=("Students behind alpha", _WHOLE),
         ),
     }
     for name, columns in sheets.items():

@@ -24,7 +24,10 @@ class Rules:
 
 @dataclass(frozen=True)
 class AssessmentFacts:
-    """One quiz's sittings and marks; ``standard_error`` is that of one mark."""
+    """One quiz's sittings and marks; ``standard_error`` is that of one mark.
+
+    It and ``alpha`` rest on ``n_alpha`` of the ``n`` sittings.
+    """
 
     assessment: str | None
     n: int
@@ -33,6 +36,7 @@ class AssessmentFacts:
     sd: float | None
     alpha: float | None
     standard_error: float | None
+    n_alpha: int | None
 
 
 @dataclass(frozen=True)
