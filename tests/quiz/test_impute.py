@@ -71,11 +71,21 @@ def test_copies_differ_by_as_much_as_the_observed_times_leave_unknown(method):
     error = 0.4**2 * np.pi**2 / 6
     sizes = np.bincount(person, seen)
     observed, complete = 4 / np.sum(sizes / (0.25 * sizes + error)), 4 * (0.25 + error / 10) / 300
-    # Each copy's forest adds noise of its own, which errs on the side of wide intervals.
-    assert 0.55 < gaps.var(ddof=1) / (observed - complete) < {"pmm": 1.8, "forest": 3}[method]
+    assert 0.55 < gaps.var(ddof=1) / (observed - complete) < 1.8
     within = drawn.var(axis=2, ddof=1).mean()
     assert within == pytest.approx(error, rel=0.25)
     assert drawn.mean(axis=2).var(axis=1).mean() - within / 10 == pytest.approx(0.27, rel=0.3)
+
+
+def test_the_forest_follows_a_curve_that_the_linear_model_misses():
+    rng = np.random.default_rng(7)
+    person, item = np.divmod(np.arange(400 * 10), 10)
+    x, seen = rng.uniform(-1, 1, len(person)), rng.random(len(person)) < 0.8
+    time = np.where(seen, np.exp(rng.normal(3 + 2 * x**2, 0.3)), np.nan)
+    table = pl.DataFrame({"person": person, "item": item, "x": x, "answer": "A", "time": time})
+    drawn = impute(table.fill_nan(None), m=1, auxiliary=["x"]).filter("imputed")
+    slope = np.polyfit(drawn["x"] ** 2, drawn["time"].log(), 1)[0]
+    assert slope == pytest.approx(2, abs=0.3)
 
 
 @both_methods

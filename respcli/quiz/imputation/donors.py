@@ -9,7 +9,8 @@ Method = Literal["forest", "pmm"]
 CANDIDATES = 5
 #: With fewer values the trees can hardly split.
 MIN_FOREST_ROWS = 100
-_LEAF_ROWS = 20
+#: The forest learns only what a linear model misses, and more rows than this add little.
+_MOST_FOREST_ROWS = 8000
 
 
 def covariate_donors(
@@ -18,31 +19,29 @@ def covariate_donors(
     """Return the row of a donor for each NaN in ``target``, given complete ``predictors``.
 
     Matching is Bayesian, as in mice: donors are placed by the estimated coefficients, and
-    recipients by a posterior draw of them. The forest gets that uncertainty from a bootstrap.
+    recipients by a posterior draw of them.
     """
     seen, missing = np.flatnonzero(~np.isnan(target)), np.flatnonzero(np.isnan(target))
-    forest = method == "forest" and len(seen) >= MIN_FOREST_ROWS
-    if forest:
-        seen = rng.choice(seen, len(seen))
-    basis, centred = orthonormal(predictors, seen), target[seen] - target[seen].mean()
-    coefficients = centred @ basis[seen]
+    basis, centred = orthonormal(predictors, seen), target - target[seen].mean()
+    coefficients = centred[seen] @ basis[seen]
     fitted, size, width = basis @ coefficients, len(seen), len(coefficients)
-    if forest and np.ptp(fitted) > 0:
-        # Small trees alone would flatten many weak, additive effects.
-        features = np.column_stack([fitted, predictors])[np.concatenate([seen, missing])]
-        return seen[by_forest(target[seen], features, rng)]
-    squares = np.sum((centred - fitted[seen]) ** 2)
-    sigma = np.sqrt(squares / rng.chisquare(max(size - width - 1, 1)))
+    errors = centred - fitted
+    sigma = np.sqrt(np.sum(errors[seen] ** 2) / rng.chisquare(max(size - width - 1, 1)))
     drawn = coefficients + sigma * rng.standard_normal(width)
     wanted = basis[missing] @ drawn + sigma * rng.standard_normal() / np.sqrt(size)
-    return seen[nearest(fitted[seen], wanted, rng)]
+    if method == "pmm" or size < MIN_FOREST_ROWS:
+        return seen[nearest(fitted[seen], wanted, rng)]
+    pool, own, theirs = by_forest(errors, fitted, predictors, missing, rng)
+    return pool[nearest(fitted[pool] + own, wanted + theirs, rng)]
 
 
 def nearest(offered: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Return, for each wanted value, the place of one of the offered values around it."""
     ladder = np.argsort(offered, kind="stable")
     heights = offered[ladder]
-    reach = min(CANDIDATES * _uses(len(wanted), len(offered)) ** 2, len(offered))
+    # A few donors who each served many times would pass their chance features on as often.
+    uses = max(1, round(len(wanted) / len(offered)))
+    reach = min(CANDIDATES * uses**2, len(offered))
     # The run of nearest values starts where a step up would no longer gain.
     start = np.searchsorted((heights[:-reach] + heights[reach:]) / 2, wanted)
     chosen = heights[start + rng.integers(reach, size=len(wanted))]
@@ -51,40 +50,46 @@ def nearest(offered: np.ndarray, wanted: np.ndarray, rng: np.random.Generator) -
     return ladder[rng.integers(first, last)]
 
 
-def by_forest(known: np.ndarray, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Return each recipient's donor, matched on the predictions of miceforest's random forest.
+def by_forest(
+    errors: np.ndarray,
+    fitted: np.ndarray,
+    predictors: np.ndarray,
+    missing: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Predict a linear model's errors, NaN where unknown, with miceforest's random forest.
 
-    ``features`` has a row for each of the ``known`` values, and then one for each recipient.
+    Return the rows that may be donors, their predictions, and those of the rows ``missing``.
+    The forest does not learn from the donors: it would fit their noise, and so match recipients
+    with those whose errors are small.
     """
     import pandas as pd
     from miceforest import ImputationKernel
 
+    seen = rng.permutation(np.flatnonzero(~np.isnan(errors)))
+    size = min(len(seen) // 2, _MOST_FOREST_ROWS)
+    pool = seen[size:][: max(_MOST_FOREST_ROWS, len(missing))]
+    rows = np.concatenate([seen[:size], pool, missing])
     # miceforest rejects some characters in names, so users' names never reach it.
-    data, size = pd.DataFrame(features).add_prefix("x"), len(known)
+    data = pd.DataFrame(np.column_stack([fitted[rows], predictors[rows]])).add_prefix("x")
     kernel = ImputationKernel(
-        data.assign(target=pd.Series(known)),
+        data.assign(target=pd.Series(errors[seen[:size]])),
         variable_schema={"target": list(data.columns)},
+        # Its own matching would give all rows that are predicted alike the same few donors.
         mean_match_candidates=0,
         random_state=int(rng.integers(2**31)),
     )
     kernel.mice(
         1,
         num_iterations=12,
-        num_leaves=int(np.clip(size // 150, 16, 128)),
-        min_data_in_leaf=_LEAF_ROWS * _uses(len(data) - size, size),
+        num_leaves=max(size // 150, 16),
+        min_data_in_leaf=20,
         num_threads=1,
         deterministic=True,
         force_col_wise=True,
     )
-    # miceforest's own matching would give rows that are predicted alike the same few donors.
-    model = kernel.get_model("target", 0)
-    predicted = model.predict(data[model.feature_name()], num_threads=1)
-    return nearest(predicted[:size], predicted[size:], rng)
-
-
-def _uses(recipients: int, donors: int) -> int:
-    """Return how often a donor serves in a copy. Chance features of the donors repeat as often."""
-    return max(1, round(recipients / donors))
+    predicted = kernel.complete_data()["target"].to_numpy()[size:]
+    return pool, predicted[: len(pool)], predicted[len(pool) :]
 
 
 def orthonormal(predictors: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -23,8 +23,6 @@ from respcli.quiz.imputation.donors import (
 
 #: Sweeps of the Gibbs sampler between copies; twice as many come before the first.
 _SWEEPS = 15
-#: The forest learns only what the linear model misses, and more rows than this add little.
-_FOREST_ROWS = 10_000
 #: In the variance of log times: keeps the residual SD above 0 when the model fits exactly.
 _LEAST_VARIANCE = 1e-8
 #: A log SD moves by at most this much in a sweep.
@@ -55,13 +53,12 @@ def time_donors(
     for mean, sd in islice(_posterior(target, basis, groups, seen, rng), copies):
         errors = target - mean
         if method == "forest" and len(seen) >= MIN_FOREST_ROWS:
-            training = rng.permutation(seen)[: max(_FOREST_ROWS, len(missing))]
-            rows = np.concatenate([training, missing])
-            features = np.column_stack([mean[rows], predictors[rows]])
-            donors = training[by_forest(errors[training], features, rng)]
+            pool, offered, wanted = by_forest(errors, mean, predictors, missing, rng)
         else:
-            donors = seen[nearest(mean[seen], mean[missing], rng)]
-        scale = sd / np.sqrt(np.mean(errors[seen] ** 2) + _LEAST_VARIANCE)
+            pool, offered, wanted = seen, mean[seen], mean[missing]
+        errors -= errors[pool].mean()
+        scale = sd / np.sqrt(np.mean(errors[pool] ** 2) + _LEAST_VARIANCE)
+        donors = pool[nearest(offered, wanted, rng)]
         result.append(by_time[np.searchsorted(halfway, mean[missing] + scale * errors[donors])])
     return result
 
