@@ -16,6 +16,7 @@ def test_a_flag_fails_the_run_after_everything_is_written(respcli, exam, tmp_pat
     early, folder = tmp_path / "early.parquet", tmp_path / "results"
     early.write_bytes(to_parquet(Table(exam.early)))
     options = ["--baseline", early, "--by", "centre", "--fail-on-flag", "-o", folder]
+    options += ["--dossiers", tmp_path / "dossiers"]
 
     respcli("run", "exam", *options, stdin=to_parquet(Table(exam.late)), code=4)
 
@@ -28,6 +29,8 @@ def test_a_flag_fails_the_run_after_everything_is_written(respcli, exam, tmp_pat
     flagged = pl.read_parquet(folder / "persons.parquet").filter("flagged")["person"]
     assert len(flagged) and all(f"Candidate {person}" in page for person in flagged)
     assert "early and late" in page
+    dossiers = {path.name for path in (tmp_path / "dossiers").glob("*.html")}
+    assert dossiers == {f"candidate-{person}.html" for person in flagged}
     # The baseline is recognised among the files by its digest.
     assert respcli("report", early, *folder.glob("*.parquet")).stdout.decode() == page
 

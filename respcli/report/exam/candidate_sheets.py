@@ -251,7 +251,7 @@ def _suspect_items(case: Case) -> list[Block]:
         if share and case.exam.median_right:
             said += (
                 f" Of its scored answers {percent(share)} are right, against "
-                f"{percent(case.exam.median_right)} for the middle candidate."
+                f"{percent(case.exam.median_right)} for the median candidate."
             )
         return [Text(said)]
 

@@ -36,7 +36,8 @@ def pair_table(
     """Return how alike each pair's answers are, after the columns that name the pair."""
     note = (
         "“Expected” is for two candidates of these abilities who work apart. The pair's p-value "
-        "is the one that counts: it allows for the search among many possible partners."
+        "is the one that counts: it allows for the search among many possible partners. A "
+        "candidate's own p-value takes all their partners together."
     )
     if pairs["omega"].count():
         note += (
@@ -52,9 +53,9 @@ def pair_table(
             ("Agree", "r", [*map(whole, pairs["n_same"])]),
             ("Expected", "r", [*map(whole, pairs["expected_same"])]),
             ("Agree and wrong", "r", [*map(whole, pairs["n_same_wrong"])]),
-            ("Expected", "r", [number(each, 1) for each in pairs["expected_same_wrong"]]),
+            ("Expected wrong", "r", [number(each, 1) for each in pairs["expected_same_wrong"]]),
             (f"Within {WIDTHS[-1]:g} s", "r", [*map(whole, pairs["n_together"])]),
-            ("Pair's p-value", "r", [*map(probability, pairs["p_value"])]),
+            ("Pair's p", "r", [*map(probability, pairs["p_value"])]),
             ("Omega", "r", [number(each, 1) for each in pairs["omega"]]),
             ("GBT", "r", [*map(probability, pairs["gbt_p"])]),
         ],

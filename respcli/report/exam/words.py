@@ -195,7 +195,7 @@ def clock(exam: Exam, person: Row) -> str:
             "median times on the same items."
         )
         if exam.median_pace:
-            said += f" For the middle candidate the figure is {percent(exam.median_pace)}."
+            said += f" For the median candidate the figure is {percent(exam.median_pace)}."
     return said
 
 
@@ -231,7 +231,7 @@ def item_standing(exam: Exam, item: Row) -> str:
         sentences = ["Not tested: it has no baseline of enough other responses."]
     else:
         sentences = ["Examined, not flagged."]
-        if exam.own_baseline:
+        if exam.own_baseline or item["baseline_rate"] is item["difficulty_drift"] is None:
             sentences.append("It was not compared with a separate baseline, so it is not cleared.")
     if not item["flagged"] and in_leak(exam, item):
         sentences.append("It fits the pattern of a leak, but not clearly enough for a flag.")
