@@ -78,8 +78,9 @@ def members_by_items(
     """
     names = {key: cells[key].unique(maintain_order=True) for key in ("candidate", "item")}
     members, items = names["candidate"][:MOST_MEMBERS], names["item"][:MOST_ITEMS]
-    if len(members) < len(names["candidate"]) or len(items) < len(names["item"]):
-        caption += f" Only the first {len(members)} members and {len(items)} items are drawn."
+    for drawn, key, noun in ((members, "candidate", "members"), (items, "item", "items")):
+        if len(drawn) < len(names[key]):
+            caption += f" The first {len(drawn)} of {len(names[key]):,} {noun} are drawn."
     cells = cells.filter(
         pl.col("candidate").is_in(members.implode()), pl.col("item").is_in(items.implode())
     )

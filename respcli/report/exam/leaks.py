@@ -39,9 +39,10 @@ def _leak(exam: Exam, leak: Row) -> Sheet:
         "Members and items are inferred from the responses, and being listed is not a flag.",
     ]
     if exam.persons.height and (left := leak["persons"] - members.height) > 0:
-        about.append(f"Members who sat earlier, or are listed under another number: {left:,}.")
+        earlier = " or because they sat earlier" * bool(exam.flag_info.get("periods"))
+        about.append(f"Members left out as listed under a lower number{earlier}: {left:,}.")
     if exam.items.height and (left := leak["items"] - items.height) > 0:
-        about.append(f"Items listed under another number: {left:,}.")
+        about.append(f"Items left out as listed under a lower number: {left:,}.")
     rows = exam.leak_responses.filter("member", leak=number).drop_nulls("gave")
     blocks: list[Block] = [Text(" ".join(about))]
     if rows.height:
