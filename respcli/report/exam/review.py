@@ -59,7 +59,11 @@ def _candidates(exam: Exam) -> list[Block]:
     if not flagged:
         advice += " That does not show that nobody had help, since the tests can miss it."
     reasons = [
-        ("already reviewed" if row["reviewed"] else row["stake"] or words.basis(row))
+        (
+            "already reviewed"
+            if row["reviewed"]
+            else row["stake"] or f"test for “{words.basis(row)}”"
+        )
         for row in flagged
     ]
     named = _by_reason(CANDIDATE, zip(reasons, [row["candidate"] for row in flagged], strict=True))
@@ -77,7 +81,7 @@ def _items(exam: Exam) -> list[Block]:
         )
     reasons = [
         (
-            "already retired" if row["retired"] else words.item_test(exam, row),
+            "already retired" if row["retired"] else f"test for “{words.item_test(exam, row)}”",
             row["item"],
         )
         for row in exam.items.filter("flagged").to_dicts()
