@@ -132,6 +132,12 @@ def quantity(field: str, title: str | None = None, scale: Spec | None = None, **
     }
 
 
+def whole_axis(field: str, title: str, ticks: int, scale: Spec | None = None, **axis: Any) -> Spec:
+    """Return a channel of counts or places. Over a span of 1 or 2, Vega still ticks the halves."""
+    whole = {"tickMinStep": 1, "format": ",d", "labelExpr": "datum.value % 1 ? '' : datum.label"}
+    return quantity(field, title, scale, tickCount=ticks, **whole, **axis)
+
+
 def share_axis(field: str, title: str) -> Spec:
     """Return a channel that runs from 0% to 100%."""
     return quantity(field, title, {"domain": [0, 1]}, format="%", tickCount=5)

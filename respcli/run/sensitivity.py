@@ -56,7 +56,9 @@ class Variants:
             (ITEM_EFFECTS, "the default") if paper else (PAPER, "no item effects, as in Liu et al.")
         )
         self.plans = {OTHER_MODEL: (*other, responses, options | {"paper": not paper})}
-        if easy:
+        if easy and len(easy) > labelled.filter(~pl.col("dropped")).height - 2:
+            self.notes.append("Too few items are left to fit a model without the very easy ones.")
+        elif easy:
             harder = responses.filter(~with_assessment(responses, "item").is_in(easy))
             self.plans[WITHOUT_CEILING] = (NO_CEILING, listing(easy), harder, options)
         elif items is not None:

@@ -57,6 +57,22 @@ def test_a_quiz_is_drawn_cleanly_on_a_desktop_and_on_a_phone(show, quiz):
     assert page.evaluate(SMALLEST_TEXT) >= 9
 
 
+def test_a_small_class_has_whole_counts_and_room_for_long_names(show):
+    question = "Which of these statements about the control of blood glucose is the best? " * 2
+    responses = simulate_quiz(12, 30)[0].with_columns(
+        pl.col("item").replace({"Q01": question}),
+        score=((pl.col("person").rank("dense") + 1) // 2 * 4 > pl.col("position")).cast(float),
+    )
+    page = show(build_report([responses]))
+
+    labels = page.locator("#marks-histogram .role-axis-label text").all_text_contents()
+    assert [text for text in labels if text.isdigit()] == ["0", "1", "2"]
+    assert page.locator("#items td", has_text=question.strip()).first.bounding_box()["width"] >= 150
+
+    page = show(build_report([responses.drop("time")]))
+    assert page.locator('#easiness .role-axis-label text[opacity="0"]').count() == 0
+
+
 def test_anyone_in_a_sampled_class_is_drawn_with_their_own_numbers(show):
     hasty = pl.when(person="s0777")
     responses = simulate_quiz(2500, 10)[0].with_columns(

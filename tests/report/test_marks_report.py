@@ -173,3 +173,10 @@ def test_the_workbook_holds_the_marks_and_keeps_text_as_text():
     with zipfile.ZipFile(io.BytesIO(book)) as parts:
         cells = b"".join(parts.read(name) for name in parts.namelist() if "worksheets/" in name)
     assert not re.search(rb"<f[ >]|<hyperlink", cells)
+
+
+def test_a_missing_response_counts_against_its_own_topic():
+    responses = responses_of(np.ones((5, 2))).with_columns(topic="item")
+    report = build_report([responses.remove(person="s0", item="Q0")], by=["topic"])
+    found = {row["topic"]: row["Average mark"] for row in rows(report, "topic")}
+    assert found == {"Q0": "80%", "Q1": "100%"}

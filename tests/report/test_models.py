@@ -112,6 +112,17 @@ def test_a_covariate_in_the_thousands_is_given_for_one_sd(fit_table):
     assert "is 73%, against 50% (odds ratio 2.72" in said
 
 
+def test_a_clear_effect_never_reads_as_none(fit_table):
+    fit = fit_table({"year": -0.0002}, "time_fit", linear=["year"], references={})
+    narrow = fit.frame.with_columns(lower=pl.lit(-0.0003), upper=pl.lit(-0.0001))
+    responses = pl.DataFrame({"person": list("ab"), "item": "q", "year": [2024, 2025]})
+
+    found = model_finding(model_of(replace(fit, frame=narrow), responses))
+
+    assert found.subjects == [("year: 2025 vs 2024", "Under 1% less time (time ratio 0.9998).")]
+    assert "no intercept" in found.advice
+
+
 def test_levels_without_an_intercept_are_compared_with_the_reference(fit_table):
     means = {"grp[ctl]": 0.5, "grp[trt]": 1.5}
     model = model_of(fit_table(means, references={"grp": "ctl"}), draws_of(means))

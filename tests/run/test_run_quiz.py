@@ -143,6 +143,12 @@ def test_further_fits_take_fewer_copies_of_a_large_class_and_may_fail(folder, mo
     assert "1 of the 2 imputed copies" in notes[1]
 
 
+def test_no_fit_is_tried_without_the_easy_items_if_all_are_easy(quiz):
+    easy = quiz.with_columns(score=1.0)
+    variants = sensitivity.Variants(easy, marks(easy).items, False, 1000)
+    assert list(variants.plans) == ["fit_other_model"] and "Too few items" in variants.notes[0]
+
+
 def test_a_formula_of_ones_own_is_not_set_against_the_papers_model(quiz):
     def fitter(responses, **options):
         return Fit(responses, None, None, {"model": "score"})

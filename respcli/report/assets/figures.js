@@ -84,6 +84,8 @@ async function follow(element, followed) {
 
 function fitTable(frame) {
   frame.classList.remove("stacked");
+  // A question's whole text as its name would otherwise be squeezed to a word a line.
+  for (const cell of frame.querySelectorAll("td.l")) cell.classList.toggle("wordy", cell.textContent.length > 50);
   if (frame.scrollWidth <= frame.clientWidth + 1) return;
   const headers = [...frame.querySelectorAll("th")].map((header) => header.textContent);
   for (const cell of frame.querySelectorAll("td")) cell.dataset.label = headers[cell.cellIndex];

@@ -51,7 +51,7 @@ def _imputation(responses: pl.DataFrame | None) -> list[Block]:
     first = responses.filter(pl.col("imputation") == pl.col("imputation").min())
     replaced = first.filter("imputed")
     if replaced.is_empty():
-        return [Heading("Outlying times"), Text("No time was outlying or unknown.")]
+        return [Heading("Outlying times"), Text("No time was replaced.")]
     outlying = replaced["time_recorded"].drop_nulls()
     kinds = []
     if len(outlying):

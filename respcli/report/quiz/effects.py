@@ -107,8 +107,8 @@ def _described(model: Model, name: str, term: Term, estimate: _Estimate) -> tupl
     values = model.covariate(name) if term.kind == "number" else None
     if values is not None and values.min() < values.max():
         if np.isin(values, (values.min(), values.max())).all():
-            ends = significant(values.max(), 6), significant(values.min(), 6)
-            return "{}: {} vs {}".format(name, *ends), float(np.ptp(values))
+            # Two values are labels, such as years, and are written as the table has them.
+            return f"{name}: {values.max():.12g} vs {values.min():.12g}", float(np.ptp(values))
         step = float(f"{values.std(ddof=1):.3g}")
         return f"{name}: {significant(step)} more (one SD)", step
     reach = max(*map(abs, estimate), 1e-300)

@@ -18,6 +18,7 @@ from respcli.report.figure import (
     quantity,
     share_axis,
     tooltip,
+    whole_axis,
 )
 from respcli.report.labels import short_names
 from respcli.report.quiz import student_figures
@@ -120,7 +121,7 @@ def _items(quiz: Quiz, rows: pl.DataFrame) -> Iterator[_Plan]:
     yield "easiness-and-time", "Easiness and time", "Each point is an item.", scored, [dots]
 
     span = {"zero": False, "nice": False, "padding": 8}
-    x = quantity("number", "Items, in order of id", span, grid=False, tickMinStep=1, format="d")
+    x = whole_axis("number", "Items, in order of id", 6, span, grid=False)
     y = quantity("low", f"Time ({unit})", tickCount=4)
     layers = [
         layer(None, "rule", {"color": BLUE, "strokeWidth": 2}, x=x, y=y, y2={"field": "high"}),

@@ -20,6 +20,7 @@ from respcli.report.figure import (
     quantity,
     share_axis,
     tooltip,
+    whole_axis,
 )
 from respcli.report.formats import duration, percent
 from respcli.report.labels import short_names
@@ -75,7 +76,7 @@ def easiness_alone(quiz: Quiz) -> Figure:
     items = described(quiz.items.drop_nulls("easiness"))
     items = items.with_columns(name=pl.col("item").replace(short_names(items["item"], 22)))
     few = items.height <= FEW_ITEMS
-    names = {"labelAngle": -45, "labelOverlap": True} if few else {"labels": False, "ticks": False}
+    names = {"labelAngle": -90, "labelOverlap": True} if few else {"labels": False, "ticks": False}
     bars = layer(
         "items",
         "bar",
@@ -169,7 +170,7 @@ def _histograms(
                 "rect",
                 x=x,
                 x2={"field": "end"},
-                y=quantity("students", "Students", tickCount=3, tickMinStep=1, format=",d"),
+                y=whole_axis("students", "Students", 3),
                 y2={"datum": 0},
                 **by_level(quiz, items, color=COLOURS),
                 tooltip=[*item_hover(quiz), *tooltip(students="Students in this bar")],

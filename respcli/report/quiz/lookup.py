@@ -17,6 +17,7 @@ from respcli.report.figure import (
     layer,
     quantity,
     tooltip,
+    whole_axis,
 )
 from respcli.report.formats import duration, number, percent, points, signed, whole
 from respcli.report.quiz import student_figures
@@ -218,7 +219,7 @@ def _item_figures(quiz: Quiz) -> list[Rows | Figure]:
         {"stroke": "white", "strokeWidth": 0.6},
         x=quantity("start", f"Time ({unit})", grid=False, tickCount=8),
         x2={"field": "end"},
-        y=quantity("top", "Students", tickCount=4, tickMinStep=1, format=",d"),
+        y=whole_axis("top", "Students", 4),
         y2={"field": "bottom"},
         fill=category("kind", [_CREDITS[kind] for kind in kinds], looks),
         tooltip=tooltip(kind="Credit", students="Students"),

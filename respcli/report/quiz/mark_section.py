@@ -14,6 +14,7 @@ from respcli.report.figure import (
     quantity,
     reference_line,
     tooltip,
+    whole_axis,
 )
 from respcli.report.formats import duration, number, percent, points, signed, whole
 from respcli.report.quiz.findings import FAILING, gap_that_counts
@@ -122,7 +123,7 @@ def bar_layer(data: str | None, bars: pl.DataFrame) -> Spec:
         {"fill": BLUE, "stroke": "white", "strokeWidth": 1},
         x=quantity("start", "Mark", span, format="%", tickCount=5, grid=False),
         x2={"field": "end"},
-        y=quantity("students", "Students", tickCount=4, tickMinStep=1, format=",d"),
+        y=whole_axis("students", "Students", 4),
         y2={"datum": 0},
         tooltip=tooltip(shown="Mark", students="Students"),
     )

@@ -34,6 +34,13 @@ def _factor(change: float) -> float:
     return exp(min(change, 50))
 
 
+def _ratio(effect: Effect, change: float) -> str:
+    """Return an effect's ratio or a limit of it; a clear one gets the digits to differ from 1."""
+    if effect.direction and abs(change) < 0.005:
+        return number(exp(change), min(ceil(-log10(abs(change))), 9))
+    return ratio(_factor(change))
+
+
 def model_finding(model: Model) -> Finding:
     """Return the model's clear results in plain words, under the names that its plot has."""
     effects, chances = effects_of(model), Chances.of(model)
@@ -42,11 +49,13 @@ def model_finding(model: Model) -> Finding:
         effects = [effect for effect in effects if effect.within or effect.term.kind != "slope"]
     subjects = [(each.label, _in_words(model, chances, each)) for each in effects if each.direction]
     if not subjects:
-        advice = "Nothing in the model makes a clear difference."
-        return Finding(_TITLES[model.family], advice if effects else "The model compares nothing.")
+        advice = "No difference is clear in these data, which does not show that there is none."
+        return Finding(_TITLES[model.family], advice)
     advice = "These go together, other things being equal; that does not show a cause."
     if chances:
         advice += " Chances are those of a typical student on a typical item."
+    if not any(term.kind in ("intercept", "level") for term in model.names):
+        advice += " The formula has no intercept, so these may only stand in for the overall level."
     if len(subjects) > MAX_SENTENCES:
         advice += " The model's table has more."
     turned = {label for other in model.variants.values() for label in changed(model, other)}
@@ -59,11 +68,12 @@ def _in_words(model: Model, chances: Chances | None, effect: Effect) -> str:
     factor = _factor(effect.mean)
     if not model.has_ratios:
         return f"A change of {significant(effect.mean)} in the outcome."
-    stated = f"{_RATIOS[model.family].lower()} {ratio(factor)}"
+    stated = f"{_RATIOS[model.family].lower()} {_ratio(effect, effect.mean)}"
     if not model.is_plain:
         return f"{stated.capitalize()}; read it with the model's other terms."
     if model.family == "time":
-        return f"{percent(abs(factor - 1))} {'more' if factor > 1 else 'less'} time ({stated})."
+        size = percent(abs(factor - 1)) if abs(factor - 1) >= 0.01 else "Under 1%"
+        return f"{size} {'more' if factor > 1 else 'less'} time ({stated})."
     if effect.term.kind == "slope" and not effect.within:
         return (
             f"A long time is a {'better' if factor > 1 else 'worse'} sign on the first ({stated})."
@@ -115,14 +125,7 @@ def model_section(model: Model) -> Section:
 
 
 def _limits(effect: Effect) -> str:
-    """Return the interval; a limit that leaves out 1 gets the digits to show it."""
-
-    def limit(change: float) -> str:
-        if effect.direction and abs(change) < 0.005:
-            return number(exp(change), min(ceil(-log10(abs(change))), 9))
-        return ratio(_factor(change))
-
-    return interval(limit(effect.lower), limit(effect.upper))
+    return interval(_ratio(effect, effect.lower), _ratio(effect, effect.upper))
 
 
 def _interval_figure(model: Model, effects: Sequence[Effect]) -> Figure:
@@ -136,7 +139,7 @@ def _interval_figure(model: Model, effects: Sequence[Effect]) -> Figure:
             "clear": effect.direction != 0,
             "name": effect.label,
             "label": short[effect.label],
-            "shown": ratio(_factor(effect.mean)),
+            "shown": _ratio(effect, effect.mean),
             "limits": _limits(effect),
         }
         for effect in drawn
@@ -165,7 +168,7 @@ def _effects_table(model: Model, effects: Sequence[Effect]) -> Grid:
     return Grid.of(
         [
             ("Comparison", "l", [effect.label for effect in effects]),
-            (_RATIOS[model.family], "r", [ratio(_factor(effect.mean)) for effect in effects]),
+            (_RATIOS[model.family], "r", [_ratio(effect, effect.mean) for effect in effects]),
             ("95% interval", "r", [*map(_limits, effects)]),
             ("Verdict", "l", [*map(verdict, effects)]),
         ]
@@ -210,7 +213,7 @@ def _sensitivity(model: Model, effects: Sequence[Effect]) -> list[Block]:
 
     def cells(fit: Model) -> list[str]:
         shown = {
-            each.label: f"{ratio(_factor(each.mean))} {verdicts[each.direction]}"
+            each.label: f"{_ratio(each, each.mean)} {verdicts[each.direction]}"
             for each in effects_of(fit)
         }
         return [shown.get(effect.label, "") for effect in effects]

@@ -14,6 +14,7 @@ from respcli.report.formats import duration, number, percent, whole
 from respcli.report.inputs import Inputs
 from respcli.report.quiz import findings, student_figures
 from respcli.report.quiz.checks import checks_section, imputation_choices
+from respcli.report.quiz.effects import effects_of
 from respcli.report.quiz.fits import Model, fitted_models
 from respcli.report.quiz.groups import groups_section
 from respcli.report.quiz.item_section import item_cards, items_section
@@ -96,7 +97,7 @@ def quiz_page(
     frame = responses.frame if responses else None
     check_options(frame, by, mastery, persons)
     models = fitted_models(inputs)
-    patterns = [model_finding(model) for model in models]
+    patterns = [model_finding(model) for model in models if effects_of(model)]
     modelled = [*map(model_section, models), checks_section(frame, models)]
     if responses is None:
         if not models:

@@ -30,6 +30,7 @@ from respcli.report.figure import (
     share_axis,
     time_axis,
     tooltip,
+    whole_axis,
 )
 from respcli.report.formats import duration, percent, whole
 from respcli.report.labels import short_names
@@ -231,11 +232,10 @@ def _panels(quiz: Quiz, panels: int, in_row: int, width: int, label: str) -> Spe
 
 def order_axes(quiz: Quiz, ticks: int = 15) -> dict[str, Spec]:
     """Return the channels of a plot of response order."""
-    whole_numbers = {"tickMinStep": 1, "format": "d", "tickCount": ticks, "labelOverlap": True}
     span = {"domain": [1, quiz.responses["place"].max()], "nice": False, "padding": 8}
     return {
-        "x": quantity("step", "Answered first, second, third…", span, **whole_numbers),
-        "y": quantity("place", "Position in the quiz", span, **whole_numbers),
+        "x": whole_axis("step", "Answered first, second, third…", ticks, span, labelOverlap=True),
+        "y": whole_axis("place", "Position in the quiz", ticks, span, labelOverlap=True),
     }
 
 

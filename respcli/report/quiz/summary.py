@@ -92,10 +92,12 @@ def summarise(responses: pl.DataFrame, by: Sequence[str] = (), rules: Rules | No
         order=pl.col(when[0]).to_physical() if when else pl.lit(None, pl.Int32),
     ).with_columns(level=standard_levels(pl.col("cognitive_level")))
     ledger = analysis.ledger
-    rows = ledger.hstack(carried[ledger["row"]]).with_columns(
-        # A response that was filled in takes these from the rest of its sitting.
-        pl.col("^group .*$", "rod", "rod_level").forward_fill().over("sitting")
-    )
+    rows = ledger.hstack(carried[ledger["row"]])
+    if ledger["row"].has_nulls():
+        # A response that was filled in takes these from its sitting, or else from its question.
+        for name in rows.select("^group .*$", "rod", "rod_level").columns:
+            own = rows.select("sitting", name).drop_nulls().unique()["sitting"].is_unique().all()
+            rows = rows.with_columns(pl.col(name).forward_fill().over("sitting" if own else "slot"))
     items = _items(analysis.items, rows)
     rows = _in_order(rows).with_columns(
         item=pl.lit(items["item"]).gather("question"),
