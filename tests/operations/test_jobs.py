@@ -46,12 +46,17 @@ def test_the_crontab_line_is_silent_until_something_is_flagged_or_fails(blocks, 
         done = subprocess.run(words, cwd=tmp_path, env=environment, capture_output=True, text=True)
         return done.stdout + done.stderr
 
-    assert mail(None) == "respcli: exit 2\n"
+    assert mail(None).startswith("respcli: exit 2\n")
     assert mail(late.clear()) == ""
     (exam / "nights" / f"{date.today()}.parquet").rename(exam / "nights" / "earlier.parquet")
-    assert mail(late) == "respcli: exit 4\n"
+    alarm = mail(late)
     persons = pl.read_parquet(exam / "flags" / f"{date.today()}.parquet")
-    assert persons["flagged"].any()
+    assert alarm.startswith("respcli: exit 4\n")
+    assert persons.filter("flagged")["person"][0] in alarm
+    persons.filter("flagged").select("person").write_csv(exam / "reviewed.csv")
+    items = pl.read_parquet(exam / "flags" / f"{date.today()}-items.parquet")
+    items.filter("flagged").select("item").write_csv(exam / "retired.csv")
+    assert mail(late) == ""
     assert not set(persons["person"]) & set(late["CandidateID"])
     log = [json.loads(line) for line in (exam / "log.jsonl").read_text().splitlines()]
     assert {record["command"] for record in log} == {"ingest", "flag"}
