@@ -282,9 +282,15 @@ def _suspect_items(case: Case) -> list[Block]:
             ("Share taken", "r", [*map(percent, sides["time"] / sides["median"])]),
         ],
         f"Suspect items are those that the flag puts in doubt, chosen {picked}. Items picked out "
-        "from these very responses overstate the contrast. “Expected right” is at the ability "
-        "that the whole record shows. The median times are added up over the items"
-        + (", and leave out any history." if case.exam.flag_info.get("periods") else "."),
+        "from these very responses overstate the contrast. "
+        + "“Expected right” is at the ability that the whole record shows. "
+        * bool(sides["expected"].count())
+        + "Times are added up over the items"
+        + (
+            ", and their medians leave out any history."
+            if case.exam.flag_info.get("periods")
+            else "."
+        ),
     )
     return [Heading("The suspect items"), table]
 

@@ -53,7 +53,7 @@ def _leak(exam: Exam, leak: Row) -> Sheet:
         blocks.append(_items(exam, items))
     accusing = leak["kind"] != "strength"
     label = f"{members['flagged'].sum():,} of {count(members.height, 'listed member')} flagged"
-    return Sheet(anchor, name, label if accusing else "Flags nobody", blocks, accusing)
+    return Sheet(anchor, name, label if accusing else "Flags no candidate", blocks, accusing)
 
 
 def _leak_figure(
