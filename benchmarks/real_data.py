@@ -30,3 +30,9 @@ def chess() -> pl.DataFrame:
 def pisa() -> pl.DataFrame:
     """Twelve items of PISA 2018 (OECD)."""
     return ingest(DATA / "pisa2018_long.csv")
+
+
+def cmu() -> pl.DataFrame:
+    """An online midterm with partial credit (Railing, 2022): 7 of 154 question variants each."""
+    names = ["timestamp", "person", "item", "score"]
+    return ingest(DATA / "cmu_midterm_events.tsv", format="events", names=names, time_unit="ms")

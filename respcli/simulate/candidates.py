@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 from respcli.errors import InputError
+from respcli.exam.models.item_model import Curves, ItemModel
 
 OPTIONS = pl.Series(list("ABCD"))
 CENTRES = 12
@@ -24,6 +24,10 @@ RING_COVERAGE, RING_ACCURACY = 0.9, 0.65
 GUESSING_FROM = 0.65
 GUESS_SECONDS = 2.5
 MAX_RESPONSES = 50_000_000
+#: Under a partial-credit model, items have these highest scores in turn.
+TOP_SCORES = (1, 2, 1, 3, 1, 4)
+#: Shape values are drawn from their priors, but spread no more widely than this.
+WIDEST_SHAPE = 0.6
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,20 @@ class Pool:
     time_discrimination: np.ndarray
     key: np.ndarray
     appeal: np.ndarray
+    model: ItemModel
+    shape: np.ndarray
+    top: np.ndarray
 
     @property
     def ids(self) -> pl.Series:
         return _ids("i", len(self.key))
+
+    def curve_at(
+        self, ability: np.ndarray, item: np.ndarray
+    ) -> tuple[np.ndarray, list, np.ndarray]:
+        """Return what the item model takes: each response's logit, shape values and top."""
+        logit = self.discrimination[item] * (ability - self.difficulty[item])
+        return logit, list(self.shape[:, item]), self.top[item]
 
     def distractor(self, rng: np.random.Generator, item: np.ndarray) -> np.ndarray:
         """Draw a wrong option for each of the given items."""
@@ -70,16 +84,26 @@ class Plan:
     guessers: int = 0
 
 
-def draw_pool(rng: np.random.Generator, discrimination: np.ndarray, difficulty: np.ndarray) -> Pool:
-    """Give items their time parameters and options."""
+def draw_pool(
+    rng: np.random.Generator, model: ItemModel, discrimination: np.ndarray, difficulty: np.ndarray
+) -> Pool:
+    """Give items their time parameters, options and whatever else the model has."""
     size = len(difficulty)
+    top = np.resize(TOP_SCORES if model.partial_credit else 1, size)
+    priors = model.shape_priors(top.max()).values()
     return Pool(
-        discrimination=discrimination,
+        discrimination=np.ones(size) if model.equal_slopes else discrimination,
         difficulty=difficulty,
         time_intensity=rng.normal(np.log(60) + 0.1 * difficulty, 0.35),
         time_discrimination=rng.lognormal(np.log(1.9), 0.15, size),
         key=rng.integers(len(OPTIONS), size=size),
         appeal=rng.dirichlet(np.full(len(OPTIONS) - 1, 2.0), size),
+        model=model,
+        shape=model.has_shape(top)
+        * np.reshape(
+            [rng.normal(mean, min(sd, WIDEST_SHAPE), size) for mean, sd in priors], (-1, size)
+        ),
+        top=top,
     )
 
 
@@ -157,8 +181,10 @@ class Cohort:
     def answer(self, person: np.ndarray, item: np.ndarray, position: np.ndarray) -> pl.DataFrame:
         """Return the option, score and seconds of each person on the item beside them."""
         rng, pool, size = self.rng, self.pool, len(person)
-        chance = expit(pool.discrimination[item] * (self.ability[person] - pool.difficulty[item]))
-        option = np.where(rng.random(size) < chance, pool.key[item], pool.distractor(rng, item))
+        chances = pool.model.log_probabilities(np, *pool.curve_at(self.ability[person], item))
+        at_least, top = np.exp(chances[:0:-1]).cumsum(axis=0), pool.top[item]
+        category = (rng.random(size) < at_least).sum(axis=0)
+        option = np.where(category == top, pool.key[item], pool.distractor(rng, item))
         seconds = rng.lognormal(
             pool.time_intensity[item] - self.speed[person], 1 / pool.time_discrimination[item]
         )
@@ -169,11 +195,12 @@ class Cohort:
         guessed = position >= self._guesses_from[person]
         option[guessed] = rng.integers(len(OPTIONS), size=guessed.sum())
         seconds[guessed] = rng.lognormal(np.log(GUESS_SECONDS), 0.35, guessed.sum())
+        partial = np.where((category < top) & ~guessed, category / top, 0.0)
         return pl.DataFrame(
             {
                 "person": person.astype(np.int32),
                 "item": item.astype(np.int32),
-                "score": (option == pool.key[item]).astype(float),
+                "score": np.where(option == pool.key[item], 1.0, partial),
                 "time": np.maximum(seconds.round(1), 0.1),
                 "answer": option.astype(np.int8),
                 "position": position.astype(np.int32),
@@ -183,13 +210,14 @@ class Cohort:
     def responses(self, answers: pl.DataFrame) -> pl.DataFrame:
         """Turn the numbered rows of :meth:`answer` into a responses table."""
         answers = answers.sort("person", "position")
+        has_options = pl.when(pl.Series(self.pool.top == 1).gather(answers["item"]))
         return answers.select(
             self.ids.gather(answers["person"]).alias("person"),
             self.pool.ids.gather(answers["item"]).alias("item"),
             "score",
             "time",
-            OPTIONS.gather(answers["answer"]).alias("answer"),
-            pl.lit(len(OPTIONS), pl.Int32).alias("n_options"),
+            has_options.then(OPTIONS.gather(answers["answer"])).alias("answer"),
+            has_options.then(pl.lit(len(OPTIONS), pl.Int32)).alias("n_options"),
             "position",
             _ids("c", CENTRES, 2).gather(self.centre).gather(answers["person"]).alias("centre"),
         )
@@ -216,17 +244,20 @@ def assemble(
 ) -> SimulatedExam:
     """Return both cohorts' tables with the truth behind them."""
     pool = early.pool
+    intercept = -pool.discrimination * pool.difficulty
+    curves = Curves(pool.discrimination, intercept, list(pool.shape), pool.top)
     bank = pl.DataFrame(
         {
             "item": pool.ids,
             "time_intensity": pool.time_intensity,
             "time_discrimination": pool.time_discrimination,
             "discrimination": pool.discrimination,
-            "intercept": -pool.discrimination * pool.difficulty,
+            "intercept": intercept,
             "difficulty": pool.difficulty,
         }
-    )
-    items = [_truth(name, pool.ids, bank[name]) for name in bank.columns[1:]]
+        | pool.model.to_columns(curves)
+    ).fill_nan(None)
+    items = [_truth(name, pool.ids, bank[name]).drop_nulls() for name in bank.columns[1:]]
     truth = pl.concat([*items, early.truth(), late.truth()])
     return SimulatedExam(early.responses(early_answers), late.responses(late_answers), truth, bank)
 

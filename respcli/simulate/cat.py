@@ -2,13 +2,21 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 from respcli.errors import InputError
+from respcli.exam.models.item_model import item_model
 from respcli.settings import DEFAULT_SEED
-from respcli.simulate.candidates import Cohort, Plan, SimulatedExam, assemble, check_size, draw_pool
+from respcli.simulate.candidates import (
+    Cohort,
+    Plan,
+    Pool,
+    SimulatedExam,
+    assemble,
+    check_size,
+    draw_pool,
+)
 
-#: Exposure control: each item is picked at random among this many most informative ones.
+#: Exposure control: each item is picked at random among this many whose difficulty is nearest.
 BEST = 15
 PASSING_ABILITY = 0.0
 Z_95 = 1.96
@@ -16,6 +24,7 @@ Z_95 = 1.96
 
 def simulate_cat(
     *,
+    model: str = "rasch",
     persons: int = 4675,
     late_persons: int = 4604,
     items: int = 1472,
@@ -30,7 +39,7 @@ def simulate_cat(
     guessers: int = 0,
     seed: int = DEFAULT_SEED,
 ) -> SimulatedExam:
-    """Simulate an early and a late sample of a Rasch adaptive test on one pool of items.
+    """Simulate an early and a late sample of an adaptive test on one pool of items.
 
     A test ends after ``min_length`` items once the 95% interval of ability is clear of the
     passing standard, or else after ``max_length``. The planted cases are those of
@@ -42,8 +51,9 @@ def simulate_cat(
             f"--min-length ({min_length}) must be at most --max-length ({max_length}), "
             f"and that at most --items ({items})."
         )
-    pool_rng, early_rng, late_rng = np.random.default_rng(seed).spawn(3)
-    pool = draw_pool(pool_rng, np.ones(items), pool_rng.normal(0, 1.1, items))
+    pool_rng, early_rng, late_rng, slope_rng = np.random.default_rng(seed).spawn(4)
+    slopes = slope_rng.lognormal(0, 0.3, items)
+    pool = draw_pool(pool_rng, item_model(model), slopes, pool_rng.normal(0, 1.1, items))
     early = Cohort(early_rng, "early", persons, pool)
     late = Cohort(late_rng, "late", late_persons, pool, ability_shift, speed_shift)
     plan = Plan(leak_persons, leak_items, items_known, time_factor, guessers=guessers)
@@ -63,9 +73,9 @@ def _sit(cohort: Cohort, min_length: int, max_length: int) -> pl.DataFrame:
     for position in range(1, max_length + 1):
         pick = _next_item(cohort.rng, difficulty, ability, used)
         answers.append(cohort.answer(person, by_difficulty[pick], np.full(len(person), position)))
-        chance = expit(ability - difficulty[pick])
-        information = information + chance * (1 - chance)
-        ability = ability + (answers[-1]["score"].to_numpy() - chance) / information
+        rate, added = _learnt(cohort.pool, ability, by_difficulty[pick], answers[-1]["score"])
+        information = information + added
+        ability = ability + rate / information
         used = np.sort(np.column_stack([used, pick.astype(np.int32)]), axis=1)
         if position >= min_length:
             unsure = np.abs(ability - PASSING_ABILITY) * np.sqrt(information) < Z_95
@@ -73,6 +83,17 @@ def _sit(cohort: Cohort, min_length: int, max_length: int) -> pl.DataFrame:
                 each[unsure] for each in (person, ability, information, used)
             )
     return pl.concat(answers)
+
+
+def _learnt(
+    pool: Pool, ability: np.ndarray, item: np.ndarray, score: pl.Series
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the derivative of each score's log chance by ability, and the item's information."""
+    curve = pool.curve_at(ability, item)
+    rates = pool.model.rates(*curve)[0] * pool.discrimination[item]
+    category = np.rint(score.to_numpy() * pool.top[item]).astype(int)
+    information = np.sum(np.exp(pool.model.log_probabilities(np, *curve)) * rates**2, axis=0)
+    return rates[category, np.arange(len(item))], information
 
 
 def _next_item(

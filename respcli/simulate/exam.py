@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.exam.models.item_model import item_model
 from respcli.settings import DEFAULT_SEED
 from respcli.simulate.candidates import Cohort, Plan, SimulatedExam, assemble, check_size, draw_pool
 
@@ -13,6 +14,7 @@ COMMON_SHARE = 0.6
 
 def simulate_exam(
     *,
+    model: str = "2pl",
     persons: int = 992,
     late_persons: int = 1172,
     items: int = 185,
@@ -29,7 +31,7 @@ def simulate_exam(
     clean: bool = False,
     seed: int = DEFAULT_SEED,
 ) -> SimulatedExam:
-    """Simulate a clean early sample and a late one, under the 2PL and lognormal models.
+    """Simulate a clean early sample and a late one, under an item model and lognormal times.
 
     Each form has ``items`` items, ``common_items`` of them on both (60% unless given).
     In the late sample, unless ``clean``:
@@ -46,7 +48,8 @@ def simulate_exam(
         raise InputError(f"--common-items must be from 0 to --items ({items}).")
     pool_rng, early_rng, late_rng = np.random.default_rng(seed).spawn(3)
     size = 2 * items - common
-    pool = draw_pool(pool_rng, pool_rng.lognormal(-0.2, 0.3, size), pool_rng.normal(-0.6, 1, size))
+    slopes = pool_rng.lognormal(-0.2, 0.3, size)
+    pool = draw_pool(pool_rng, item_model(model), slopes, pool_rng.normal(-0.6, 1, size))
     early_form = np.arange(items)
     kept = np.sort(pool_rng.permutation(items)[:common])
     late_form = early_form.copy()

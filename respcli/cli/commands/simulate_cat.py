@@ -13,6 +13,7 @@ from respcli.cli.commands.simulate_exam import (
     LatePersons,
     LeakItems,
     LeakPersons,
+    Model,
     Persons,
     Sample,
     SpeedShift,
@@ -32,6 +33,7 @@ def simulate_cat(
     late_out: LateOut = None,
     truth_out: TruthOut = None,
     bank_out: BankOut = None,
+    model: Model = "rasch",
     persons: Persons = 4675,
     late_persons: LatePersons = 4604,
     items: Annotated[int, typer.Option(min=1, metavar="N", help="Items in the pool.")] = 1472,
@@ -46,7 +48,7 @@ def simulate_cat(
     guessers: Guessers = 0,
     seed: Seed = DEFAULT_SEED,
 ) -> None:
-    """Simulate an early and a late sample of a Rasch adaptive test, both clean by default.
+    """Simulate an early and a late sample of an adaptive test, both clean by default.
 
     As in Qian et al. (2016), each item is one of the 15 best for the candidate, and the test
     stops once the 95% interval of ability is clear of the passing standard.
@@ -58,6 +60,7 @@ def simulate_cat(
     from respcli.simulate import cat
 
     simulated = cat.simulate_cat(
+        model=model,
         persons=persons,
         late_persons=late_persons,
         items=items,

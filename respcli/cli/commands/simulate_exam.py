@@ -22,6 +22,9 @@ BankOut = Annotated[
     typer.Option(metavar="FILE", help="Write the true item values, as for --bank."),
     Use.TABLE_OUT,
 ]
+Model = Annotated[
+    str, typer.Option(metavar="NAME", help="The model of scores: rasch, 2pl, 3pl or gpcm.")
+]
 Persons = Annotated[int, typer.Option(min=1, metavar="N", help="Early candidates.")]
 LatePersons = Annotated[int, typer.Option(min=1, metavar="N", help="Late candidates.")]
 AbilityShift = Annotated[
@@ -52,6 +55,7 @@ def simulate_exam(
     late_out: LateOut = None,
     truth_out: TruthOut = None,
     bank_out: BankOut = None,
+    model: Model = "2pl",
     persons: Persons = 992,
     late_persons: LatePersons = 1172,
     items: Annotated[int, typer.Option(min=1, metavar="N", help="Items on each form.")] = 185,
@@ -85,6 +89,7 @@ def simulate_exam(
     from respcli.simulate import exam
 
     simulated = exam.simulate_exam(
+        model=model,
         persons=persons,
         late_persons=late_persons,
         items=items,
