@@ -1,7 +1,8 @@
 """Each item model against simulated truth, against NUTS, and against mirt.
 
 Run as ``python -m benchmarks.calibration_models [STUDY ...]``, with studies from: coverage, nuts,
-mirt. The last needs the real data, and ``RSCRIPT`` set to an Rscript that has mirt.
+mirt. Naming models among them leaves out the others.
+The last needs the real data, and ``RSCRIPT`` set to an Rscript that has mirt.
 """
 
 import os
@@ -34,9 +35,9 @@ ABILITY = np.arange(-3, 3.01, 0.25)
 Lines = Iterator[str]
 
 
-def coverage() -> Lines:
+def coverage(models: list[str]) -> Lines:
     """How often the central 95% of draws holds the true item value."""
-    for model in MODELS:
+    for model in models:
         fixed = [
             simulate_exam(model=model, persons=600, late_persons=1, items=36, clean=True, seed=seed)
             for seed in range(FIXED_EXAMS)
@@ -76,9 +77,9 @@ def _covered(fit: Calibration, truth: pl.DataFrame) -> pl.DataFrame:
     return truth.select("kind", covered=pl.col("value").is_between(pl.Series(low), pl.Series(high)))
 
 
-def nuts() -> Lines:
+def nuts(models: list[str]) -> Lines:
     """Both samplers under the same convergence rule: their distance, and draws a CPU second."""
-    for model in MODELS:
+    for model in models:
         exam = simulate_exam(model=model, persons=400, late_persons=1, items=24, clean=True)
         rows, draws, rates = usable(exam.early), [], []
         fit_joint_model(rows, model=model, min_ess=10)
@@ -97,12 +98,14 @@ def nuts() -> Lines:
         )
 
 
-def mirt() -> Lines:
+def mirt(models: list[str]) -> Lines:
     """The mean distance between expected scores, over items and a standard normal ability."""
     for load, model, theirs in (
         (real_data.cmu, "gpcm", "gpcm"),
         (real_data.credential, "3pl", "3PL"),
     ):
+        if model not in models:
+            continue
         rows, started = usable(load()), time.process_time()
         fit = fit_joint_model(rows, model=model)
         seconds, sampling = time.process_time() - started, fit.facts.sampling
@@ -113,8 +116,9 @@ def mirt() -> Lines:
         apart = np.abs(ours[place] - curves.to_numpy().T)
         weighted = np.average(apart, axis=1, weights=np.exp(-(ABILITY**2) / 2))
         yield (
-            f"{load.__name__}, {model}: R-hat {sampling.r_hat:.3f} and ESS {sampling.ess_bulk:.0f} in "
-            f"{seconds:.0f} CPU seconds; {len(place)} curves are {weighted.mean():.4f} apart "
+            f"{load.__name__}, {model}: R-hat {sampling.r_hat:.3f} and "
+            f"ESS {sampling.ess_bulk:.0f} in {seconds:.0f} CPU seconds; "
+            f"{len(place)} curves are {weighted.mean():.4f} apart "
             f"(worst item {weighted.max():.3f}; unweighted from -3 to 3, {apart.mean():.4f})"
         )
 
@@ -138,8 +142,9 @@ def _mirt_curves(fit: Calibration, rows: pl.DataFrame, model: str) -> pl.DataFra
 
 def main() -> None:
     studies = {study.__name__: study for study in (coverage, nuts, mirt)}
-    for name in sys.argv[1:] or studies:
-        for line in studies[name]():
+    models = [name for name in sys.argv if name in MODELS] or list(MODELS)
+    for name in [name for name in sys.argv[1:] if name not in MODELS] or studies:
+        for line in studies[name](models):
             print(f"{name}: {line}", flush=True)
 
 

@@ -54,7 +54,7 @@ def graded(responses):
     ids=["2pl with a bank", "3pl without times", "gpcm with a time limit"],
 )
 def test_posterior_agrees_with_nuts(fit, responses, options):
-    fits = [fit(responses, **options, min_ess=800, sampler=each) for each in ("auto", "nuts")]
+    fits = [fit(responses, **options, sampler=each) for each in ("auto", "nuts")]
 
     assert [each.facts.sampling.sampler for each in fits] == ["gibbs", "nuts"]
     # A step is a ratio to a slope that may be near 0, so its product with that is compared.

@@ -59,3 +59,38 @@ def test_an_adaptive_test_keeps_its_scale_and_passes_both_checks(fit):
     assert abs(slope - 1) < 3 * scale_error
     assert_uniform(items["fit_p"].to_list())
     assert_uniform(items["lognormal_p"].to_list())
+
+
+def scores_from(logit, rng):
+    person, item = np.indices(logit.shape).reshape(2, -1)
+    score = (rng.logistic(size=logit.shape) < logit).ravel()
+    return pl.DataFrame({"person": person, "item": item, "score": score})
+
+
+def test_a_wrong_key_is_named_on_a_one_dimensional_test(fit, exam, caplog):
+    flipped = pl.when(pl.col("item") == "i0005").then(1 - pl.col("score")).otherwise("score")
+    dimensions = fit(exam.early.with_columns(score=flipped)).facts.dimensions
+
+    assert (dimensions.second_over_first, dimensions.far_from_one) == (0, False)
+    assert "1 item that abler persons get wrong more often (check the key): i0005" in caplog.text
+
+
+def test_a_memory_test_with_a_bias_to_say_yes_is_not_one_dimensional(fit, caplog):
+    # Saying "seen" readily helps on the old words, and harms on the new ones.
+    rng = np.random.default_rng(2)
+    memory, bias = rng.normal(size=(2, 500, 1))
+    logit = 0.5 + 0.6 * memory + np.where(np.arange(40) < 24, 1.1, -1.1) * bias
+
+    assert fit(scores_from(logit, rng), min_ess=100).facts.dimensions.far_from_one
+    assert "far from one-dimensional" in caplog.text
+    assert "check the key" not in caplog.text
+
+
+@pytest.mark.parametrize("correlation", [0.1, 0.7])
+def test_two_halves_have_the_second_dimension_that_their_correlation_implies(fit, correlation):
+    rng = np.random.default_rng(3)
+    abilities = rng.multivariate_normal([0, 0], [[1, correlation], [correlation, 1]], 1000)
+    found = fit(scores_from(np.tile(abilities, 20), rng), min_ess=100).facts.dimensions
+
+    assert found.second_over_first == pytest.approx((1 - correlation) / (1 + correlation), abs=0.15)
+    assert found.far_from_one == (correlation < 1 / 3)

@@ -24,3 +24,10 @@ def test_twelve_pisa_items_converge_to_the_spread_of_speed_that_lme4_finds(fit):
     calibration = fit(real_data.pisa())
     speed_sd = calibration.draws["speed_sd"]
     assert abs(speed_sd.mean() - 0.310) < speed_sd.std()
+
+
+def test_the_cmu_midterm_converges_with_its_partial_credit(fit):
+    calibration = fit(real_data.cmu())
+    assert calibration.facts.model == "gpcm"
+    assert calibration.items["step_4"].count() > 100
+    assert not calibration.facts.dimensions.far_from_one

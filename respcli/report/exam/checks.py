@@ -4,23 +4,18 @@ from math import exp
 
 import polars as pl
 
-from respcli.exam.screening.significance import q_values
+from respcli.exam.calibration.facts import Facts
+from respcli.exam.calibration.summary import MISFIT_RATE, NOT_ONE_DIMENSION, misfits
+from respcli.exam.models.item_model import item_models
 from respcli.report.blocks import Block, Bullets, Grid, Heading, Notice, Section, Text
 from respcli.report.exam.figures import lognormal_fit
 from respcli.report.exam.results import Exam
 from respcli.report.formats import duration, number, percent, probability, whole
 from respcli.tables.table import Table
-from respcli.wording import count
+from respcli.wording import count, listing
 
-#: An item misfits at this false discovery rate.
-MISFIT_RATE = 0.05
 #: A histogram of fewer times shows nothing.
 MIN_TIMES = 30
-_MODELS = {
-    "2pl": "the two-parameter logistic model of scores and the lognormal model of times",
-    "rasch": "the Rasch model of scores and the lognormal model of times",
-    "time": "the lognormal model of times",
-}
 _METHODS = {
     "combined": "Flags weigh fast right answers, shared suspect items and similar answers, "
     "given each candidate's own pace.",
@@ -90,10 +85,7 @@ def _about_flags(exam: Exam) -> list[str]:
 
 def _calibration(exam: Exam) -> list[Block]:
     items = exam.calibration.with_columns(
-        (
-            pl.Series(q_values(exam.calibration[name].to_numpy())).fill_nan(None) <= MISFIT_RATE
-        ).alias(f"{name}_misfit")
-        for name in ("lognormal_p", "fit_p")
+        misfits(exam.calibration, name).alias(f"{name}_misfit") for name in ("lognormal_p", "fit_p")
     )
     lines = _about_calibration(exam)
     for name, what in (("lognormal_p", "Times are lognormal"), ("fit_p", "Scores fit the model")):
@@ -103,6 +95,8 @@ def _calibration(exam: Exam) -> list[Block]:
                 f"{what} on {(~misfit).sum():,} of {count(misfit.count(), 'item')} tested."
             )
     blocks: list[Block] = [Bullets(lines)] if lines else []
+    if (exam.calibration_info.get("dimensions") or {}).get("far_from_one"):
+        blocks.append(Text(NOT_ONE_DIMENSION))
     if items["lognormal_p_misfit"].any() or items["fit_p_misfit"].any():
         blocks.append(
             Text(
@@ -120,6 +114,11 @@ def _calibration(exam: Exam) -> list[Block]:
             ("Time discrimination", "r", [*map(number, items["time_discrimination"])]),
             ("Discrimination", "r", [*map(number, items["discrimination"])]),
             ("Difficulty", "r", [*map(number, items["difficulty"])]),
+            *(
+                (name.replace("_", " ").capitalize(), "r", [*map(number, items[name])])
+                for name in items.columns
+                if any(model.owns(name) for model in item_models().values())
+            ),
             ("Lognormal p", "r", [*map(probability, items["lognormal_p"])]),
             ("Score fit p", "r", [*map(probability, items["fit_p"])]),
         ],
@@ -130,25 +129,40 @@ def _calibration(exam: Exam) -> list[Block]:
 
 
 def _about_calibration(exam: Exam) -> list[str]:
-    info, lines = exam.calibration_info, []
-    if info.get("model") in _MODELS:
-        lines.append(
-            f"{count(exam.calibration.height, 'item')} were calibrated on "
-            f"{count(info['n_persons'], 'candidate')}, with {_MODELS[info['model']]}."
-        )
-    if sampling := info.get("sampling"):
-        lines.append(
-            f"Sampling converged: {sampling['chains']} chains, R-hat at most "
-            f"{number(sampling['r_hat'], 3)}, effective sample size at least "
-            f"{whole(sampling['ess_bulk'])}."
-        )
-    if correlation := number(info.get("population", {}).get("correlation")):
-        lines.append(f"Ability and speed correlate {correlation}.")
+    info, items = exam.calibration_info, exam.calibration
+    if not info.get("sampling"):
+        return []
+    facts, timed = Facts.of(info), items["time_intensity"].count() > 0
+    assert facts.sampling is not None
+    models = [f"the {facts.title} model of scores"] * facts.scored
+    models += ["the lognormal model of times"] * timed
+    lines = [
+        f"{count(items.height, 'item')} were calibrated on {count(facts.n_persons, 'candidate')}, "
+        f"with {' and '.join(models)}.",
+        f"Sampling converged: {facts.sampling.chains} chains, R-hat at most "
+        f"{number(facts.sampling.r_hat, 3)}, effective sample size at least "
+        f"{whole(facts.sampling.ess_bulk)}.",
+    ]
+    if facts.scored and timed:
+        lines.append(f"Ability and speed correlate {number(facts.population.correlation)}.")
+    if capped := items["time_cap"].count():
+        lines.append(f"Times pile up at a limit on {count(capped, 'item')}.")
+    if facts.duplicate_records:
+        lines.append(f"Left out of the fit: {count(facts.duplicate_records, 'duplicate record')}.")
+    if copies := items.drop_nulls("duplicate_of").select("item", "duplicate_of").rows():
+        named = listing([f"{copy} (as {original})" for copy, original in copies])
+        lines.append(f"Items with the same responses as another, and so its values: {named}.")
     return lines
 
 
 def _fit_figures(exam: Exam) -> list[Block]:
     """Return Qian et al.'s Figure 1 for the item of middling fit, and for the worst."""
+    # A curve fitted to the times as they stand says nothing of an item with a limit.
+    unlimited = exam.calibration.filter(
+        pl.col("time_intensity").is_not_null(), pl.col("time_cap").is_null()
+    )
+    if unlimited.is_empty():
+        return []
     sample = exam.early if exam.early.height else exam.late
     if sample.is_empty():
         advice = "Add the baseline's responses to see histograms with their fitted curves:"
@@ -156,7 +170,7 @@ def _fit_figures(exam: Exam) -> list[Block]:
     timed = sample.select("item", "time").drop_nulls()
     varied = timed.group_by("item").agg(pl.len(), varied=pl.col("time").n_unique() > 2)
     enough = varied.filter(pl.col("len") >= MIN_TIMES, "varied")
-    ranked = exam.calibration.join(enough, on="item").sort("lognormal_p", "item", nulls_last=True)
+    ranked = unlimited.join(enough, on="item").sort("lognormal_p", "item", nulls_last=True)
     if ranked.is_empty():
         return []
     chosen = {ranked["item"][ranked.height // 2]: "typical"}

@@ -31,8 +31,11 @@ SAFE_PASS = 0.95
 STAKES = ("Pass in doubt", "Result pending", "Likely to pass anyway", "Failed")
 
 _CALIBRATED = "n time_intensity time_discrimination discrimination difficulty lognormal_p fit_p"
+_CALIBRATED += " time_cap guessing step_*"
 _SCHEMAS = {kind.name: kind for kind in FLAGS} | {
-    "calibration": Kind("calibration", columns("item", TEXT) | columns(_CALIBRATED, NUMBER), (), ())
+    "calibration": Kind(
+        "calibration", columns("item duplicate_of", TEXT) | columns(_CALIBRATED, NUMBER), (), ()
+    )
 }
 #: In any other yes-or-no column, null means no.
 _MAY_BE_UNKNOWN = ("passed", "leak_right")
