@@ -28,7 +28,7 @@ def test_the_cmu_event_log_goes_through_every_stage(shared):
         impute(events)
     copies = impute(add_rod(events), cutoff="60m", m=2)
     assert copies.select(pl.col("time").max()).item() <= 3600
-    for fit in (fit_time(copies), fit_score(copies, correct_at=0.8)):
+    for fit in (fit_time(copies), fit_score(copies, correct_at=0.8), fit_score(copies)):
         assert fit.info["persons"] > 1550
         assert fit.summary["r_hat"].max() <= 1.01
         assert fit.summary["ess_bulk"].min() >= 1000
