@@ -2,7 +2,8 @@
 
     python benchmarks/wrong_keys.py DATA_FOLDER [CLASSES]
 
-Each class is drawn at random. A wrong key credits a random wrong option of a random item.
+Each class is drawn at random. Neighbours are overlapping runs of rows instead, whose students
+are more alike, as classmates are. A wrong key credits a random wrong option of a random item.
 """
 
 import sys
@@ -44,21 +45,32 @@ def verdicts(answers, keys, with_answers):
     return analyse(frame, Rules()).items["key_check"].to_numpy().reshape(keys.shape)
 
 
+def false_alarms(answers, key, with_answers):
+    """Return the share of classes that have a correct key questioned."""
+    found = verdicts(answers, np.tile(key, (len(answers), 1)), with_answers)
+    return (found == QUESTIONED).any(axis=1).mean()
+
+
+def neighbours(everyone, size, step):
+    return np.array([everyone[i : i + size] for i in range(0, len(everyone) - size + 1, step)])
+
+
 def main(folder, classes=200):
     rng = np.random.default_rng(1)
-    print("data, students, answers: correct key questioned | wrong key found | called supported")
+    print("data, students, answers: correct key questioned | among neighbours", end=" | ")
+    print("wrong key found | called supported")
     for source in (concept_inventory, licensure_exam):
         everyone, key = source(folder)
         for size in (12, 30, 100):
             answers = np.array([rng.permutation(everyone)[:size] for _ in range(classes)])
-            keys = np.tile(key, (classes, 1))
-            planted, wrong = rng.integers(len(key), size=classes), keys.copy()
+            runs = neighbours(everyone, size, size // 6)
+            planted, wrong = rng.integers(len(key), size=classes), np.tile(key, (classes, 1))
             for row, item in zip(wrong, planted, strict=True):
                 row[item] = rng.choice(sorted(set(everyone[:, item]) - {key[item], "", "NA"}))
             for known in (True, False):
-                false = (verdicts(answers, keys, known) == QUESTIONED).any(axis=1).mean()
+                false = [false_alarms(each, key, known) for each in (answers, runs)]
                 found = verdicts(answers, wrong, known)[np.arange(classes), planted]
-                shares = (false, np.mean(found == QUESTIONED), np.mean(found == SUPPORTED))
+                shares = (*false, np.mean(found == QUESTIONED), np.mean(found == SUPPORTED))
                 print(
                     f"{source.__name__}, {size}, {known}:", " | ".join(f"{s:.1%}" for s in shares)
                 )

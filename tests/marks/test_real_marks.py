@@ -45,5 +45,5 @@ def test_few_real_classes_have_a_correct_key_questioned(shared, size):
     everyone, key = wrong_keys.concept_inventory(shared / "data")
     rng = np.random.default_rng(size)
     classes = np.array([rng.permutation(everyone)[:size] for _ in range(200)])
-    verdicts = wrong_keys.verdicts(classes, np.tile(key, (200, 1)), with_answers=True)
-    assert (verdicts == "questioned").any(axis=1).mean() <= 0.1
+    for each in (classes, wrong_keys.neighbours(everyone, size, size // 3)):
+        assert wrong_keys.false_alarms(each, key, with_answers=True) <= 0.1

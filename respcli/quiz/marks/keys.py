@@ -21,7 +21,7 @@ MIN_RESPONSES = 10
 #: With fewer responses an item, a third of wrong keys or more go unfound.
 _ENOUGH = 50
 #: A key is questioned once its Bayes factor is over this times the number of items. That
-#: questions a correct key in under 5% of real classes; see benchmarks/wrong_keys.py.
+#: questions a correct key in about 5% of real classes; see benchmarks/wrong_keys.py.
 DOUBT = 1.5
 #: A key is supported once the data are this many times likelier if it is right.
 SUPPORT = 10
@@ -30,8 +30,9 @@ FALSE_ALARM = 0.05
 #: More responses count as this many: enough to decide, before the model's own faults do.
 _MOST_RESPONSES = 200
 #: Priors of a sound item, in logits. Easiness is Student's t around the quiz's median item, with
-#: tails that allow for a very hard one; the slope, for one SD of the rest, is around the median's.
-_EASINESS_SD, _TAILS, _SLOPE_SD, _LEAST_SLOPE = 1.0, 4, 0.35, 0.2
+#: tails that allow for a very hard one; the slope, for one SD of the rest, is around the median's,
+#: with room for an item on which one class was taught amiss.
+_EASINESS_SD, _TAILS, _SLOPE_SD, _LEAST_SLOPE = 1.0, 4, 0.45, 0.2
 #: Wrong options assumed when the answers do not show them, and the most that draw anyone.
 _USUAL_WRONG, _MOST_WRONG = 3, 4
 
