@@ -10,7 +10,7 @@ from respcli.exam.screening import paper_method as paper
 from respcli.exam.screening.flag import flag
 from respcli.exam.screening.groups import describe_groups
 from respcli.exam.screening.honest.items import Items
-from respcli.exam.screening.honest.response_times import Shape, fit_time_model, residuals
+from respcli.exam.screening.honest.response_times import Shape, TimeModel, fit_time_model, residuals
 from respcli.exam.screening.honest.speed import estimate_speed, time_residuals
 from respcli.exam.screening.person_fit import likeliest_ability, lz_star
 from respcli.exam.screening.significance import Null, excess_count_p, harmonic_mean, q_values
@@ -97,7 +97,7 @@ def test_the_time_model_recovers_components_and_personal_scales():
     noise = np.tile(scale, (2, 1)) * rng.normal(size=shared.shape) / items.time_discrimination
     early, late = map(sittings, np.split(np.exp(items.time_intensity + shared + noise), 2))
 
-    null = fit_time_model(early, items, early.timed)
+    null = fit_time_model(early, items, early.timed, TimeModel.textbook(items))
     found = residuals(late, items, null, late.timed)
     z = found.z.reshape(persons, 60)
     assert null.loadings.shape[1] == 2
@@ -110,7 +110,9 @@ def test_the_skewed_density_has_mean_zero_and_unit_variance():
     rng = np.random.default_rng(4)
     items = items_for(30, rng)[0]
     data = sittings(np.exp(items.time_intensity + 0.2 * rng.gamma(8, size=(400, 30))))
-    shape = Shape.of(data, fit_time_model(data, items, data.timed)).take([0])
+    shape = Shape.of(data, fit_time_model(data, items, data.timed, TimeModel.textbook(items))).take(
+        [0]
+    )
     grid = np.linspace(-8, 8, 801)
     weights = shape.density(grid)
     mean, variance, skew = (np.average(grid**power, weights=weights) for power in (1, 2, 3))

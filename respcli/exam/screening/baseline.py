@@ -10,13 +10,13 @@ import polars as pl
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.screening import paper_method as paper
 from respcli.exam.screening.honest.persons import MIN_RESPONSES, Estimates, estimate_persons
-from respcli.exam.screening.honest.response_times import fit_time_model
+from respcli.exam.screening.honest.response_times import TimeModel, fit_time_model, quartile_model
 from respcli.exam.screening.honest.stored import Baseline
 from respcli.exam.screening.records import Records, read_records
 from respcli.exam.screening.sample import Sample
 from respcli.exam.screening.search.known_responses import stray_rates
 from respcli.exam.screening.search.leaks import Leak, find_leaks
-from respcli.exam.screening.search.starts import HURRIED
+from respcli.exam.screening.search.starts import BLATANT, HURRIED
 from respcli.exam.screening.significance import beyond_doubt
 from respcli.exam.screening.sources import SOURCES
 from respcli.exam.screening.sources.burst import log_ratios
@@ -76,8 +76,8 @@ def learn_baseline(records: Records, estimates: Estimates) -> Baseline:
 def _without_cheaters(records: Records, estimates: Estimates) -> tuple[Sample, np.ndarray]:
     """Return the sample under a model of times that its plain cheaters did not shape, and them.
 
-    A leak would pass for one more shared component, so leaks are proposed under a model with
-    none. Their members are left out of the full model: a true component comes back from the
+    A leak would pass for one more shared component, so cheaters are proposed under a model with
+    none. They are left out of the full model: a true component comes back from the
     other persons, and explains them.
     """
     period = np.zeros(records.data.n_persons, int)
@@ -86,21 +86,23 @@ def _without_cheaters(records: Records, estimates: Estimates) -> tuple[Sample, n
     if not data.timed.any():
         return blank, suspect
 
-    def fitted(use: np.ndarray, components: bool) -> Sample:
-        times = fit_time_model(data, records.items, use, components)
-        return replace(
-            blank, baseline=replace(blank.baseline, times=times, responses=data.by_item(use))
-        )
+    def under(times: TimeModel, use: np.ndarray) -> Sample:
+        baseline = replace(blank.baseline, times=times, responses=data.by_item(use))
+        return replace(blank, baseline=baseline)
 
-    def leaks_in(sample: Sample) -> list[Leak]:
-        return find_leaks(sample.observed, sample.choices.shares[0].astype(float), [HURRIED])
+    def suspects(sample: Sample, search: bool) -> tuple[np.ndarray, list[Leak]]:
+        shares = sample.choices.shares[0].astype(float)
+        leaks = find_leaks(sample.observed, shares, [HURRIED, BLATANT]) if search else []
+        return beyond_doubt(log_ratios(sample.observed, [])[0]), leaks
 
-    for leak in (proposed := leaks_in(fitted(data.timed, False))):
+    plain = quartile_model(data, records.items, estimates.residual)
+    suspect, proposed = suspects(under(plain, data.timed), True)
+    for leak in proposed:
         suspect |= leak.members
     use = data.timed & ~data.spread(suspect)
-    sample = fitted(use, True)
-    suspect = beyond_doubt(log_ratios(sample.observed, [])[0])
-    for leak in leaks_in(sample) if proposed else []:
+    sample = under(fit_time_model(data, records.items, use, plain), use)
+    suspect, confirmed = suspects(sample, bool(proposed))
+    for leak in confirmed:
         suspect |= leak.members & (leak.kind != "strength")
     use = data.timed & ~data.spread(suspect)
     baseline = replace(

@@ -127,6 +127,7 @@ def decide_items(
     n_fast, n_fast_correct = data.by_item(fast), data.by_item(fast & data.correct)
     easier, information = easier_by(sample.data, sample.estimates.success, sample.data.scored)
     compared = not sample.own
+    counted = compared and not sample.baseline.from_sample
     with np.errstate(divide="ignore", invalid="ignore"):
         frame = pl.DataFrame(verdicts.items).with_columns(
             pl.when(pl.Series(enough)).then(pl.selectors.matches("^evidence$|_p$")).name.keep(),
@@ -141,10 +142,10 @@ def decide_items(
             n_fast=n_fast,
             n_fast_correct=n_fast_correct,
             fast_rate=n_fast / timed,
-            baseline_rate=np.where(compared, baseline.fast / baseline.timed, np.nan),
+            baseline_rate=np.where(counted, baseline.fast / baseline.timed, np.nan),
             fast_accuracy=n_fast_correct / data.by_item(fast & data.scored),
             baseline_fast_accuracy=np.where(
-                compared & records.items.calibrated_scores,
+                counted & records.items.calibrated_scores,
                 baseline.fast_correct / baseline.fast,
                 np.nan,
             ),

@@ -33,20 +33,25 @@ def describe_leaks(sample: Sample) -> tuple[list[LeakFacts], list[str]]:
                 gain=leak.gain,
             )
         )
-        notes.append(_sentence(facts[-1], sample.items.ids.filter(leak.leaked)))
+        name = "Pattern" if leak.kind == "strength" else "Leak"
+        items = listing(sample.items.ids.filter(leak.leaked))
+        notes.append(f"{name} {number}: {what_members_share(facts[-1])} Its items are {items}.")
     return facts, notes
 
 
-def _sentence(leak: LeakFacts, items: pl.Series) -> str:
-    who, what = count(leak.persons, "candidate"), f"{count(leak.items, 'item')} ({listing(items)})"
-    if leak.kind == "strength":
-        return (
-            f"Pattern {leak.number}: about {who} are stronger than expected on {what}. That may be "
-            "teaching or a leak, so it flags nobody. If other evidence shows that items leaked, "
-            "give them to `flag --compromised`."
-        )
-    how = "alike"
+def what_members_share(leak: LeakFacts) -> str:
+    """Return a sentence or two that hold for the leak as a whole."""
+    who, what = count(leak.persons, "candidate"), f"a set of {count(leak.items, 'item')}"
     if leak.kind == "hurried":
-        how = f"in about {leak.time_factor:.0%} of their usual time where they know them"
-    wrong = f", sharing {count(leak.wrong_answers, 'wrong answer')}" if leak.wrong_answers else ""
-    return f"Leak {leak.number}: about {who} answer {what} {how}{wrong}."
+        return f"About {who} tend to answer {what} unusually fast for their own pace."
+    said = f"About {who} are stronger than expected on {what}."
+    if leak.kind == "key" or leak.wrong_answers:
+        said = (
+            f"About {who} tend to give the same answers on {what}. On {leak.wrong_answers:,} of "
+            "these items the shared answer is wrong."
+        )
+    return (
+        said
+        if leak.kind == "key"
+        else f"{said} That may be teaching or a leak, so it flags nobody."
+    )

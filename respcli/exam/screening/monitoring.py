@@ -20,8 +20,10 @@ from respcli.exam.sittings import Sittings
 EASIER, USUAL_DRIFT = (0.4, 0.8, 1.6), 0.1
 #: How many times as many quick right answers it might get, and their usual relative change.
 QUICKER, USUAL_CHANGE = (2.0, 4.0, 10.0), 0.15
+#: How much either may differ from one stretch of periods to the next, as who sits the exam does.
+PASSING_DRIFT = 0.05
 #: The weight of "changed before the window began". Half of the rest goes to this many periods.
-_FROM_THE_START, _EARLY_PERIODS = 0.5, 15
+_FROM_THE_START, _EARLY_PERIODS = 0.5, 8
 
 
 @dataclass(frozen=True)
@@ -61,64 +63,88 @@ def watch_items(
     def table(values: np.ndarray) -> np.ndarray:
         return np.bincount(cell, values, data.n_items * periods).reshape(-1, periods)
 
-    def since(values: np.ndarray) -> np.ndarray:
-        return np.cumsum(values[:, ::-1], axis=1)[:, ::-1]
-
-    later = _EARLY_PERIODS - 1 + np.arange(periods)
-    weights = np.log((1 - _FROM_THE_START) * _EARLY_PERIODS / (later * (later + 1)))
-    weights[0] = np.log(_FROM_THE_START)
-
-    def weighted(log_ratios: np.ndarray, takers: np.ndarray, learnt: np.ndarray) -> np.ndarray:
-        result = log_ratios + weights
-        before = takers.sum(axis=1, keepdims=True) - since(takers)
-        result[learnt[:, None] & (before == 0)] = -np.inf
-        result[~takers.any(axis=1) | np.isneginf(result).all(axis=1)] = np.nan
-        return result
-
     success = success * data.scored
     scored, right, expected = table(data.scored), table(data.correct), table(success)
-    information = since(table(success * (1 - success)))
-    change = since(right - expected) / np.maximum(information, 1e-9)
-    usual = items.intercept_sd**2 + USUAL_DRIFT**2
-    variance = usual[:, None] + _excess(change, information, usual)
-    ratios = [
-        since(logits * right - table(np.log1p(np.expm1(logits) * success))) for logits in EASIER
-    ]
-    # Dividing so gives the ratio with a normal error in the item's usual difficulty integrated out.
-    drift = mean_ratio(np.array(ratios) / (1 + information * variance))
+    ratios = [logits * right - table(np.log1p(np.expm1(logits) * success)) for logits in EASIER]
+    drift = _easier(ratios, right - expected, table(success * (1 - success)), items.intercept_sd)
 
     # A response without a score counts as quick, right or wrong, so it is unlike the baseline's.
     like = data.timed & (data.scored | ~items.calibrated_scores.any())
     timed, quick = table(like), table(quickness * like)
     overall = (baseline.quickness.sum() + 1) / (baseline.responses.sum() + 2)
-    rate = (baseline.quickness + 1) / (baseline.responses + 1 / overall)
+    usual = timed * ((baseline.quickness + 1) / (baseline.responses + 1 / overall))[:, None]
     # Grades are fractions, so they vary less than counts with the same mean.
-    dispersion = max(float(quickness @ quickness) / max(float(quickness.sum()), 1e-9), 0.1)
-    count, mean = since(quick) / dispersion, since(timed) * rate[:, None] / dispersion
-    # A cohort may be quicker on every item. A cap keeps a leak's items from passing for that.
-    mean *= np.maximum(np.minimum(count, 2 * mean + 2).sum(axis=0) / (mean.sum(axis=0) + 1e-9), 1)
-    usual = dispersion / (baseline.quickness + 1) + USUAL_CHANGE**2
-    root_change = 2 * (np.sqrt((count + 0.25) / (mean + 0.25)) - 1)
-    shape = 1 / (usual[:, None] + _excess(root_change, mean, usual))
-    # Negative binomial ratios: the usual rate has a gamma distribution.
-    quicker = mean_ratio(
-        [
-            (shape + count) * np.log((shape + mean) / (shape + k * mean)) + count * np.log(k)
-            for k in QUICKER
-        ]
-    )
+    unit = max(float(quickness @ quickness) / max(float(quickness.sum()), 1e-9), 0.1)
+    quicker = _quicker(quick / unit, usual / unit, (baseline.quickness + 1) / unit)
     return Watch(
-        weighted(quicker, timed, own | ~items.calibrated_times | baseline.from_sample),
-        weighted(drift, scored, own | ~items.calibrated_scores),
+        _weighted(quicker, timed, own | ~items.calibrated_times | baseline.from_sample),
+        _weighted(drift, scored, own | ~items.calibrated_scores),
         {
             "scored": scored,
             "right": right,
             "right_expected": expected,
             "timed": timed,
             "quick": quick,
-            "quick_expected": timed * rate[:, None],
+            "quick_expected": usual,
         },
     )
+
+
+def _split(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each item's sums before each period, and from it on."""
+    before = np.cumsum(values, axis=1) - values
+    return before, np.cumsum(values[:, ::-1], axis=1)[:, ::-1]
+
+
+def _easier(
+    ratios: list[np.ndarray], surplus: np.ndarray, information: np.ndarray, error: np.ndarray
+) -> np.ndarray:
+    """Return log ratios for having become easier, given each period's for each of EASIER.
+
+    An item's honest difficulty is normal around the calibration's, and the periods before an
+    onset narrow it down. Dividing by 1 + information * variance integrates it out.
+    """
+    (surplus_before, surplus), (known, information) = _split(surplus), _split(information)
+    variance = 1 / (1 / (error[:, None] ** 2 + USUAL_DRIFT**2) + known)
+    level = surplus_before * variance
+    variance += PASSING_DRIFT**2
+    variance += _excess(surplus / np.maximum(information, 1e-9) - level, information, variance)
+    beyond = [
+        _split(each)[1] - k * information * level for k, each in zip(EASIER, ratios, strict=True)
+    ]
+    return mean_ratio(np.array(beyond) / (1 + information * variance))
+
+
+def _quicker(count: np.ndarray, mean: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Return negative binomial log ratios for a rate above one learnt from ``known`` counts."""
+    # A cohort may be quicker on every item. A cap keeps a leak's items from passing for that.
+    mean = mean * np.maximum(
+        np.minimum(count, 2 * mean + 2).sum(axis=0) / (mean.sum(axis=0) + 1e-9), 1
+    )
+    (count_before, count), (mean_before, mean) = _split(count), _split(mean)
+    shape = 1 / (1 / known[:, None] + USUAL_CHANGE**2)
+    mean *= (shape + count_before) / (shape + mean_before)
+    variance = 1 / (shape + count_before) + PASSING_DRIFT**2
+    shape = 1 / (
+        variance + _excess(2 * (np.sqrt((count + 0.25) / (mean + 0.25)) - 1), mean, variance)
+    )
+    return mean_ratio(
+        [
+            (shape + count) * np.log((shape + mean) / (shape + k * mean)) + count * np.log(k)
+            for k in QUICKER
+        ]
+    )
+
+
+def _weighted(log_ratios: np.ndarray, takers: np.ndarray, learnt: np.ndarray) -> np.ndarray:
+    """Weight the onsets. An item ``learnt`` from these responses has none before them."""
+    later = _EARLY_PERIODS - 1 + np.arange(takers.shape[1])
+    weights = (1 - _FROM_THE_START) * _EARLY_PERIODS / (later * (later + 1))
+    weights[0] = _FROM_THE_START
+    result = log_ratios + np.log(weights)
+    result[learnt[:, None] & (_split(takers)[0] == 0)] = -np.inf
+    result[~takers.any(axis=1) | np.isneginf(result).all(axis=1)] = np.nan
+    return result
 
 
 def onset_of_group(log_ratios: np.ndarray, members: float, period: np.ndarray) -> int:
@@ -133,6 +159,5 @@ def onset_of_group(log_ratios: np.ndarray, members: float, period: np.ndarray) -
 
 def _excess(change: np.ndarray, information: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """Return, for each onset, how much more the bulk of items has changed than is usual."""
-    return np.array(
-        [excess_variance(*each, usual) for each in zip(change.T, information.T, strict=True)]
-    )
+    columns = zip(change.T, information.T, usual.T, strict=True)
+    return np.array([excess_variance(*each) for each in columns])

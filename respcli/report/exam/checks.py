@@ -17,7 +17,7 @@ from respcli.wording import count, listing
 #: A histogram of fewer times shows nothing.
 MIN_TIMES = 30
 _METHODS = {
-    "combined": "Flags weigh fast right answers, shared suspect items and similar answers, "
+    "combined": "Flags weigh every source of evidence that a record allows, "
     "given each candidate's own pace.",
     "paper": "Flags compare counts of fast responses with the baseline's (Qian et al. 2016).",
 }

@@ -5,9 +5,10 @@ These words question a score; they never allege anything of a person, and never 
 
 import re
 
+from respcli.exam.screening.leak_table import what_members_share
 from respcli.report.exam.results import STAKES, TESTS, Exam, Row
 from respcli.report.formats import duration, number, percent, points, probability, whole
-from respcli.wording import count
+from respcli.tables.kinds.flags import LeakFacts
 
 CAUTION = (
     "A flag starts an inquiry.",
@@ -83,18 +84,7 @@ def leak_name(exam: Exam, leak: int | None) -> str:
 
 def describe_leak(leak: Row) -> str:
     """Return what a leak's members share."""
-    who, what = count(leak["persons"], "candidate"), f"a set of {count(leak['items'], 'item')}"
-    if leak["kind"] == "hurried":
-        return f"About {who} tend to answer {what} unusually fast for their own pace."
-    if leak["kind"] == "key":
-        return (
-            f"About {who} tend to give the same answers on {what}. On "
-            f"{whole(leak['wrong_answers'])} of these items the shared answer is wrong."
-        )
-    return (
-        f"About {who} are stronger than expected on {what}. That may be teaching or a leak, so it "
-        "flags nobody."
-    )
+    return what_members_share(LeakFacts(**leak))
 
 
 def in_leak(exam: Exam, row: Row) -> bool:

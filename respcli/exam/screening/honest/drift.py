@@ -10,6 +10,8 @@ from respcli.exam.sittings import Sittings
 _CLEAR_Z, _CLEAR_SIZE = 4.0, 0.15
 #: However clear, a change shown by this many persons is only half believed: they may be a ring.
 _RING_SIZE = 20
+#: The bulk of items lies within this many robust SDs.
+_BULK = 3.0
 #: A sample is split if two groups fit it better than one by this much, in log likelihood, and at
 #: least this share of it is like the baseline.
 _SPLIT_GAIN, _FEWEST_UNCHANGED = 5.0, 0.05
@@ -79,7 +81,9 @@ def excess_variance(change: np.ndarray, information: np.ndarray, usual: np.ndarr
     if seen.sum() < 5:
         return 0.0
     noise = 1 / information[seen] + usual[seen]
-    inflation = robust_spread(change[seen] / np.sqrt(noise)) ** 2
+    z = change[seen] / np.sqrt(noise)
+    z -= np.median(z)
+    inflation = float(np.mean(z[np.abs(z) <= _BULK * robust_spread(z)] ** 2))
     return max(inflation - 1, 0) * float(np.median(noise))
 
 

@@ -16,6 +16,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from respcli.exam.screening.honest.components import fit_components, outer
 from respcli.exam.screening.honest.items import Items
@@ -29,6 +30,7 @@ _PRIOR_RESPONSES_FOR_SKEW = 300.0
 _WIDE_CLIP = 3.5
 #: What the prior on a person's scale is worth, in responses, until a sample says otherwise.
 _USUAL_SCALE_WEIGHT = 50.0
+_NORMAL_IQR = 1.349
 
 
 @dataclass(frozen=True)
@@ -154,12 +156,26 @@ class Shape(NamedTuple):
         return np.exp(np.maximum(-0.5 * away * away, -60))
 
 
-def fit_time_model(
-    data: Sittings, items: Items, use: np.ndarray, components: bool = True
-) -> TimeModel:
+def quartile_model(data: Sittings, items: Items, residual: np.ndarray) -> TimeModel:
+    """Return the lognormal model with each item's median and interquartile range.
+
+    Those are hardly moved by the cheaters in a sample, who widen an estimated SD enough to hide
+    in it. ``residual`` holds the textbook residuals.
+    """
+    quartiles = {str(k): pl.col("z").quantile(k / 4, "linear") for k in (1, 2, 3)}
+    rows = pl.DataFrame({"item": data.item, "z": residual}).filter(data.timed)
+    found = rows.group_by("item").agg(**quartiles, weight=pl.len() / (pl.len() + _PRIOR_RESPONSES))
+    item, (low, median, high, weight) = found["item"].to_numpy(), found.drop("item").to_numpy().T
+    model = TimeModel.textbook(items)
+    model.offset[item] = model.sd[item] * (weight * median)[:, None]
+    model.sd[item] *= (1 - weight + weight * (high - low) / _NORMAL_IQR)[:, None]
+    return model
+
+
+def fit_time_model(data: Sittings, items: Items, use: np.ndarray, start: TimeModel) -> TimeModel:
     """Fit the model to the responses marked ``use``."""
-    plain, found = _fit_items(data, items, TimeModel.textbook(items), use)
-    null = _with_components(data, plain, found, use) if components else plain
+    plain, found = _fit_items(data, items, start, use)
+    null = _with_components(data, plain, found, use)
     return _fit_items(data, items, null, use)[0] if null.loadings.size else plain
 
 

@@ -19,8 +19,9 @@ from respcli.exam.screening.search.styles import HURRIED_FACTOR, NEARLY_ALWAYS, 
 from respcli.settings import in_parallel
 
 #: A pattern counts as found when it explains the sample better than unconnected odd persons, odd
-#: items or chance do, by this log likelihood.
-MIN_GAIN = 10.0
+#: items or chance do, by this log likelihood. Real data hold faint ones of every style, so it
+#: takes the second to accuse anyone.
+MIN_GAIN, ACCUSING_GAIN = 10.0, 20.0
 MOST_LEAKS, MOST_SEARCHES = 4, 3
 #: Fewer persons than this are a pair or one person, which other sources look for.
 FEWEST_MEMBERS = 3
@@ -105,6 +106,8 @@ class Leak:
     def kind(self) -> Literal["hurried", "key", "strength"]:
         """What the members share. Only the first two are more than teaching produces."""
         style = self.fitted.style
+        if self.gain < ACCUSING_GAIN:
+            return "strength"
         if (
             self.fitted.haste > HASTE_MARGIN
             and style.follows > LEAST_FOLLOWING
@@ -122,8 +125,8 @@ class Leak:
     @property
     def exposes_items(self) -> bool:
         """Whether the items should be taken as known, whatever is thought of the persons."""
-        style = self.fitted.style
-        return self.kind != "strength" or style.knows * style.follows >= NEARLY_ALWAYS
+        faithful = self.fitted.style.knows * self.fitted.style.follows >= NEARLY_ALWAYS
+        return self.kind != "strength" or (faithful and self.gain >= ACCUSING_GAIN)
 
 
 def find_leaks(

@@ -23,8 +23,8 @@ NEAREST = 4
 COPIED_SHARES = (0.25, 0.45, 0.7, 0.9)
 #: Honest pairs taught alike: the share of items on which they agree beyond chance, in score alone
 #: or in the option too, with the share of all pairs that do.
-ALIKE_IN_SCORES = {0.1: 0.04, 0.2: 0.01, 0.35: 0.002}
-ALIKE_IN_OPTIONS = {0.1: 0.01}
+ALIKE_IN_SCORES = {0.1: 0.02, 0.2: 1e-3, 0.35: 1e-5}
+ALIKE_IN_OPTIONS = {0.1: 0.002}
 #: Up to this many persons every pair is compared.
 ALL_PAIRS_UP_TO = 6_000
 #: Beyond it, each person is compared with at least this many who are nearest in ability.

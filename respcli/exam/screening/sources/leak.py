@@ -36,7 +36,10 @@ class SharedLeak(Source):
             return Evidence(ranking)
         ratios = np.array([_beyond_teaching(leak) for leak in accusing])
         closest = ratios.argmax(axis=0)
-        suspect = np.array([leak.leaked for leak in accusing])[data.spread(closest), data.item]
+        # Someone who has several leaks is in doubt on the items of all.
+        has = (np.arange(len(accusing))[:, None] == closest) | [each.members for each in accusing]
+        leaked = np.array([leak.leaked for leak in accusing])
+        suspect = (has[:, data.person] & leaked[:, data.item]).any(axis=0)
         expected = np.choose(data.spread(closest), [leak.expected for leak in accusing])
         by_key = np.array([leak.kind == "key" for leak in accusing])[closest]
         return Evidence(
