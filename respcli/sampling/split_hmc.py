@@ -34,7 +34,8 @@ class State(NamedTuple):
     """A chain after one transition."""
 
     point: Point
-    key: ArrayLike
+    #: How many transitions led here.
+    number: ArrayLike
     accept_prob: ArrayLike = 0.0
     diverging: ArrayLike = False
 
@@ -56,11 +57,19 @@ class SplitHMC(MCMCKernel):
 
     ``departure(position)`` returns its value and any arrays derived on the way, which are kept
     as the draws. Pass a :class:`Point` as the initial parameters.
+
+    ``noise`` holds a standard normal momentum and two uniform numbers for each transition. NumPy
+    makes them several times faster than JAX does, and with no code to compile.
     """
 
-    def __init__(self, departure: Callable[..., tuple[jax.Array, Any]], tuning: Tuning):
+    def __init__(
+        self,
+        departure: Callable[..., tuple[jax.Array, Any]],
+        tuning: Tuning,
+        noise: tuple[Any, Any],
+    ):
         self._evaluate = jax.value_and_grad(departure, has_aux=True)
-        self._tuning = tuning
+        self._tuning, self._noise = tuning, noise
 
     @property
     def sample_field(self) -> str:
@@ -73,7 +82,7 @@ class SplitHMC(MCMCKernel):
     def init(
         self, rng_key: Any, num_warmup: int, init_params: Any, model_args: Any, model_kwargs: Any
     ) -> State:
-        return State(init_params, rng_key)
+        return State(init_params, jnp.uint32(0))
 
     def sample(self, state: State, model_args: Any, model_kwargs: Any) -> State:
         scales, steps, duration = self._tuning
@@ -82,7 +91,7 @@ class SplitHMC(MCMCKernel):
         normal = jnp.arange(size) >= free
         speed = jnp.concatenate([scales, jnp.ones(size - free)])
 
-        key, momentum, uniform = self._noise(state.key, size)
+        momentum, uniform = (values[state.number] for values in self._noise)
         # A varying duration keeps any one direction from returning to where it began.
         shortest, longest = 0.8 * QUARTER_TURN, 1.2 * duration
         step = (shortest + uniform[0] * (longest - shortest)) / steps
@@ -108,29 +117,4 @@ class SplitHMC(MCMCKernel):
         accept_prob = jnp.exp(jnp.minimum(-error, 0.0))
         accepted = uniform[1] < accept_prob
         point = jax.tree.map(lambda new, old: jax.lax.select(accepted, new, old), end, start)
-        return State(point, key, accept_prob, error > _DIVERGENT_ENERGY)
-
-    def _noise(self, key: Any, size: int) -> tuple[Any, jax.Array, jax.Array]:
-        """Return the next key, a standard normal momentum and two uniform numbers."""
-        key, drawing = jax.random.split(key)
-        uniform = jax.random.uniform(drawing, (size + 2,), minval=1e-16)
-        return key, jnp.sqrt(2.0) * jax.lax.erf_inv(2 * uniform[2:] - 1), uniform[:2]
-
-
-class SuppliedHMC(SplitHMC):
-    """Takes its random numbers from NumPy, which needs no compiling and is several times faster.
-
-    ``momenta`` and ``uniforms`` have a row for each transition, and the state's key counts them.
-    """
-
-    def __init__(self, departure: Any, tuning: Tuning, momenta: jax.Array, uniforms: jax.Array):
-        super().__init__(departure, tuning)
-        self._momenta, self._uniforms = momenta, uniforms
-
-    def init(
-        self, rng_key: Any, num_warmup: int, init_params: Any, model_args: Any, model_kwargs: Any
-    ) -> State:
-        return State(init_params, jnp.uint32(0))
-
-    def _noise(self, key: Any, size: int) -> tuple[Any, jax.Array, jax.Array]:
-        return key + 1, self._momenta[key], self._uniforms[key]
+        return State(point, state.number + 1, accept_prob, error > _DIVERGENT_ENERGY)

@@ -43,12 +43,12 @@ def test_a_biased_item_is_told_from_a_difference_in_ability(rng):
     logit = 0.5 + effects(rng, 0.8, 0.6) - 0.8 * second - 1.5 * second * (ITEM == 4)
     (fit,) = followed(
         "Item bias between groups",
-        language=np.array(["first", "second"])[second],
+        strategy=np.array(["lectures", "web"])[second],
         score=(rng.logistic(size=len(logit)) < logit).astype(float),
     )
-    bias = fit.effects.filter(group="item", term="language[second]")
+    bias = fit.effects.filter(group="item", term="strategy[web]")
     assert bias.filter((pl.col("upper") < 0) | (pl.col("lower") > 0))["level"].to_list() == ["4"]
-    assert_near(fit, "language[second]", -0.8 - 1.5 / ITEMS)
+    assert_near(fit, "strategy[web]", -0.8 - 1.5 / ITEMS)
 
 
 def test_speeding_up_is_found_for_the_class_and_for_each_student(rng):

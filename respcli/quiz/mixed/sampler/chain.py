@@ -13,7 +13,7 @@ from respcli.quiz.mixed.model import Draw
 from respcli.quiz.mixed.sampler.cross_products import CrossProducts
 from respcli.quiz.mixed.sampler.posterior import Mapped
 from respcli.sampling.runtime import QUICK_TO_COMPILE, QUICK_TO_RUN
-from respcli.sampling.split_hmc import Point, SuppliedHMC, Tuning
+from respcli.sampling.split_hmc import Point, SplitHMC, Tuning
 
 CHAINS = 3
 #: One compiled program makes this many draws; tuning, warm-up and longer runs all call it.
@@ -87,7 +87,7 @@ def _round(
         value, derived = target.departure(shape, position)
         return value, ravel_pytree(derived)[0]
 
-    kernel = SuppliedHMC(departure, tuning, *noise)
+    kernel = SplitHMC(departure, tuning, noise)
     mcmc = MCMC(kernel, num_warmup=0, num_samples=ROUND, progress_bar=False)
     mcmc.run(np.zeros(2, np.uint32), init_params=point)
     extra = mcmc.get_extra_fields()
