@@ -150,13 +150,15 @@ class Calibration(Result):
         if "score" in rows.columns and usual is not None:
             score, item = rows["score"].to_numpy(), index_of(rows["item"], ids)
             all_or_nothing = np.pad(self.has_scores & (self.cuts[:, 0] == 1), (0, further))
-            count_as_wrong(
-                int((is_partial(score) & all_or_nothing[item]).sum()),
-                rows["score"].count(),
-                "The calibration takes those items as right or wrong. Calibrate on a sample "
-                "scored in the same way, or give `calibrate-rt` --correct-at.",
-                usual,
-            )
+            wrong = int((is_partial(score) & all_or_nothing[item]).sum())
+            scores = rows["score"].count()
+            # Under a partial-credit model, the calibration's own share lay in a lowest category.
+            if not self._model.partial_credit or wrong > round(usual * scores):
+                remedy = (
+                    "The calibration takes those items as right or wrong. Calibrate on a sample "
+                    "scored in the same way, or give `calibrate-rt` --correct-at."
+                )
+                count_as_wrong(wrong, scores, remedy, usual)
         return Sittings.of(rows, ids, cuts)
 
     @cached_property

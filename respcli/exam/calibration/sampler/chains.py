@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from respcli.exam.calibration.sampler.kernel import SEGMENT, UPDATES, Chain, run_segment
-from respcli.exam.calibration.sampler.shape_updates import scales
+from respcli.exam.calibration.sampler.shape_updates import scales, stragglers
 from respcli.exam.calibration.sampler.start import RoughFit
 from respcli.exam.calibration.sampler.state import Problem, pose
 from respcli.exam.calibration.sampler.steps import Manner
@@ -36,7 +36,7 @@ class GibbsChains:
         self._problem = pose(data, known, rough.selectivity)
         self._rngs = rng.spawn(count)
         self._states = [rough.scattered(self._problem, each) for each in self._rngs]
-        self._watch, self._most_draws, self._n_items = watch, most_draws, data.n_items
+        self._watch, self._most_draws, self._sizes = watch, most_draws, np.bincount(data.item)
         #: The sweeps a chain so far, and how many of them there are to a kept draw.
         self.length, self.thinning = 0, 1
         #: Each site's draws, as (chains, draws, ...).
@@ -53,6 +53,9 @@ class GibbsChains:
 
     def run_to(self, length: int) -> None:
         """Bring each chain to at least this many sweeps after its warm-up."""
+        if self.draws and self._problem.scores.shaped:
+            slow = stragglers(self._problem, self.draws["items"], self._sizes)
+            self._problem = self._problem._replace(stragglers=slow)
         while length > self._most_draws * self.thinning:
             self.draws = {name: values[:, 1::2] for name, values in self.draws.items()}
             self.thinning *= 2
@@ -63,7 +66,7 @@ class GibbsChains:
             moments, accepted = np.zeros_like(self._person_sums), np.zeros(len(UPDATES))
             for _ in range(segments):
                 draws, end = self._advance(chain, self._problem, self.thinning)
-                parts.append({**draws, "items": draws["items"][..., : self._n_items]})
+                parts.append({**draws, "items": draws["items"][..., : len(self._sizes)]})
                 moments += np.asarray(end.person_moments)[..., : moments.shape[-1]]
                 accepted += np.asarray(end.accepted)
             return list(filter(None, parts)), moments, accepted

@@ -73,7 +73,7 @@ class GibbsKernel(MCMCKernel):
 
 def _sweep(key: jax.Array, state: Parameters, problem: Problem) -> tuple[Parameters, jax.Array]:
     censored = len(problem.censored.item) if problem.censored else 0
-    for_items = (6 + len(state.items)) * len(problem.top)
+    for_items = 8 * len(problem.top)
     noise = Noise.of(key, 5 * len(state.ability) + for_items + censored + 512)
     state, beyond, of_times = update_times(noise, state, problem)
     state, of_persons = update_persons(noise, state, problem, beyond)

@@ -35,6 +35,8 @@ class Layout(NamedTuple):
     #: How many blocks a pass over the scores, and over the times, must visit.
     score_blocks: jax.Array
     time_blocks: jax.Array
+    #: The order in which they are visited.
+    order: jax.Array
 
 
 def arrange(data: Sittings) -> tuple[Layout, Layout]:
@@ -52,6 +54,12 @@ def arrange_limits(person: np.ndarray, item: np.ndarray, limit: np.ndarray) -> L
     """Return censored responses grouped by item, with their limits for their log times."""
     blocks = power_of_two(_blocks(item), FEWEST_BLOCKS)
     return _grouped(item, person, np.full(len(item), -1), limit, blocks)
+
+
+def blocks_of(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the first and the last block of each owner, given how many responses each has."""
+    ends = np.cumsum(_chunks(sizes))
+    return (ends - _chunks(sizes)) // CHUNKS, (ends - 1) // CHUNKS
 
 
 def _blocks(owner: np.ndarray) -> int:
@@ -89,6 +97,7 @@ def _grouped(
         log_time=spread(log_time, np.nan, np.float32),
         score_blocks=jax.device_put(np.int32(used if (category >= 0).any() else 0)),
         time_blocks=jax.device_put(np.int32(0 if np.isnan(log_time).all() else used)),
+        order=jax.device_put(np.arange(blocks, dtype=np.int32)),
     )
 
 
@@ -110,7 +119,8 @@ def totals(
         [values.astype(jnp.float32) for values in side] for side in (of_owner, of_partner)
     )
 
-    def add_block(block: jax.Array, sums: jax.Array) -> jax.Array:
+    def add_block(turn: jax.Array, sums: jax.Array) -> jax.Array:
+        block = _take(layout.order, turn)
         owner, partner = _take(layout.owner, block), _take(layout.partner, block)
         parts = terms(
             _take(observed, block).astype(jnp.float32),

@@ -24,7 +24,7 @@ def update_scores(noise: Noise, state: Parameters, problem: Problem) -> tuple[Pa
     """Update each item's score values, then the scale of them all; return both acceptances."""
     likelihood, of_scale = None, jnp.array(jnp.nan)
     if problem.scores.shaped:
-        state, of_items = update_shaped(noise, state, problem)
+        state, of_items = update_shaped(noise.key(), state, problem)
     else:
         state, of_items, likelihood = _update_lines(noise, state, problem)
     if problem.scores.rescaled:

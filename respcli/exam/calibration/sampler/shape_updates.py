@@ -14,24 +14,49 @@ import numpy as np
 from jax import Array
 from numpy.polynomial.hermite_e import hermegauss
 
+from respcli.exam.calibration.sampler.layout import CHUNKS, WIDTH, blocks_of
 from respcli.exam.calibration.sampler.likelihood import scores_by_item
-from respcli.exam.calibration.sampler.state import Problem, score_priors
+from respcli.exam.calibration.sampler.state import Problem, Stragglers, score_priors
 from respcli.exam.calibration.sampler.steps import Noise
 from respcli.exam.models.joint import Parameters
 from respcli.exam.models.known import SCORE_ROWS
 
-#: Each item draws its step from this range, in posterior SDs, so that some steps suit any item.
-SHORTEST_STEP, LONGEST_STEP = 0.2, 0.9
-STEPS = 6
+#: Each item draws its step up to this many posterior SDs. Most are long; the few short ones
+#: get a chain out of a narrow corner.
+LONGEST_STEP, STEPS = 0.9, 6
+#: An item straggles when a value's successive draws correlate this much. Stragglers get up to
+#: this many further trajectories, at about the cost of one for all items.
+STRAGGLING, MOST_ROUNDS = 0.6, 12
+#: The work on an item's own values in a step, in responses' worth.
+_ITEM_COST = 30
 _NODES, _WEIGHTS = hermegauss(7)
 _NUDGE = 1e-5
 
 
-def update_shaped(noise: Noise, state: Parameters, problem: Problem) -> tuple[Parameters, Array]:
-    """Update each item's free score values together; also return the share accepted."""
-    values, free, root = state.items[SCORE_ROWS], problem.free[SCORE_ROWS], problem.root
+def update_shaped(key: Array, state: Parameters, problem: Problem) -> tuple[Parameters, Array]:
+    """Update every item, and then the stragglers again; also return the share first accepted."""
+    slow, layout = problem.stragglers, problem.by_item
+
+    def one_round(number: Array, carried: tuple[Parameters, Array]) -> tuple[Parameters, Array]:
+        first = number == 0
+        visited = layout._replace(
+            order=slow.order, score_blocks=jnp.where(first, layout.score_blocks, slow.blocks)
+        )
+        noise = Noise.of(jax.random.fold_in(key, number), problem.free.size)
+        moving = problem.free[SCORE_ROWS] & (first | slow.chosen)
+        state, accepted = _trajectory(noise, carried[0], problem._replace(by_item=visited), moving)
+        return state, jnp.where(first, accepted, carried[1])
+
+    return jax.lax.fori_loop(0, slow.rounds + 1, one_round, (state, jnp.zeros(())))
+
+
+def _trajectory(
+    noise: Noise, state: Parameters, problem: Problem, free: Array
+) -> tuple[Parameters, Array]:
+    """Update each item's ``free`` score values together; also return the share accepted."""
+    values, root = state.items[SCORE_ROWS], problem.root
     momentum, (length, threshold) = noise.normal(*free.shape), noise.uniform(2, free.shape[1])
-    step = SHORTEST_STEP + (LONGEST_STEP - SHORTEST_STEP) * length
+    step = LONGEST_STEP * length**0.7
 
     def leapfrog(number: Array, carried: tuple[Array, ...]) -> tuple[Array, ...]:
         place, speed, first, _ = carried
@@ -101,3 +126,23 @@ def scales(
     information += np.eye(len(free)) * ~free.T[:, None]
     root = np.linalg.inv(np.linalg.cholesky(information)).transpose(2, 1, 0)
     return root * free[:, None]
+
+
+def stragglers(problem: Problem, draws: np.ndarray, sizes: np.ndarray) -> Stragglers:
+    """Add the slowest items to the stragglers, given their draws and their numbers of responses.
+
+    A flat item may be a weak one or a hard one that most guess, and crosses between the two rarely.
+    """
+    scores, free = draws[:, :, SCORE_ROWS], np.asarray(problem.free)[SCORE_ROWS, : len(sizes)]
+    jumps = np.mean(np.diff(scores, axis=1) ** 2, axis=(0, 1))
+    slowness = np.max(free * (1 - jumps / np.maximum(2 * scores.var(axis=(0, 1)), 1e-12)), axis=0)
+    chosen, used = np.array(problem.stragglers.chosen), int(problem.by_item.score_blocks)
+    first, last = blocks_of(sizes)
+    visited = np.zeros(len(problem.by_item.order), bool)
+    for item in np.argsort(-slowness - chosen[: len(sizes)], kind="stable"):
+        if chosen[item] or (slowness[item] > STRAGGLING and visited.sum() <= used / 4):
+            chosen[item] = visited[first[item] : last[item] + 1] = True
+    fixed_cost = _ITEM_COST * len(chosen) / (CHUNKS * WIDTH)
+    rounds = min(round((used + fixed_cost) / (visited.sum() + fixed_cost)), MOST_ROUNDS)
+    numbers = rounds * chosen.any(), np.argsort(~visited, kind="stable"), visited.sum()
+    return Stragglers(*jax.device_put([chosen, *(np.int32(each) for each in numbers)]))

@@ -36,6 +36,16 @@ class Censored(NamedTuple):
     by_item: Layout
 
 
+class Stragglers(NamedTuple):
+    """The items that mix slowest, which get further trajectories in each sweep."""
+
+    chosen: jax.Array
+    rounds: jax.Array
+    #: An order of the blocks, and how many of them from the first hold all these items' scores.
+    order: jax.Array
+    blocks: jax.Array
+
+
 @jax.tree_util.register_static
 @dataclass(frozen=True)
 class Scores:
@@ -76,6 +86,7 @@ class Problem(NamedTuple):
     #: scales of their trajectories.
     straightened: jax.Array
     root: jax.Array
+    stragglers: Stragglers
 
 
 def pose(data: Sittings, known: Known, selectivity: float) -> Problem:
@@ -103,7 +114,10 @@ def pose(data: Sittings, known: Known, selectivity: float) -> Problem:
     shaped = bool(free[SHAPE_ROWS].any())
     rescaled = known.scored and bool(known.anchored[SLOPE] or weak)
     scores = Scores(known.model, tuple(known.shape_priors.values()), shaped, rescaled)
-    return Problem(scores, *arrange(data), **jax.device_put(arrays))
+    by_person, by_item = arrange(data)
+    none = np.zeros(bank.shape[1], bool), np.int32(0), by_item.order, np.int32(0)
+    arrays["stragglers"] = Stragglers(*jax.device_put(none))
+    return Problem(scores, by_person, by_item, **jax.device_put(arrays))
 
 
 def _censored(data: Sittings) -> Censored | None:

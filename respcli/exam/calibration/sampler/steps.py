@@ -40,6 +40,11 @@ class Noise:
         self._used += math.prod(shape)
         return self._uniform[start : self._used].reshape(shape)
 
+    def key(self) -> jax.Array:
+        """Return a key for a loop whose length is not known beforehand."""
+        words = (self.uniform(2, 2) * 2**16).astype(jnp.uint32)
+        return jax.random.wrap_key_data(words[0] << 16 | words[1], impl="threefry2x32")
+
     def normal(self, *shape: int) -> jax.Array:
         return math.sqrt(2) * jax.lax.erf_inv(2 * self.uniform(*shape) - 1)
 
