@@ -63,7 +63,8 @@ def linear_predictor(data: Data, coefficients: jax.Array) -> jax.Array:
     items, persons = sum_of(data.by_item), sum_of(data.by_person)
     own = looked_up(data.lookups) + sum(x * sum_of(slope)[:, None] for x, slope in data.slopes)
     if data.owners is None:
-        return items[:, None] + persons + own
+        # As in `total`: the gradient of a product with ones needs no sum down the columns.
+        return items[:, None] + np.ones((len(items), 1), np.float32) @ persons[None] + own
     item, person = data.owners
     return items.at[item].get(**UNCHECKED) + persons.at[person].get(**UNCHECKED) + own
 
