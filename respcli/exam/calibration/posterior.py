@@ -24,6 +24,8 @@ MOST_SWEEPS, FEWEST_SWEEPS, MOST_VISITS = 20_000, 3_000, 4e9
 USUAL_ESS, MOST_DRAWS = 400, 800
 #: The first look comes when the slowest parameter has enough, if each transition is worth this.
 HOPED_ESS, FEWEST_DRAWS = 0.5, 150
+#: Item values are diagnosed this many at a time, so that a run that falls short is soon known to.
+_AT_ONCE = 4096
 _REMEDY = (
     "The data may say too little about the model. Add persons or items, try a simpler --model "
     "such as rasch, or fix known item values with --bank."
@@ -63,11 +65,13 @@ def sample(
 ) -> Posterior:
     """Run chains until the convergence rule holds, or raise a ConvergenceError."""
     population = np.array(POPULATION)[known.free_population].tolist()
-    terms = term_names(known.names, ids, known.free)
+    terms, (row, item) = term_names(known.names, ids, known.free), np.nonzero(known.free)
 
     def watch(draws: Sites) -> Iterator[Watched]:
         yield Watched(population, draws["population"][..., known.free_population])
-        yield Watched(terms, draws["items"][:, :, known.free], R_HAT_ITEMS)
+        for first in range(0, len(terms), _AT_ONCE):
+            part = slice(first, first + _AT_ONCE)
+            yield Watched(terms[part], draws["items"][:, :, row[part], item[part]], R_HAT_ITEMS)
 
     effort, rng = max(1.0, min_ess / USUAL_ESS), np.random.default_rng(seed)
     chains: GibbsChains | NutsChains
@@ -75,7 +79,7 @@ def sample(
         chains = NutsChains(*plain_nuts(data, known), watch, rng, int(MOST_DRAWS * effort))
     else:
         chains = GibbsChains(data, known, watch, rng, int(MOST_DRAWS * effort))
-    of_population, of_items = converge(
+    of_population, *of_items = converge(
         chains,
         min_ess=min_ess,
         first=int(max(min_ess / (HOPED_ESS * CHAINS), FEWEST_DRAWS)),
@@ -83,14 +87,14 @@ def sample(
         remedy=_REMEDY,
     )
     r_hat, ess = np.full((2, *known.free.shape), np.nan)
-    r_hat[known.free], ess[known.free] = of_items
+    r_hat[known.free], ess[known.free] = np.hstack([np.empty((2, 0)), *of_items])
     draws, health = chains.draws, chains.health()
     sampling = Sampling(
         chains=CHAINS,
         draws=draws["population"].shape[1],
         thinning=chains.thinning,
-        r_hat=float(np.append(of_items.r_hat, of_population.r_hat).max()),
-        ess_bulk=float(np.append(of_items.ess, of_population.ess).min()),
+        r_hat=float(np.append(r_hat[known.free], of_population.r_hat).max()),
+        ess_bulk=float(np.append(ess[known.free], of_population.ess).min()),
         population_r_hat=float(of_population.r_hat.max()),
         population_ess_bulk=float(of_population.ess.min()),
         sampler="nuts" if sampler == "nuts" else "gibbs",

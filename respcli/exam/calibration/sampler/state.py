@@ -22,6 +22,8 @@ FEWEST_PERSONS, FEWEST_ITEMS, FEWEST_CENSORED = 2048, 256, 4096
 MILDEST, STRONGEST = -0.4, -0.7
 #: With this many scores each, free items set their own scale and need no move to stretch it.
 SELF_SCALING = 200
+#: With fewer scores than this, even a slope and an intercept alone are far from normal.
+FEW_SCORES = 20
 #: Added to an intercept's curvature in proposals, since its prior has none at the centre.
 INTERCEPT_CURVATURE = 0.07
 
@@ -53,7 +55,7 @@ class Scores:
 
     model: ItemModel
     shape_priors: tuple[priors.Normal, ...]
-    #: Whether any shape value is sampled.
+    #: Whether items move along trajectories: for shape values, or where most have few scores.
     shaped: bool
     #: Whether the population is moved against the items, which costs a pass over the scores.
     rescaled: bool
@@ -111,7 +113,8 @@ def pose(data: Sittings, known: Known, selectivity: float) -> Problem:
         "root": np.zeros((len(free[SCORE_ROWS]), *free[SCORE_ROWS].shape)),
         "manner": Manner(np.float32(MILDEST + (STRONGEST - MILDEST) * selectivity), np.False_),
     }
-    shaped = bool(free[SHAPE_ROWS].any())
+    thin = known.free[INTERCEPT] & (known.responses[INTERCEPT] < FEW_SCORES)
+    shaped = bool(free[SHAPE_ROWS].any() or thin.mean() > 0.5)
     rescaled = known.scored and bool(known.anchored[SLOPE] or weak)
     scores = Scores(known.model, tuple(known.shape_priors.values()), shaped, rescaled)
     by_person, by_item = arrange(data)

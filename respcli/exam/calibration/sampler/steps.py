@@ -168,7 +168,7 @@ def _proposal(
     return _Proposal(
         [reach * each for each in step],
         {place: tighter * entry for place, entry in root.items()},
-        HEAVIEST_TAIL + (LIGHTEST_TAIL - HEAVIEST_TAIL) * narrow,
+        HEAVIEST_TAIL + (LIGHTEST_TAIL - HEAVIEST_TAIL) * narrow**3,
     )
 
 
