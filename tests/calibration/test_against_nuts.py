@@ -39,9 +39,9 @@ def standardised_difference(ours, theirs):
 
 def graded(responses):
     """Give two items a middle category, and cap the times."""
-    halved = ITEM.is_in(["i0002", "i0006"]) & (pl.col("time") > 60)
+    halved = ITEM.is_in(["i0002", "i0006"]) & (pl.col("time") > 50)
     score = pl.when(halved).then(0.5).otherwise("score")
-    return responses.with_columns(score=score, time=pl.col("time").clip(0, 100))
+    return responses.with_columns(score=score, time=pl.col("time").clip(0, 65))
 
 
 @pytest.mark.parametrize(

@@ -64,8 +64,9 @@ def calibrate_rt(
         assert fitted.persons is not None
         who = present(rows, "person", "assessment")
         rows = rows.join(fitted.persons, who, "semi", nulls_equal=True, maintain_order="left")
-    items, info = describe_baseline(rows, fitted.items, fitted.info)
-    return replace(fitted, items=items, info=info)
+    # The fit has already said what became of partial scores.
+    items, info = describe_baseline(rows, fitted.items, fitted.info | {"partial_share": None})
+    return replace(fitted, items=items, info=info | fitted.info)
 
 
 @configured()

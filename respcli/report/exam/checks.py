@@ -1,5 +1,6 @@
 """Whether the models behind the flags fit, and how the two samples compare."""
 
+from collections.abc import Callable
 from math import exp
 
 import polars as pl
@@ -20,6 +21,10 @@ _METHODS = {
     "combined": "Flags weigh every source of evidence that a record allows, "
     "given each candidate's own pace.",
     "paper": "Flags compare counts of fast responses with the baseline's (Qian et al. 2016).",
+}
+_POWER_STYLES: dict[str, tuple[str, Callable[..., str]]] = {
+    "wrong": ("Wrong in the key", percent),
+    "lockstep": ("In step", lambda together: "yes" if together else "no"),
 }
 
 
@@ -46,6 +51,11 @@ def _power(cases: pl.DataFrame) -> Grid:
             ("Items leaked", "r", [*map(whole, cases["leaked"])]),
             ("Each knows", "r", [*map(whole, cases["known"])]),
             ("Time on them", "r", times),
+            *(
+                (heading, "r", [*map(shown, cases[name])])
+                for name, (heading, shown) in _POWER_STYLES.items()
+                if name in cases.columns and cases[name].cast(pl.Boolean).any()
+            ),
             ("Ranked at the top", "r", [*map(percent, cases["found"])]),
             ("Flagged", "r", [*map(percent, cases["flagged"])]),
             ("Others flagged", "r", [percent(share, 2) for share in cases["falsely_flagged"]]),

@@ -36,6 +36,8 @@ class Censored(NamedTuple):
     limit: jax.Array
     weight: jax.Array
     by_item: Layout
+    #: For each item, its limit if most of its times reach that, and NaN otherwise.
+    usual_limit: jax.Array
 
 
 class Stragglers(NamedTuple):
@@ -99,7 +101,7 @@ def pose(data: Sittings, known: Known, selectivity: float) -> Problem:
     )
     weak = np.median(known.responses[SLOPE]) < SELF_SCALING or selectivity > 0.5
     arrays = {
-        "censored": _censored(data),
+        "censored": _censored(data, padding),
         "is_person": np.arange(power_of_two(data.n_persons, FEWEST_PERSONS)) < data.n_persons,
         "top": np.pad(known.top, (0, padding), constant_values=1),
         "bank": bank,
@@ -123,7 +125,7 @@ def pose(data: Sittings, known: Known, selectivity: float) -> Problem:
     return Problem(scores, by_person, by_item, **jax.device_put(arrays))
 
 
-def _censored(data: Sittings) -> Censored | None:
+def _censored(data: Sittings, padding: int) -> Censored | None:
     rows = np.flatnonzero(data.censored)
     if not len(rows):
         return None
@@ -131,7 +133,9 @@ def _censored(data: Sittings) -> Censored | None:
     weight = np.arange(power_of_two(len(rows), FEWEST_CENSORED)) < len(rows)
     person, item, limit = (np.resize(each, len(weight)) for each in columns)
     arrays = jax.device_put((person.astype(np.int32), item.astype(np.int32), limit, weight))
-    return Censored(*arrays, arrange_limits(*columns))  # type: ignore[call-arg]
+    usual = np.where(2 * data.by_item(data.censored) > data.by_item(data.timed), data.caps, np.nan)
+    usual = jax.device_put(np.pad(usual, (0, padding)))
+    return Censored(*arrays, arrange_limits(*columns), usual)  # type: ignore[call-arg]
 
 
 def log_normal(value: jax.Array, prior: priors.Normal) -> jax.Array:

@@ -1,5 +1,7 @@
 """Updates of the items' time values, given the persons."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array
 
@@ -11,7 +13,14 @@ from respcli.exam.calibration.sampler.likelihood import (
     with_censored,
 )
 from respcli.exam.calibration.sampler.state import Problem, normal_prior
-from respcli.exam.calibration.sampler.steps import Local, Moved, Noise, newton_step, normal_step
+from respcli.exam.calibration.sampler.steps import (
+    Local,
+    Manner,
+    Moved,
+    Noise,
+    newton_step,
+    normal_step,
+)
 from respcli.exam.models import priors
 from respcli.exam.models.joint import Parameters, families
 from respcli.exam.models.known import INTENSITY, TIME_DISCRIMINATION, TIME_ROWS
@@ -54,7 +63,42 @@ def _update_items(noise: Noise, state: Parameters, problem: Problem, sums: TimeS
         return exact
 
     point, free = state.items[TIME_ROWS], problem.free[TIME_ROWS]
+    if problem.censored:
+        limit = jnp.where(free[0] & free[1], problem.censored.usual_limit, jnp.nan)
+        return _step_from_limit(noise, point, evaluate, free, problem.manner, limit)
     return newton_step(noise, point, evaluate, free, problem.manner)
+
+
+def _step_from_limit(
+    noise: Noise,
+    point: Array,
+    evaluate: Callable[[Array], Local],
+    free: Array,
+    manner: Manner,
+    limit: Array,
+) -> Moved:
+    """Make the step with an intensity counted in SDs above ``limit``, where that is not NaN.
+
+    The share of times that reach a limit fixes that distance well, and little else. In intensity
+    itself the posterior is a bent ridge.
+    """
+    changed, origin = ~jnp.isnan(limit), jnp.nan_to_num(limit)
+
+    def restored(place: Array) -> Array:
+        return place.at[0].set(origin + place[0] * jnp.exp(-place[1] * changed))
+
+    def by_chain_rule(place: Array) -> Local:
+        density, (by_mean, by_scale), (means, both, scales) = evaluate(restored(place))
+        along = jnp.exp(-place[1] * changed)
+        across = -place[0] * along * changed
+        gradient = [along * by_mean, across * by_mean + by_scale - changed]
+        mixed = across * means + both
+        precision = [along**2 * means, along * mixed, across * (mixed + both) + scales]
+        return Local(density - place[1] * changed, jnp.stack(gradient), jnp.stack(precision))
+
+    start = point.at[0].set((point[0] - origin) * jnp.exp(point[1] * changed))
+    moved = newton_step(noise, start, by_chain_rule, free, manner)
+    return moved._replace(point=restored(moved.point))
 
 
 def _update_speed_mean(
