@@ -1,7 +1,7 @@
 """How much `flag` finds, and how often it is wrong.
 
 Run as `python -m benchmarks.detection [STUDY ...]`, with studies from: labels, abroad, honest,
-planted, lone, passing, groups, uneven, nightly. All but the last two need the real data.
+planted, lone, passing, groups, partial, uneven, nightly. All but the last three need the real data.
 """
 
 import sys
@@ -21,6 +21,7 @@ from respcli.exam.calibration.calibrate import calibrate_rt  # noqa: E402
 from respcli.exam.screening.flag import flag  # noqa: E402
 from respcli.exam.screening.groups import describe_groups  # noqa: E402
 from respcli.muting import muted  # noqa: E402
+from respcli.simulate.exam import simulate_exam  # noqa: E402
 from respcli.simulate.planting import Scenario, halves, plant  # noqa: E402
 from respcli.simulate.power import METHODS, auc, found_share, study, usual_scenarios  # noqa: E402
 
@@ -118,6 +119,20 @@ def planted() -> pl.DataFrame:
         calibration, late, rng = split(responses, seed)
         results.append(study(late, calibration, usual_scenarios(late) + fixed, rng))
     return means(pl.concat(results), "method", "leaked", "known", "time_factor", "seconds", "wrong")
+
+
+def partial() -> pl.DataFrame:
+    """One simulated leak, screened with partial credit and with the scores cut at one half."""
+    results = []
+    for seed in range(6):
+        sizes = {"persons": 500, "late_persons": 500, "items": 60, "common_items": 60}
+        exam = simulate_exam(model="gpcm", clean=True, seed=seed, **sizes)
+        for cut in (None, 0.5, 1.0):
+            calibration = calibrate_rt(exam.early, correct_at=cut, min_ess=100, seed=seed)
+            cases = [Scenario(8, 8, 1 / 2), Scenario(20, 20, 1.0)]
+            result = study(exam.late, calibration, cases, np.random.default_rng(seed), repeats=2)
+            results.append(result.filter(method="combined").with_columns(cut=pl.lit(cut, float)))
+    return means(pl.concat(results), "leaked", "cut").select("leaked", "cut", "found", "flagged")
 
 
 def lone() -> pl.DataFrame:
@@ -222,7 +237,7 @@ def nightly() -> pl.DataFrame:
 
 
 if __name__ == "__main__":
-    every = (labels, abroad, honest, planted, lone, passing, groups, uneven, nightly)
+    every = (labels, abroad, honest, planted, lone, passing, groups, partial, uneven, nightly)
     studies = {each.__name__: each for each in every}
     with muted(), pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, float_precision=3):
         for name in sys.argv[1:] or studies:

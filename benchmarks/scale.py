@@ -1,10 +1,9 @@
-"""The largest jobs that respcli is meant for, and how time and memory grow with size.
+"""How time and memory grow with size, by command and from Python.
 
-Run as `python -m benchmarks.scale [largest] [growth]`. All data is simulated.
+Run as `python -m benchmarks.scale`. All data is simulated.
 """
 
 import shlex
-import sys
 import tempfile
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import polars as pl
 from benchmarks.exports import write_exports
 from benchmarks.timing import measure, print_heading, print_row
 
+NIGHTS = 364
 FORMULAS = {
     "nested": "cognitive_level + (1 | strategy/person) + (1 | item)",
     "correlated slopes": "study_time + (1 | person) + (study_time | item)",
@@ -32,24 +32,6 @@ print(time.perf_counter() - started)
 """
 
 
-def largest(folder: Path) -> None:
-    """Each job runs once, so times include compiling."""
-    measure("respcli simulate cat --persons 51480 --late-persons 1 --min-length 72 -o cat", folder)
-    quarter = pl.read_parquet(folder / "cat")
-    quarter.write_csv(folder / "quarter.csv")
-    measure("respcli simulate quiz --persons 20000 --items 30 -o course", folder)
-    jobs = {
-        f"`ingest`, 51,480 candidates, {quarter.height:,} responses": "ingest quarter.csv -o cat",
-        "`calibrate-rt --model rasch`, the same": "calibrate-rt cat --model rasch -o calibration",
-        "`flag`, the same": "flag cat --calibration calibration -o persons",
-        "`run quiz`, 20,000 students, 30 items": "run quiz course --covariate study_time -o out",
-    }
-    print_heading("Command", "Cold s", "MB")
-    for label, command in jobs.items():
-        run = measure(f"respcli {command}", folder)
-        print_row(label, f"{run.seconds:.1f}", f"{run.megabytes:,.0f}")
-
-
 def cases(exports: dict[str, list[str]]) -> dict[str, tuple[str, str]]:
     """Return each job as a command and as a Python call; later jobs read earlier ones' output."""
     jobs = {
@@ -61,6 +43,7 @@ def cases(exports: dict[str, list[str]]) -> dict[str, tuple[str, str]]:
             "ingest events.csv --format events -o out",
             "ingest('events.csv', format='events')",
         ),
+        "marks": ("marks quiz -o marks", "marks(frame('quiz'))"),
         "rod": ("rod quiz -o rod", "add_rod(frame('quiz'))"),
         "impute": ("impute rod -o imputed", "impute(frame('rod'))"),
         "show": ("show imputed --format csv", "frame('imputed').write_csv()"),
@@ -87,6 +70,19 @@ def cases(exports: dict[str, list[str]]) -> dict[str, tuple[str, str]]:
             "report calibration persons residuals -o out",
             "build_report(map(read_table, ['calibration', 'persons', 'residuals'])).html()",
         ),
+        "report, exam, with dossiers": (
+            "report calibration persons residuals --dossiers dossiers -o out",
+            "build_report(['calibration', 'persons', 'residuals']).dossiers()",
+        ),
+        "flag, a year of nightly history": (
+            "flag night364 --calibration calibration -o out "
+            + " ".join(f"--history night{night}" for night in range(NIGHTS)),
+            f"flag('night364', calibration(), history=[f'night{{k}}' for k in range({NIGHTS})])",
+        ),
+        "power": (
+            "power early --leaked 18 --repeats 1 -o out",
+            "power(frame('early'), scenarios=[Scenario(18, 18, 1 / 3)], repeats=1)",
+        ),
     }
 
 
@@ -97,6 +93,10 @@ def growth(folder: Path) -> None:
         measure(f"respcli simulate quiz --persons {170 * times} --seed 2027 -o quiz", folder)
         sizes = f"--persons {992 * times} --late-persons {1172 * times}"
         measure(f"respcli simulate exam {sizes} --seed 2027 -o early --late-out late", folder)
+        late = pl.read_parquet(folder / "late")
+        nights = late.with_columns(night=pl.col("person").rank("dense") % (NIGHTS + 1))
+        for (night,), rows in nights.partition_by("night", as_dict=True).items():
+            rows.write_parquet(folder / f"night{night}")
         exports = write_exports(pl.read_parquet(folder / "quiz"), folder)
         for label, (command, call) in cases(exports).items():
             if label.startswith(("fit", "calibrate")):
@@ -115,7 +115,5 @@ def growth(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    studies = {each.__name__: each for each in (largest, growth)}
-    for name in sys.argv[1:] or studies:
-        with tempfile.TemporaryDirectory() as scratch:
-            studies[name](Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch:
+        growth(Path(scratch))

@@ -24,8 +24,6 @@ BAMBI_PYTHON = os.environ.get("BAMBI_PYTHON")
 COVARIATES = "--covariate study_time --covariate strategy"
 #: About the shortest MCMCglmm chains that bring each copy's R-hat to 1.01.
 ITERATIONS = {"time": 1_300, "score": 10_000}
-#: aberrance 0.3.0 took this long for two similarity statistics on a machine of this size.
-ABERRANCE_SECONDS = 123.0
 PEER_SECONDS = 300
 
 
@@ -123,10 +121,6 @@ def credential(folder: Path) -> None:
         return
     real_data.credential().write_parquet(folder / "early.parquet")
     calibration("`calibrate-rt`, credential", "", folder, 300, 500)
-    command = "flag early.parquet --calibration calibration.parquet -o persons.parquet"
-    command += f" --compromised {real_data.DATA / 'credential_form1_compromised.csv'}"
-    ours = Ours("`flag`, credential", f"{command} --pairs-out pairs.parquet", folder)
-    ours.against("aberrance, not rerun", Timing(ABERRANCE_SECONDS, 0))
 
 
 def adaptive(folder: Path) -> None:

@@ -86,6 +86,6 @@ def clean_exam(model: str, seed: int, samples: int) -> tuple[pl.DataFrame, list[
     if model == "rasch":
         exam = simulate_cat(items=120, min_length=30, max_length=60, **sizes)
     else:
-        exam = simulate_exam(items=60, common_items=60, clean=True, **sizes)
+        exam = simulate_exam(items=60, common_items=60, clean=True, model=model, **sizes)
     sample = encode(exam.late["person"])[0] // 300
     return exam.early, [exam.late.filter(sample == each) for each in range(samples)]

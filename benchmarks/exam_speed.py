@@ -1,0 +1,75 @@
+"""The exam commands beside an earlier respcli, in one run on the same data.
+
+Run as `python -m benchmarks.exam_speed [credential] [tenfold] [national]`, with EARLIER naming a
+checkout of the respcli to compare with.
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks import real_data
+from benchmarks.quiz_speed import EARLIER
+from benchmarks.timing import ROOT, Timing, measure, print_heading, print_row
+
+CALIBRATE = "calibrate-rt early.parquet -o calibration{}.parquet"
+FLAG = "flag late.parquet --calibration calibration{}.parquet -o persons.parquet"
+
+
+def both(label: str, command: str, folder: Path, runs: int = 1) -> None:
+    """Print each version's median time; in the command, {} stands for the version's number."""
+    timings: list[Timing] = []
+    for number, source in enumerate(filter(None, [ROOT, EARLIER])):
+        words = f"env PYTHONPATH={source} XDG_CACHE_HOME={folder}/cache{number} python -m respcli"
+        each = [measure(f"{words} {command.format(number)}", folder) for _ in range(runs)]
+        timings.append(sorted(each, key=lambda run: run.seconds)[runs // 2])
+    cells = [cell for run in timings for cell in (f"{run.seconds:.1f}", f"{run.megabytes:,.0f}")]
+    ratio = [f"{timings[1].seconds / timings[0].seconds:.2f}×"] if EARLIER else [""] * 3
+    print_row(label, *cells, *ratio)
+
+
+def plain(folder: Path, *names: str) -> None:
+    """Write tables again without respcli's metadata, so that any version reads them."""
+    for name in names:
+        pl.read_parquet(folder / name).write_parquet(folder / f"{name}.parquet")
+
+
+def credential(folder: Path) -> None:
+    if not real_data.DATA.is_dir():
+        return
+    real_data.credential().write_parquet(folder / "early.parquet")
+    shutil.copy(folder / "early.parquet", folder / "late.parquet")
+    both("`calibrate-rt`, credential, cold", CALIBRATE, folder)
+    both("`calibrate-rt`, credential, warm", CALIBRATE, folder, 3)
+    both("`flag`, credential", FLAG, folder, 5)
+
+
+def tenfold(folder: Path) -> None:
+    for persons in (1636, 16360):
+        sizes = f"--persons 1000 --late-persons {persons} --items 170 --common-items 170"
+        measure(f"respcli simulate exam {sizes} --seed 2027 -o early --late-out late", folder)
+        plain(folder, "early", "late")
+        if persons == 1636:
+            both("`calibrate-rt`, simulated, 1,000 × 170, cold", CALIBRATE, folder)
+        both(f"`flag`, simulated, {persons:,} × 170", FLAG, folder, 3)
+
+
+def national(folder: Path) -> None:
+    measure(
+        "respcli simulate cat --persons 51480 --late-persons 1 --min-length 72 -o early", folder
+    )
+    plain(folder, "early")
+    shutil.copy(folder / "early.parquet", folder / "late.parquet")
+    both("`calibrate-rt`, 51,480 adaptive, cold", f"{CALIBRATE} --model rasch", folder)
+    both("`flag`, the same", FLAG, folder)
+
+
+if __name__ == "__main__":
+    studies = {each.__name__: each for each in (credential, tenfold, national)}
+    print_heading("Command", "s", "MB", "Earlier s", "MB", "Ratio")
+    for name in sys.argv[1:] or studies:
+        with tempfile.TemporaryDirectory() as scratch:
+            studies[name](Path(scratch))
