@@ -131,3 +131,21 @@ def test_with_equal_chances_omega_and_the_binomial_test_are_the_binomials():
     same, binomial = np.sum(scores[0] == scores[1]), stats.binom(50, 0.58)
     assert matches.omega()[0] == pytest.approx((same - binomial.mean()) / binomial.std())
     assert matches.gbt_p()[0] == pytest.approx(binomial.sf(same - 1))
+
+
+@pytest.mark.parametrize("even", [False, True])
+def test_a_key_is_found_behind_a_hurried_ending_or_an_even_pace(exam, calibration, even):
+    ending = exam.late.filter(POSITION > 60)
+    case = plant(ending, Scenario(51, 51, 1.0, wrong=0.25), 0.05, np.random.default_rng(1))
+    late = pl.concat([exam.late.filter(POSITION <= 60), case.responses])
+    theirs = PERSON.is_in(case.persons.implode()) & ((POSITION > 60) | even)
+    pace = 30 + TIME % 5 if even else TIME / 3
+    assert flagged(flag(changed(late, theirs, time=pace), calibration).persons) == set(case.persons)
+
+
+def test_a_lone_cheaters_many_items_are_all_put_in_doubt(exam, calibration):
+    known = (PERSON == "l0001") & (POSITION % 3 == 0)
+    late = changed(exam.late.drop("answer"), known, time=TIME / 10, score=1.0)
+    suspect = set(of(flag(late, calibration).persons, "l0001")["suspect_items"].split(", "))
+    assert len(suspect & set(late.filter(known)["item"])) >= 35
+    assert len(suspect) <= 43

@@ -142,3 +142,29 @@ def test_groups_that_really_differ_are_not_flagged_for_it():
             "flagged"
         ].any()
     assert alarms <= 5
+
+
+def test_flags_own_tables_serve_as_lists_and_a_centre_of_cheaters_stands_out(exam, calibration):
+    known = (PERSON <= "l0025") & (POSITION % 6 == 0)
+    late = changed(
+        exam.late.filter(PERSON <= "l0100").drop("answer"),
+        known,
+        score=1.0,
+        time=pl.col("time") / 4,
+    )
+    late = late.with_columns(centre=(PERSON.rank("dense") - 1) // 25)
+    first = flag(late, calibration, by=["centre"])
+
+    assert first.groups.filter("flagged")["group"].to_list() == ["0"]
+    assert not flag(late, calibration, retired=first.items, reviewed=first.persons).any_flagged
+
+
+def test_items_that_join_a_leak_later_are_dated_later(exam, calibration):
+    member = PERSON.rank("dense") % 10 == 0
+    known = member & (((POSITION % 10 == 0) & (NIGHT >= 2)) | ((POSITION % 10 == 5) & (NIGHT >= 5)))
+    *history, tonight = nights(
+        changed(exam.late.drop("answer"), known, score=1.0, time=pl.col("time") / 5)
+    )
+    items = flag(tonight, calibration, history=history).items.filter("flagged")
+    later = items["item"].str.ends_with("5")
+    assert (items.filter(~later)["since"].median(), items.filter(later)["since"].median()) == (2, 5)

@@ -160,3 +160,61 @@ def test_a_new_source_needs_only_its_module_and_the_list(exam, calibration, monk
         "sleepless",
         1e-9,
     )
+
+
+def answering(late, where, answer):
+    """Give these responses an answer, and score it by the key."""
+    key = pl.col("answer").filter(pl.col("score") == 1).first().over("item")
+    return changed(late, where, answer=answer, score=(answer == key).cast(float))
+
+
+def swapped(late):
+    """Half of the cohort has 40 items under one another's ids."""
+    other = pl.col("item").reverse().over("person", POSITION <= 40)
+    return changed(late, (PERSON <= "l0200") & (POSITION <= 40), item=other)
+
+
+def scattered(share):
+    return pl.struct("person", "item").hash(1) % 1000 < 1000 * share
+
+
+HONEST = {
+    "a code for blank": lambda late: answering(late, CENTRE & (POSITION > 104), pl.lit("9")),
+    "one option, in no known order": lambda late: answering(late, CENTRE, pl.lit("C")).drop(
+        "position"
+    ),
+    "options in turn": lambda late: answering(
+        late, CENTRE & (POSITION > 85), (POSITION % 4).replace_strict(dict(enumerate("ABCD")))
+    ),
+    "loading time no longer counted": lambda late: late.with_columns((TIME - 10).clip(1)),
+    "a clock that rounds down": lambda late: late.with_columns((TIME // 15 * 15).clip(1)),
+    "a clock that slips": lambda late: changed(late, scattered(0.02), time=1.0),
+    "only the last visit timed": lambda late: changed(
+        late, CENTRE & scattered(0.15), time=TIME / 12
+    ),
+    "some other items": swapped,
+    "an abler, quicker school": lambda late: changed(
+        changed(late.drop("answer"), CENTRE & scattered(0.5), score=1.0), CENTRE, time=TIME * 0.75
+    ),
+}
+
+
+@pytest.mark.parametrize("name", HONEST)
+def test_what_honest_groups_and_their_clocks_do_flags_hardly_anyone(exam, calibration, name):
+    assert len(flagged(flag(HONEST[name](exam.late), calibration).persons)) <= 1
+
+
+@pytest.mark.parametrize("guess", [False, True])
+def test_a_list_does_not_accuse_those_who_ran_out_of_time_on_the_rest(exam, calibration, guess):
+    score = scattered(0.25).cast(float) if guess else 0.0
+    late = changed(exam.late, CENTRE & (POSITION > 85), score=score, time=None, answer=None)
+    listed = exam.late.filter(POSITION <= 80)["item"].unique().to_list()
+    assert not flagged(flag(late, calibration, compromised=listed).persons)
+
+
+def test_every_table_is_checked_by_itself(exam, calibration):
+    tonight, earlier = exam.late.filter(CENTRE), exam.late.filter(~CENTRE)
+    with pytest.raises(InputError, match="^times are about"):
+        flag(tonight.with_columns(TIME / 60), calibration, history=[earlier])
+    with pytest.raises(InputError, match="in table 1 of the history"):
+        flag(earlier, calibration, history=[tonight.with_columns(TIME / 60)])

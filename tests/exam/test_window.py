@@ -164,3 +164,21 @@ def test_the_command(respcli, tmp_path, calibration):
     empty_day = respcli(*options, stdin=to_parquet(Table(exam.late.clear())))
     assert empty_day.frame.is_empty()
     assert all(pl.read_parquet(out).is_empty() for out in outputs.values())
+
+
+def test_a_sitting_that_was_scored_again_is_the_same_sitting(exam, calibration):
+    history = [exam.late.drop("score"), changed(exam.late, pl.col("position") == 3, score=1.0)]
+    again = flag(exam.late, calibration, history=[*history, exam.late.drop("time")])
+    assert again.persons.equals(flag(exam.late, calibration).persons)
+
+
+def test_a_retakers_own_sittings_make_no_key(exam, calibration):
+    first = exam.late.filter(PERSON <= "l0003")
+    history = [first.with_columns(pl.col("time") * (1 + k / 10)) for k in range(1, 7)]
+    assert not flagged(flag(exam.late, calibration, history=history).persons)
+
+
+@pytest.mark.parametrize("persons", [1, 4, 10])
+def test_a_small_night_cannot_hide_a_leak_that_all_have(calibration, persons):
+    exam = late_sample(late_persons=persons, leak_persons=persons, leak_items=30, time_factor=0.2)
+    assert len(flagged(flag(exam.late, calibration).persons)) == persons

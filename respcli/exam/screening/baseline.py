@@ -90,9 +90,11 @@ def _without_cheaters(records: Records, estimates: Estimates) -> tuple[Sample, n
         baseline = replace(blank.baseline, times=times, responses=data.by_item(use))
         return replace(blank, baseline=baseline)
 
+    # The sample's own stray rates are not learnt yet: its cheaters would hide in them.
     def suspects(sample: Sample, search: bool) -> tuple[np.ndarray, list[Leak]]:
+        everyone = np.ones(data.n_persons, bool)
         shares = sample.choices.shares[0].astype(float)
-        leaks = find_leaks(sample.observed, shares, [HURRIED, BLATANT]) if search else []
+        leaks = find_leaks(sample.observed, shares, everyone, [HURRIED, BLATANT]) if search else []
         return beyond_doubt(log_ratios(sample.observed, [])[0]), leaks
 
     plain = quartile_model(data, records.items, estimates.residual)

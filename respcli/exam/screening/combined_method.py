@@ -74,7 +74,8 @@ def judge(sample: Sample, periods: pl.Series) -> Verdicts:
     leaks, notes = describe_leaks(sample)
     notes += [note for each in weighed for note in each.found.notes]
     notes += [
-        f"{count(left, 'candidate')} not tested for {each.source.title}: too few usable responses."
+        f"{count(left, 'candidate')} not tested for {each.source.title}: "
+        "their records lack what that needs."
         for each in flagging
         if (left := int(np.sum(assessed & ~each.tested)))
     ]

@@ -21,6 +21,7 @@ from respcli.exam.screening.inputs import (
     Listed,
     check_options,
     check_responses,
+    in_exam,
     known_items,
     read_list,
 )
@@ -71,7 +72,7 @@ def flag(
     ``fairness`` columns to count flags by. ``retired`` items and ``reviewed`` persons or groups
     stay in the tables, and do not count in ``any_flagged``.
     """
-    check_options(method, threshold, fdr, pass_mark)
+    check_options(method, threshold, fdr, pass_mark, window)
     calibration = Calibration.of(calibration)
     retired, reviewed = (
         read_list(retired, "retired", "item"),
@@ -112,7 +113,9 @@ def flag(
         raise InputError(_NOBODY)
 
     items = decide_items(sample, verdicts, _enough(sample, calibration), fast, counts, fdr)
-    items = items.with_columns(retired=pl.col("item").is_in(retired["item"].implode()))
+    items = items.with_columns(
+        retired=pl.col("item").is_in(in_exam(retired, "retired", records.items.ids).implode())
+    )
     distinct = everyone.filter(~pl.col("sitting").is_in(records.copies["sitting"].implode()))
     groups = [
         describe_groups(name, distinct[f"by {name}"], distinct, fdr if name in by else None, window)
@@ -166,7 +169,9 @@ def _sample(
         raise InputError(_NOBODY)
     records = read_records(opened.rows, calibration)
     estimates, notes = estimate_persons(records.data, records.items), list(records.notes)
-    if (strangers := suitability.strangers(records, estimates)).any():
+    who = opened.sittings[records.sitting]
+    table = (who["place"] * ~who["new"]).to_numpy()
+    if (strangers := suitability.strangers(records, estimates, table)).any():
         records = records.without(strangers)
         estimates = estimate_persons(records.data, records.items)
         notes.append(
@@ -183,7 +188,7 @@ def _sample(
         estimates,
         baseline_for(records, estimates, calibration),
         listed=known_items(compromised, records.items.ids),
-        period=opened.sittings["period"].gather(records.sitting).to_numpy(),
+        period=who["period"].to_numpy(),
         own=own,
     ), notes
 
@@ -300,7 +305,7 @@ def _limits(sample: Sample, reported: pl.DataFrame) -> list[str]:
     ):
         notes.append(
             f"{count(unscored, 'record')} without scores: their fastest responses are set aside as "
-            "possible guesses."
+            "possible guesses, and speed on items that nobody else was fast on cannot flag them."
         )
     if censored := int(sample.records.censored.sum()):
         notes.append(f'{count(censored, "time")} at a limit taken as "at least that long".')

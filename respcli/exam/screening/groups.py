@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtrc, gammaincc, stdtr
+from scipy.special import bdtrc, gammaincc, gammaln, stdtr
 
 from respcli.exam.screening.significance import harmonic_mean, q_values, robust_spread
 from respcli.tables.ids import encode
@@ -47,7 +47,7 @@ def describe_groups(
     }
     if fdr is not None:
         tests = {
-            "members_p": _by_members(group, persons["p_value"]),
+            "members_p": _by_members(group, persons["p_value"], flagged),
             "score_p": _by_mean(group, ability),
         }
         if "wrong_to_right" in persons.columns:
@@ -63,18 +63,27 @@ def describe_groups(
     return GROUPS.shaped(pl.DataFrame(columns))
 
 
-def _by_members(group: np.ndarray, p_value: pl.Series) -> np.ndarray:
-    """Test whether each group's members have smaller p-values than the others.
+def _by_members(group: np.ndarray, p_value: pl.Series, flagged: np.ndarray) -> np.ndarray:
+    """Test whether each group's members have smaller p-values, or more flags, than the others.
 
-    With u a person's share of the window at or below their p-value, each member with u
-    under 5% adds log(0.05 / u): the truncated product method (Zaykin et al., 2002) on ranks.
-    Pace plays no part, and nor do small differences among ordinary members.
+    With u the larger of a person's p-value and their share of the window at or below it, each
+    member with u under 5% adds log(0.05 / u): the truncated product method (Zaykin et al., 2002).
+    Ranks say little where many are flagged, and then the hypergeometric count of flags takes over.
     """
-    rank = p_value.rank("max").to_numpy() / (len(p_value) + 1)
+    size, everyone = np.bincount(group), len(group)
+    rank = np.maximum(p_value.rank("max").to_numpy() / (everyone + 1), p_value.to_numpy())
     surprise = np.bincount(group, np.maximum(np.log(NOTABLE / rank), 0))
-    return np.array(
-        [_tail(n, total) for n, total in zip(np.bincount(group), surprise, strict=True)]
-    )
+    by_rank = np.array([_tail(n, total) for n, total in zip(size, surprise, strict=True)])
+    if not (flags := int(flagged.sum())):
+        return by_rank
+    counts = np.arange(flags + 1)[:, None]
+    ways = _log_choose(size, counts) + _log_choose(everyone - size, flags - counts)
+    by_count = np.sum(np.exp(ways - _log_choose(everyone, flags)) * (counts >= flagged), axis=0)
+    return harmonic_mean([by_rank, np.minimum(by_count, 1)], [1, 1])
+
+
+def _log_choose(n: np.ndarray | int, k: np.ndarray | int) -> np.ndarray:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(np.maximum(n - k + 1, 0))
 
 
 def _tail(size: int, surprise: float) -> float:

@@ -23,6 +23,7 @@ def check_options(
     threshold: float = 1.96,
     fdr: float = 0.05,
     pass_mark: float | None = None,
+    window: int = 0,
 ) -> None:
     """Refuse options that are out of range."""
     if method not in ("combined", "paper"):
@@ -32,6 +33,8 @@ def check_options(
         raise InputError(f"--threshold {threshold:g} must be from {lowest:g} to {highest:g}.")
     if not 0 < fdr < 1:
         raise InputError(f"--fdr {fdr:g} must be between 0 and 1, such as 0.05.")
+    if window < 0:
+        raise InputError(f"--window {window} must be a number of candidates.")
     if pass_mark is not None and not 1 <= pass_mark < np.inf:
         raise InputError(
             f"--pass-mark {pass_mark:g} must be in points, such as 120, and not a share."
@@ -58,32 +61,38 @@ def read_list(given: Listed, option: str, *keys: str) -> pl.DataFrame:
     columns = {column.name.strip().lower(): as_ids(column).str.strip_chars() for column in given}
     if not any(key in columns for key in keys):
         wanted = " or ".join(f'"{key}"' for key in keys)
-        raise InputError(f"--{option} needs a column {wanted}; it has {listing(columns)}.")
+        names = (name for name in columns if not name.startswith("__"))
+        raise InputError(f"--{option} needs a column {wanted}; it has {listing(names)}.")
     nothing = pl.repeat(None, given.height, dtype=pl.String, eager=True)
     listed = pl.DataFrame({name: columns.get(name, nothing) for name in (*keys, "by")})
     if marks := [name for name in (option, "flagged") if name in columns]:
-        listed = listed.filter(columns[marks[0]].str.to_lowercase().replace("1.0", "1").is_in(_YES))
+        # A table from `flag` has both columns. What it flags is dealt with, but not proven leaked.
+        marks = marks[:1] if option == "compromised" else marks
+        said = (columns[name].str.to_lowercase().replace("1.0", "1").is_in(_YES) for name in marks)
+        listed = listed.filter(pl.any_horizontal(said))
         log.info(
-            '%s marked in the "%s" column of --%s.', count(listed.height, "row"), marks[0], option
+            "%s of --%s marked as %s.", count(listed.height, "row"), option, " or ".join(marks)
         )
     return listed
+
+
+def in_exam(listed: pl.DataFrame, option: str, items: pl.Series) -> pl.Series:
+    """Return a list's items, and warn of those that the exam does not have."""
+    ids = listed["item"].drop_nulls().unique(maintain_order=True)
+    if len(unknown := ids.filter(~ids.is_in(items.implode()))):
+        log.warning("%s items that are not in the exam are ignored: %s.", option, listing(unknown))
+    return ids
 
 
 def known_items(compromised: Listed, items: pl.Series) -> np.ndarray | None:
     """Mark the listed items."""
     if compromised is None:
         return None
-    listed = (
-        read_list(compromised, "compromised", "item")["item"]
-        .drop_nulls()
-        .unique(maintain_order=True)
-    )
+    listed = in_exam(read_list(compromised, "compromised", "item"), "compromised", items)
     known = items.is_in(listed.implode()).to_numpy()
     if not known.any() or known.all():
         raise InputError(
             f"--compromised names {'all' if known.any() else 'none'} of the items "
             f"({listing(items, 3)}). List some of them, by the same ids."
         )
-    if len(unknown := listed.filter(~listed.is_in(items.implode()))):
-        log.warning("compromised items that are not in the exam are ignored: %s.", listing(unknown))
     return known

@@ -12,12 +12,15 @@ from respcli.exam.screening.honest.answer_options import RIGHT, UNKNOWN
 from respcli.exam.screening.leak_table import numbered
 from respcli.exam.screening.monitoring import log_e_value, onset_of_group
 from respcli.exam.screening.sample import Sample
+from respcli.exam.screening.search.leaks import Leak
 from respcli.exam.screening.significance import SMALLEST_P, mean_ratio
 
 #: Each test's share of the error rate. One that does not apply gives up its share.
 WEIGHTS = {"quick_p": 0.6, "drift_p": 0.4, "leak_p": 1.0}
 #: What a mild strength's log ratios count for in ranking items. They flag none.
 MILD_WEIGHT = 0.5
+#: An item joined a leak later if its first members' responses say so by this log likelihood.
+ADDED_LATER = 5.0
 
 
 def judge_items(sample: Sample, periods: pl.Series) -> dict[str, np.ndarray | pl.Series]:
@@ -70,5 +73,17 @@ def _onsets(sample: Sample) -> np.ndarray:
     onset = np.argmax(so_far >= so_far[:, -1:] / 2, axis=1)
     for leak in reversed(sample.leaks):
         if leak.exposes_items:
-            onset[leak.leaked] = onset_of_group(leak.persons, leak.membership.sum(), sample.period)
+            onset[leak.leaked] = _joined_leak(sample, leak, by_onset.shape[1])[leak.leaked]
     return onset
+
+
+def _joined_leak(sample: Sample, leak: Leak, periods: int) -> np.ndarray:
+    """Return when the members appear, or for an item that the first of them lacked, later."""
+    data, first = sample.data, onset_of_group(leak.persons, leak.membership.sum(), sample.period)
+    cell = data.item * periods + data.spread(sample.period)
+    signs = np.bincount(
+        cell, np.log(leak.expected) * data.spread(leak.members), data.n_items * periods
+    )
+    against = -np.cumsum(signs.reshape(-1, periods), axis=1)
+    later = np.minimum(against.argmax(axis=1) + 1, periods - 1)
+    return np.where(against.max(axis=1) > ADDED_LATER, np.maximum(later, first), first)

@@ -44,7 +44,7 @@ def what_members_share(leak: LeakFacts) -> str:
     who, what = count(leak.persons, "candidate"), f"a set of {count(leak.items, 'item')}"
     if leak.kind == "hurried":
         return f"About {who} tend to answer {what} unusually fast for their own pace."
-    said = f"About {who} are stronger than expected on {what}."
+    said = f"About {who} do better on {what} than their other responses predict."
     if leak.kind == "key" or leak.wrong_answers:
         said = (
             f"About {who} tend to give the same answers on {what}. On {leak.wrong_answers:,} of "

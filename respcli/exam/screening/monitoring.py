@@ -19,9 +19,10 @@ from respcli.exam.sittings import Sittings
 #: How many logits easier an exposed item might be, and by how many items drift without comment.
 EASIER, USUAL_DRIFT = (0.4, 0.8, 1.6), 0.1
 #: How many times as many quick right answers it might get, and their usual relative change.
-QUICKER, USUAL_CHANGE = (2.0, 4.0, 10.0), 0.15
+QUICKER, USUAL_CHANGE = (2.0, 4.0, 10.0, 30.0), 0.15
 #: How much either may differ from one stretch of periods to the next, as who sits the exam does.
 PASSING_DRIFT = 0.05
+_BEYOND_THREE_SDS = 0.00135
 #: The weight of "changed before the window began". Half of the rest goes to this many periods.
 _FROM_THE_START, _EARLY_PERIODS = 0.5, 8
 
@@ -76,6 +77,12 @@ def watch_items(
     # Grades are fractions, so they vary less than counts with the same mean.
     unit = max(float(quickness @ quickness) / max(float(quickness.sum()), 1e-9), 0.1)
     quicker = _quicker(quick / unit, usual / unit, (baseline.quickness + 1) / unit)
+    # The quickest of all are rare enough to show a leak that the grades would dilute.
+    rate = baseline.stray[:, 1] + _BEYOND_THREE_SDS
+    quickest = _quicker(
+        table((quickness >= 1) & like), timed * rate[:, None], rate * baseline.responses + 0.5
+    )
+    quicker = mean_ratio([quicker, quickest])
     return Watch(
         _weighted(quicker, timed, own | ~items.calibrated_times | baseline.from_sample),
         _weighted(drift, scored, own | ~items.calibrated_scores),

@@ -9,22 +9,17 @@ import polars as pl
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.duplicates import original_items, original_persons
 from respcli.exam.screening.honest.answer_options import Codings
+from respcli.exam.screening.honest.clocks import at_limit, mid_tick
 from respcli.exam.screening.honest.items import FEWEST_TO_LEARN, Items
 from respcli.exam.screening.honest.persons import MIN_RESPONSES
 from respcli.exam.screening.honest.speed import complete_times
 from respcli.exam.sittings import Sittings, reached
-from respcli.exam.time_limits import FEWEST_IN_PILE
 from respcli.tables.ids import natural_order
 from respcli.tables.responses import present
 from respcli.wording import count, listing
 
 #: Without times, equal records may be copying; but this many separate twins are a faulty export.
 FEWEST_TWINS = 5
-#: Times this close to a limit, in log seconds, met it.
-_AT_LIMIT, _OVERRUN = 0.002, 0.1
-#: A person's own limit holds at least this share of their times, and is at least this share of
-#: the median item's time. A shorter heap is a way of answering.
-_SHARE_AT_OWN_LIMIT, _SHORTEST_LIMIT = 0.05, 0.3
 
 
 @dataclass(frozen=True)
@@ -80,7 +75,7 @@ def read_records(rows: pl.DataFrame, calibration: Calibration) -> Records:
     ids = item_ids(rows, calibration)
     data, copies, repeated = _once_each(calibration.sittings(reached(rows), ids))
     items, codings = Items.of(calibration, ids, data.top), Codings.of(data)
-    censored = _censored(data, items, calibration)
+    censored = at_limit(data, items, calibration)
     baseline = calibration.info.get("baseline")
     if baseline and not baseline.get("censoring"):
         # That calibration took times at a limit as exact, so its values for them are wrong.
@@ -92,10 +87,12 @@ def read_records(rows: pl.DataFrame, calibration: Calibration) -> Records:
     annulled = (
         (codings.answer >= 0) & (codings.answer == codings.own_key(data)) & (data.category == 0)
     )
-    answered = np.ones(len(data.item), bool)
-    if present(data.rows, "status"):
-        answered = data.rows["status"].ne_missing("omitted").to_numpy()
-    usable = only(data, answered, answered & ~voided[data.item] & ~annulled)
+    answered = _answered(data, codings)
+    # A record that lacks every wrong score shows nothing by its right ones.
+    unscored, wrong = data.by_person(~data.scored), data.by_person(data.scored & ~data.correct)
+    one_sided = data.spread((wrong == 0) & (unscored >= MIN_RESPONSES))
+    usable = only(data, answered, answered & ~voided[data.item] & ~annulled & ~one_sided)
+    usable, coarse = mid_tick(usable, censored)
     items = items.with_scores_learnt(usable)
     usable, items = complete_times(only(usable, True, items.has_scores[data.item]), items, censored)
 
@@ -115,6 +112,11 @@ def read_records(rows: pl.DataFrame, calibration: Calibration) -> Records:
         for what, which in said.items()
         if which.any()
     ]
+    if coarse.any():
+        notes.append(
+            f"{count(int(coarse.sum()), 'record')} timed in steps of 5 s or more: "
+            "each time is taken to be half a step longer."
+        )
     if copies.height:
         notes.append(
             f"{count(copies.height, 'record')} with the same responses as another: an export's "
@@ -130,6 +132,19 @@ def only(data: Sittings, timed: np.ndarray | bool, scored: np.ndarray) -> Sittin
     """Return the responses with only these times and scores known."""
     scored = data.scored & scored
     return replace(data, timed=data.timed & timed, scored=scored, category=data.category * scored)
+
+
+def _answered(data: Sittings, codings: Codings) -> np.ndarray:
+    """Mark all but the omitted responses. A 0 without the time or answer that the person's other
+    responses have is one, whatever its status."""
+    shown = data.timed | (codings.answer >= 0)
+    usual = (data.by_item(shown) > 0)[data.item] & data.spread(data.by_person(shown) > 0)
+    blank = usual & ~shown & data.scored & (data.category == 0)
+    # Where times are simply missing, right answers lack them too.
+    answered = ~blank | data.spread(data.by_person(usual & ~shown & data.correct) > 0)
+    if present(data.rows, "status"):
+        answered &= data.rows["status"].ne_missing("omitted").to_numpy()
+    return answered
 
 
 def _once_each(data: Sittings) -> tuple[Sittings, pl.DataFrame, np.ndarray]:
@@ -160,22 +175,6 @@ def _with_twins(data: Sittings, original: np.ndarray) -> np.ndarray:
         if np.sum(copies == 2) >= FEWEST_TWINS:
             original[persons] = np.where(copies[which] == 2, persons[first[which]], persons)
     return original
-
-
-def _censored(data: Sittings, items: Items, calibration: Calibration) -> np.ndarray:
-    """Mark the times at a limit: one that the sample shows, the baseline's, or the person's own."""
-    limit = np.full(data.n_items, np.inf)
-    if present(calibration.items, "time_cap"):
-        limit[: calibration.items.height] = calibration.items["time_cap"].log().fill_null(np.inf)
-    over = data.log_time - limit[data.item]
-    log_time = np.where(data.timed, data.log_time, -np.inf)
-    longest = np.maximum.reduceat(log_time, data.bounds[:-1])
-    at_own = data.timed & (log_time > data.spread(longest) - _AT_LIMIT)
-    enough = np.maximum(_SHARE_AT_OWN_LIMIT * data.by_person(data.timed), FEWEST_IN_PILE)
-    usual = np.median(items.time_intensity[items.has_times]) if items.has_times.any() else 0
-    limited = (data.by_person(at_own) >= enough) & (longest > usual + np.log(_SHORTEST_LIMIT))
-    at_baselines = data.timed & (over > -_AT_LIMIT) & (over < _OVERRUN)
-    return data.censored | at_baselines | (at_own & data.spread(limited))
 
 
 def _voided(data: Sittings, codings: Codings, items: Items) -> np.ndarray:

@@ -3,14 +3,20 @@
 Each part is worked out when it is first asked for, and once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from respcli.exam.screening.honest.answer_options import RIGHT, UNKNOWN, Choices, model_choices
-from respcli.exam.screening.honest.drift import believed, easier_by, like_the_baseline
+from respcli.exam.screening.honest.drift import (
+    believed,
+    easier_by,
+    like_the_baseline,
+    more_than_a_ring,
+)
+from respcli.exam.screening.honest.giving_up import attempted
 from respcli.exam.screening.honest.items import Items
 from respcli.exam.screening.honest.pace import Pace
 from respcli.exam.screening.honest.persons import MIN_RESPONSES, Abilities, Estimates
@@ -24,16 +30,14 @@ from respcli.exam.screening.search.known_responses import (
     SLOWEST,
     Observed,
     Times,
+    stray_rates,
     strays_and_guesses,
 )
 from respcli.exam.screening.search.leaks import Leak, find_leaks
 from respcli.exam.sittings import Sittings
-from respcli.tables.responses import present
 
 #: How far, in residual SDs, an item's times may move between cohorts without comment.
 USUAL_DRIFT = 0.05
-#: One option, or wrong, this many times running is a way of giving up that strangers share.
-STRAIGHT_RUN = 8
 #: The slope of the mean of a normal variable clipped at 1 SD.
 _CLIPPED_SLOPE = 0.6827
 
@@ -54,8 +58,8 @@ class Sample:
 
     @cached_property
     def data(self) -> Sittings:
-        """The responses, with hurried endings and rapid guesses as neither timed nor scored."""
-        return only(self.records.data, ~self.estimates.aside, ~self.estimates.aside)
+        """The responses, without the times of hurried endings or anything of guesses."""
+        return only(self.records.data, ~self.estimates.aside, ~self.estimates.guessed)
 
     @cached_property
     def residuals(self) -> Residuals:
@@ -136,9 +140,25 @@ class Sample:
         return model_choices(data, self.records.codings, data.scored, self.reference, tally)
 
     @cached_property
+    def more_stray(self) -> np.ndarray:
+        """How much more often than in the baseline each item's times are far too fast."""
+        rates = stray_rates(self.data, self.times, self.data.timed)
+        return np.maximum(rates - self.baseline.stray, 0) * more_than_a_ring(self.data.n_persons)
+
+    @cached_property
+    def observed_singly(self) -> Observed:
+        """The responses for judging one person alone, who may share any item's stray times."""
+        seen, rates = self.observed, self.baseline.stray + self.more_stray
+        stray, weight = strays_and_guesses(self.data, self.times, seen.success, rates)
+        return replace(seen, stray=stray, weight=weight)
+
+    @cached_property
     def observed(self) -> Observed:
+        """The responses for seeking sets of items. Stray times on most items are the clock's."""
         data, choices, success = self.data, self.choices, self.abilities.success.astype(np.float32)
-        stray, weight = strays_and_guesses(data, self.times, success, self.baseline.stray)
+        shown = data.by_item(data.timed) > 0
+        more = np.median(self.more_stray[shown], axis=0) if shown.any() else 0
+        stray, weight = strays_and_guesses(data, self.times, success, self.baseline.stray + more)
         # A source's wrong answers are followed in the commonest coding.
         followed = (choices.option == RIGHT) | (data.spread(choices.coding == 0) & self.comparable)
         speed = self.speed[0]
@@ -164,18 +184,7 @@ class Sample:
     @cached_property
     def comparable(self) -> np.ndarray:
         """Mark the answers that two persons would not share by both giving up."""
-        data, answer = self.data, self.records.codings.answer
-        if not data.ordered:
-            return data.scored
-        label: pl.Expr = pl.when(pl.Series(data.scored & ~data.correct)).then(pl.lit(""))
-        if present(data.rows, "answer"):
-            label = pl.when(pl.Series(answer >= 0)).then("answer").otherwise(label)
-        run = data.rows.select(run=pl.struct("sitting", label).rle_id(), known=label.is_not_null())
-        length = np.bincount(run["run"].to_numpy())[run["run"].to_numpy()]
-        straight = (length >= STRAIGHT_RUN) & run["known"].to_numpy()
-        # Where the key itself runs straight, so do most candidates.
-        common = data.by_item(straight & data.correct) > data.by_item(data.scored) / 20
-        return data.scored & ~(straight & ~common[data.item])
+        return attempted(self.data, self.records.codings)
 
     @cached_property
     def answers(self) -> pairs.Answers:
@@ -200,7 +209,10 @@ class Sample:
             general.append(starts.CALM)
         if self.choices.shares.shape[2] > 1:
             keys = starts.from_pairs(*self.nearest, data.n_persons)
-        return find_leaks(self.observed, self.choices.shares[0].astype(float), general, keys)
+        # A retaker repeats their own answers, so only one sitting of each person shapes a leak.
+        free = np.zeros(data.n_persons, bool)
+        free[np.unique(self.records.identity, return_index=True)[1]] = True
+        return find_leaks(self.observed, self.choices.shares[0].astype(float), free, general, keys)
 
     @cached_property
     def strengths(self) -> list[Leak]:

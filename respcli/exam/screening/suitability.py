@@ -23,6 +23,8 @@ FEWEST_BY_TIMES, FEWEST_BY_SCORES = 0.5, 0.15
 MOST_CONTRADICTED = 0.1
 #: Someone this many times as fast as usual may be giving every item the same few seconds.
 _TOO_FAST_TO_TELL = 2.5
+#: Log times with a smaller SD than this are far more even than any reader's.
+_EVEN_PACE = 0.25
 #: The log likelihood ratios that settle it for a sample, and for one person.
 _CLEAR_FOR_SAMPLE, _CLEAR_FOR_PERSON = 15.0, 3.0
 #: Items under two ids are the same if their mean log times or scores correlate this much.
@@ -50,16 +52,24 @@ def require_common_items(rows: pl.DataFrame, calibration: Calibration) -> None:
         )
 
 
-def strangers(records: Records, estimates: Estimates) -> np.ndarray:
-    """Mark those who seem to have had other items under these ids; refuse a sample of them."""
+def strangers(records: Records, estimates: Estimates, table: np.ndarray) -> np.ndarray:
+    """Mark those who seem to have had other items under these ids; refuse a table of them.
+
+    ``table`` is each person's place in the history, from 1, or 0 for the new responses.
+    """
     data, items = records.data, records.items
-    _require_time_unit(estimates.speed - items.population.speed_mean)
-    _require_scores_follow_answers(records)
     working = ~estimates.aside & ~data.spread(estimates.guessing)
 
     speed = estimates.speed - items.population.speed_mean
     use = working & data.timed & items.calibrated_times[data.item]
     use &= ~data.spread(speed > np.log(_TOO_FAST_TO_TELL))
+    # Nor does an even pace follow any items' times: it is someone typing in answers.
+    count = np.maximum(data.by_person(use), 1)
+    spread = (
+        data.by_person(use * data.log_time**2) / count
+        - (data.by_person(use * data.log_time) / count) ** 2
+    )
+    use &= data.spread(spread > _EVEN_PACE**2)
     precision = (items.time_discrimination**2)[data.item] * use
     by_times = _tracking(data, items.time_intensity[data.item], data.log_time, precision)
 
@@ -72,17 +82,18 @@ def strangers(records: Records, estimates: Estimates) -> np.ndarray:
     expected = usual * data.spread(slope)
     by_scores = _tracking(data, expected, data.correct, use / data.spread(variance))
 
-    for ratios, fewest, what in (
-        (by_times, FEWEST_BY_TIMES, "slow in the calibration are not the slow"),
-        (by_scores, FEWEST_BY_SCORES, "hard in the calibration are not the hard"),
-    ):
-        if _mostly_not(ratios, fewest):
-            raise InputError(
-                "the calibration does not describe these responses: the items that were "
-                f"{what} ones here. The likely cause is another form's items under the same ids, "
-                "ids that are positions, or columns out of step. Give each item its own id, or "
-                "calibrate anew."
-            )
+    contradicted, compared = _contradicted(records)
+    for place in np.unique(table):
+        theirs = table == place
+        if place and theirs.sum() < _SEVERAL:
+            continue
+        problem = (
+            _other_unit(speed[theirs])
+            or _other_answers(contradicted[theirs].sum() / max(compared[theirs].sum(), 1))
+            or _other_items(by_times[theirs], by_scores[theirs])
+        )
+        if problem:
+            raise InputError(f"in table {place} of the history, {problem}" if place else problem)
     odd = np.maximum(by_times, by_scores) < -_CLEAR_FOR_PERSON
     # A few real records follow neither, so it takes several, or one beyond all doubt.
     return odd if odd.sum() >= _SEVERAL else odd & (by_times + by_scores < -2 * _CLEAR_FOR_SAMPLE)
@@ -113,6 +124,8 @@ def _tracking(
 
 def _mostly_not(log_ratios: np.ndarray, fewest: float) -> bool:
     """Tell whether clearly under ``fewest`` of the persons are as the ratios' numerator has it."""
+    if np.mean(log_ratios < 0) < (1 - fewest) / 2:
+        return False
     share = 0.5
     for _ in range(50):
         share = float(
@@ -122,35 +135,54 @@ def _mostly_not(log_ratios: np.ndarray, fewest: float) -> bool:
     return share < fewest and gain > _CLEAR_FOR_SAMPLE
 
 
-def _require_time_unit(speed: np.ndarray) -> None:
+def _other_items(by_times: np.ndarray, by_scores: np.ndarray) -> str:
+    for ratios, fewest, what in (
+        (by_times, FEWEST_BY_TIMES, "slow"),
+        (by_scores, FEWEST_BY_SCORES, "hard"),
+    ):
+        if _mostly_not(ratios, fewest):
+            return (
+                f"the items that were {what} in the calibration are not the {what} ones here, so "
+                "it does not describe these responses. The likely cause is another form's items "
+                "under the same ids, ids that are positions, or columns out of step. Give each "
+                "item its own id, or calibrate anew."
+            )
+    return ""
+
+
+def _other_unit(speed: np.ndarray) -> str:
     speed = speed[~np.isnan(speed)]
-    if not len(speed):
-        return
-    median = float(np.median(speed))
-    most_off = len(speed) >= _MANY and np.quantile(speed * np.sign(median), 0.1) > np.log(
-        OFF_FOR_MANY
+    median = float(np.median(speed)) if len(speed) else 0.0
+    least = np.quantile(speed * np.sign(median), 0.1) if len(speed) >= _MANY else 0.0
+    if abs(median) < np.log(OFF_FOR_ANY) and least < np.log(OFF_FOR_MANY):
+        return ""
+    side, unit, option = (
+        ("shorter", "minutes", "min") if median > 0 else ("longer", "milliseconds", "ms")
     )
-    if abs(median) > np.log(OFF_FOR_ANY) or most_off:
-        side, unit = ("shorter", "minutes") if median > 0 else ("longer", "milliseconds")
-        raise InputError(
-            f"times are about {np.exp(abs(median)):,.0f} times {side} than the calibration's. The "
-            f"likely cause is another unit, such as {unit}. Name it with `respcli ingest "
-            "--time-unit`."
-        )
+    return (
+        f"times are about {np.exp(abs(median)):,.0f} times {side} than the calibration's. The "
+        f"likely cause is another unit, such as {unit}. Name it with "
+        f"`respcli ingest --time-unit {option}`."
+    )
 
 
-def _require_scores_follow_answers(records: Records) -> None:
+def _contradicted(records: Records) -> tuple[np.ndarray, np.ndarray]:
+    """Count each person's scores that go against the same answer's usual one, and all compared."""
     data, codings = records.recorded, records.codings
     use = data.scored & (codings.answer >= 0)
-    cell = ((data.spread(codings.coding) + 1) * codings.labels.height + codings.answer)[use]
-    right, none = (np.bincount(cell, each[use]) for each in (data.correct, data.category == 0))
-    if (share := np.minimum(right, none).sum() / max(use.sum(), 1)) > MOST_CONTRADICTED:
-        raise InputError(
-            f"scores contradict answers: in {share:.0%} of responses, the same answer to the same "
-            "item usually has the opposite score. The likely cause is options shuffled for each "
-            "candidate, or columns out of step. Give each option a fixed label, or leave out "
-            'the "answer" column.'
-        )
+    cell = ((data.spread(codings.coding) + 1) * codings.labels.height + codings.answer) * use
+    lean = (1.0 * data.correct - (data.category == 0)) * use
+    return data.by_person(lean * (np.bincount(cell, lean)[cell] + 0.5) < 0), data.by_person(use)
+
+
+def _other_answers(share: float) -> str:
+    if share <= MOST_CONTRADICTED:
+        return ""
+    return (
+        f"scores contradict answers: in {share:.0%} of responses, the same answer to the same item "
+        "usually has the opposite score. The likely cause is options shuffled for each candidate, "
+        'or columns out of step. Give each option a fixed label, or leave out the "answer" column.'
+    )
 
 
 def _renamed(rows: pl.DataFrame, others: pl.Series, calibration: Calibration) -> bool:

@@ -39,9 +39,8 @@ def open_window(
 ) -> Window:
     """Number the sittings of all tables together.
 
-    A sitting in the history with the same person and the same responses as a new one, or
-    as one earlier in the history, is that sitting again and counts once. The same person
-    with other responses is a retake.
+    A sitting that another table has again, with the same person and times (or without times, the
+    same answers), counts once. The same person with other responses is a retake.
     """
     tables, clocks, first = [], [], 0
     for place, table in [(len(history) + 1, responses), *enumerate(history, 1)]:
@@ -109,9 +108,28 @@ def _places(rows: pl.DataFrame, names: list[str]) -> list[int]:
 
 
 def _once_each(rows: pl.DataFrame) -> pl.DataFrame:
-    content = (pl.struct(present(rows, "item", "score", "time")).hash() // 2**20).sum()
-    sittings = rows.group_by("sitting", maintain_order=True).agg(pl.col("person").first(), content)
-    repeats = sittings.filter(~pl.struct(pl.exclude("sitting")).is_first_distinct())["sitting"]
+    """Keep the latest of the tables that hold one sitting: it may have been scored again."""
+    digests = {
+        name: (pl.struct("item", name).hash() // 2**20)
+        .filter(pl.col(name).is_not_null())
+        .sum()
+        .replace(0, None)
+        for name in ("time", "answer", "score")
+    }
+    blank = {name: pl.lit(None, pl.String) for name in digests if name not in rows.columns}
+    sittings = (
+        rows.with_columns(**blank)
+        .group_by("sitting")
+        .agg(pl.col("person", "place").first(), **digests)
+    )
+    time, answer, score = (pl.col(name) == pl.col(f"{name}_right") for name in digests)
+    repeats = (
+        sittings.join(sittings, on="person")
+        .filter(pl.col("place") < pl.col("place_right"), pl.coalesce(time, answer, score))[
+            "sitting"
+        ]
+        .unique()
+    )
     if len(repeats):
         log.info("%s in the history counted once.", count(len(repeats), "repeated sitting"))
     rows = rows.filter(~pl.col("sitting").is_in(repeats.implode()))

@@ -60,18 +60,25 @@ def like_the_baseline(data: Sittings, residuals: list[tuple[np.ndarray, np.ndarr
     return reference
 
 
+def more_than_a_ring(persons: np.ndarray | int) -> np.ndarray:
+    """Return how far to believe a change that so many persons show, from 0 to 1."""
+    return np.square(persons) / (np.square(persons) + _RING_SIZE**2)
+
+
 def believed(
     change: np.ndarray, information: np.ndarray, usual: np.ndarray, persons: np.ndarray
 ) -> np.ndarray:
     """Return as much of each item's estimated change as the sample warrants.
 
     Changes are shrunk under a normal prior whose variance is ``usual`` plus what the bulk of
-    items shows beyond it. One far outside that prior is believed once many ``persons`` show it.
+    items shows beyond it. That excess, and a change far outside the prior, are believed only once
+    many ``persons`` show them.
     """
-    variance = usual + excess_variance(change, information, usual)
+    many = more_than_a_ring(persons)
+    variance = usual + many**2 * excess_variance(change, information, usual)
     weight = variance * information / (1 + variance * information)
     squared_z = change**2 * information / (1 + variance * information)
-    beyond = (1 - 4 / np.maximum(squared_z, 4)) * persons**2 / (persons**2 + _RING_SIZE**2)
+    beyond = (1 - 4 / np.maximum(squared_z, 4)) * many
     return change * (weight + (1 - weight) * beyond)
 
 

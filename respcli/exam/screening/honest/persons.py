@@ -7,7 +7,13 @@ from scipy.special import ndtri
 
 from respcli.exam.screening.honest.ability import logistic, normalised, peak
 from respcli.exam.screening.honest.items import Items
-from respcli.exam.screening.honest.rapid_guessing import effortless, find_guessers, find_rushing
+from respcli.exam.screening.honest.rapid_guessing import (
+    KNOWING_ODDS,
+    effortless,
+    find_guessers,
+    find_rushing,
+    guessing_ratios,
+)
 from respcli.exam.screening.honest.speed import time_residuals
 from respcli.exam.sittings import Sittings
 
@@ -45,6 +51,7 @@ class Estimates:
     """Per person: ``speed`` to ``guessing``. Per response: ``expected`` to ``success``.
 
     ``residual`` is the textbook one, and ``aside`` marks hurried endings and rapid guesses.
+    Of those, all are ``guessed`` but an ending that is right clearly more often than chance.
     ``success`` takes the items to be as hard as the calibration has them.
     """
 
@@ -55,6 +62,7 @@ class Estimates:
     expected: np.ndarray
     residual: np.ndarray
     aside: np.ndarray
+    guessed: np.ndarray
     success: np.ndarray
     ability_shift: float
 
@@ -70,7 +78,11 @@ def estimate_persons(data: Sittings, items: Items) -> Estimates:
     # Guessing drags the ability estimate down, so it is judged against a typical person too.
     typical = items.success[:, items.log_prior(shift).argmax()][data.item]
     guessing = find_guessers(data, rapid, rushing.hurried, np.maximum(success, typical))
-    aside = rushing.hurried | (rapid & (data.spread(guessing) | ~data.scored))
+    rapid_guess = rapid & (data.spread(guessing) | ~data.scored)
+    informed = data.by_person(guessing_ratios(data, success) * rushing.hurried) < -np.log(
+        KNOWING_ODDS
+    )
+    guessed = rapid_guess | (rushing.hurried & ~data.spread(informed))
 
     timed = data.by_person(data.timed)
     return Estimates(
@@ -80,9 +92,10 @@ def estimate_persons(data: Sittings, items: Items) -> Estimates:
         guessing=guessing,
         expected=expected,
         residual=residual,
-        aside=aside,
-        success=Abilities.of(data, items, data.scored & ~aside, shift).success
-        if aside.any()
+        aside=rushing.hurried | rapid_guess,
+        guessed=guessed,
+        success=Abilities.of(data, items, data.scored & ~guessed, shift).success
+        if guessed.any()
         else success,
         ability_shift=shift,
     )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.special import logsumexp
 
 from respcli.exam.screening.honest.ability import normalised, totals
 from respcli.exam.screening.honest.items import Items
@@ -194,6 +195,24 @@ class Observed:
         variance = np.maximum(1 - share * (1 - share) * shift**2, np.minimum(times.scale**-2, 1))
         return self.moved(share * shift * unit, np.sqrt(variance))
 
+    def by_scores(
+        self, given: float, leaked: np.ndarray, wrong: np.ndarray | float = 0.0
+    ) -> np.ndarray:
+        """Return each person's log ratio, by scores alone, for being ``given`` so many answers."""
+        either = (self._ability_if(each, leaked, wrong) for each in (given, 0.0))
+        return np.subtract(*(logsumexp(each, axis=1) for each in either))
+
+    def _ability_if(
+        self, given: float, leaked: np.ndarray, wrong: np.ndarray | float
+    ) -> np.ndarray:
+        """Return the log of likelihood times prior along the grid."""
+        data, items = self.data, self.items
+        chances = np.exp(items.log_p) * (1 - given * leaked)[:, None, None]
+        chances[:, 0] += np.reshape(given * wrong, (-1, 1))
+        chances[np.arange(data.n_items), items.top] += (given * (leaked - wrong))[:, None]
+        table = np.log(np.maximum(chances, 1e-30), dtype=np.float32)
+        return totals(data, table, data.category, data.scored) + self.log_prior
+
     def _own_ability(
         self, given: float, leaked: np.ndarray, wrong: np.ndarray | float
     ) -> tuple[np.ndarray, np.ndarray]:
@@ -203,11 +222,7 @@ class Observed:
         the ratio with ability integrated out (Chib, 1995).
         """
         data, items = self.data, self.items
-        chances = np.exp(items.log_p) * (1 - given * leaked)[:, None, None]
-        chances[:, 0] += np.reshape(given * wrong, (-1, 1))
-        chances[np.arange(data.n_items), items.top] += (given * (leaked - wrong))[:, None]
-        table = np.log(np.maximum(chances, 1e-30), dtype=np.float32)
-        posterior = normalised(totals(data, table, data.category, data.scored) + self.log_prior)
+        posterior = normalised(self._ability_if(given, leaked, wrong))
         best = (np.arange(data.n_persons), posterior.argmax(axis=1))
         success = items.success.ravel()[data.item * len(items.grid) + data.spread(best[1])]
         return success, self.log_posterior[best] - posterior[best]

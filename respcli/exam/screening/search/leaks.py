@@ -15,20 +15,30 @@ from respcli.exam.screening.honest.ability import logistic
 from respcli.exam.screening.honest.answer_options import RIGHT
 from respcli.exam.screening.search.known_responses import Observed, Ratios, Style
 from respcli.exam.screening.search.propagation import Messages, Sizes, explained, prior_odds
-from respcli.exam.screening.search.styles import HURRIED_FACTOR, NEARLY_ALWAYS, Fitted, fit_style
+from respcli.exam.screening.search.styles import (
+    HURRIED_FACTOR,
+    LEAST_FOLLOWING,
+    NEARLY_ALWAYS,
+    Fitted,
+    fit_style,
+    mirrored,
+)
 from respcli.settings import in_parallel
 
 #: A pattern counts as found when it explains the sample better than unconnected odd persons, odd
 #: items or chance do, by this log likelihood. Real data hold faint ones of every style, so it
 #: takes the second to accuse anyone.
 MIN_GAIN, ACCUSING_GAIN = 10.0, 20.0
-MOST_LEAKS, MOST_SEARCHES = 4, 3
+#: The search ends at so many leaks, and a start is given up after finding only strengths so often.
+MOST_LEAKS, MOST_SEARCHES = 12, 3
 #: Fewer persons than this are a pair or one person, which other sources look for.
 FEWEST_MEMBERS = 3
-#: A leak is hurried if such a style fits better than any other by this log likelihood, its
-#: members follow the source at least this often, and they take at most this share of the cohort's
-#: time: being slow on all other items is not haste.
-HASTE_MARGIN, LEAST_FOLLOWING, MOST_OF_COHORTS_TIME = 3.0, 0.55, 0.8
+#: A leak is hurried if such a style fits better than a taught one, and following the source better
+#: than ignoring it, each by this log likelihood. Its members must take at most this share of the
+#: cohort's time, and be slow on other items by at most this share of their haste.
+MARGIN, MOST_OF_COHORTS_TIME, MOST_MIRRORED = 3.0, 0.8, 0.2
+#: Nobody uses a source that is mostly wrong. That is a misconception, or a way of giving up.
+MOST_WRONG = 0.5
 #: Wrong answers identify a source if this many members give this share of at least this many.
 #: A misconception draws part of a class, and a key most of those who hold it.
 KEY_MEMBERS, KEY_AGREEMENT, KEY_WRONG_ANSWERS = 5, 0.6, 4
@@ -78,6 +88,7 @@ class Leak:
     answers: np.ndarray
     if_taught: np.ndarray
     agreement: float
+    mirrored: float
     expected: np.ndarray
     sizes: Sizes
     fitted: Fitted
@@ -103,15 +114,20 @@ class Leak:
         return self.answers.sum(axis=1) > 0.5
 
     @property
+    def mostly_wrong(self) -> bool:
+        return bool(np.mean(self.answers[self.leaked].argmax(axis=1) != RIGHT) > MOST_WRONG)
+
+    @property
     def kind(self) -> Literal["hurried", "key", "strength"]:
         """What the members share. Only the first two are more than teaching produces."""
         style = self.fitted.style
-        if self.gain < ACCUSING_GAIN:
+        if self.gain < ACCUSING_GAIN or self.mostly_wrong:
             return "strength"
         if (
-            self.fitted.haste > HASTE_MARGIN
+            min(self.fitted.haste, self.fitted.following) > MARGIN
             and style.follows > LEAST_FOLLOWING
             and style.factor * np.exp(self.fitted.slowness) < MOST_OF_COHORTS_TIME
+            and self.mirrored < MOST_MIRRORED
         ):
             return "hurried"
         if (
@@ -126,24 +142,32 @@ class Leak:
     def exposes_items(self) -> bool:
         """Whether the items should be taken as known, whatever is thought of the persons."""
         faithful = self.fitted.style.knows * self.fitted.style.follows >= NEARLY_ALWAYS
+        faithful &= self.mirrored < MOST_MIRRORED or self.fitted.style.factor > HURRIED_FACTOR
+        faithful &= not self.mostly_wrong
         return self.kind != "strength" or (faithful and self.gain >= ACCUSING_GAIN)
 
 
 def find_leaks(
-    seen: Observed, shares: np.ndarray, starts: Sequence[Start], keys: Sequence[Start] = ()
+    seen: Observed,
+    shares: np.ndarray,
+    free: np.ndarray,
+    starts: Sequence[Start],
+    keys: Sequence[Start] = (),
 ) -> list[Leak]:
     """Return separate leaks, those that accuse their members first.
 
-    ``shares`` holds each item's options' shares of wrong answers. A key's followers may be part of
-    a well taught group, so the searches for ``keys`` come last, and must beat its pattern.
+    ``shares`` holds each item's options' shares of wrong answers, and only the ``free`` persons
+    shape a leak. A key's followers may be part of a well taught group, so the searches for
+    ``keys`` come last, and must beat its pattern.
     """
-    leaks = _separate(seen, shares, starts, np.ones(seen.data.n_persons, bool))
-    free, rival = np.ones(seen.data.n_persons, bool), np.zeros(seen.data.n_persons)
+    leaks, rival = _separate(seen, shares, starts, free), np.zeros(seen.data.n_persons)
     for leak in leaks if keys else []:
-        if leak.kind == "strength":
-            rival = np.logaddexp(rival, np.log(leak.sizes.persons) + _by_scores(seen, leak))
+        if leak.kind == "strength" and not leak.mostly_wrong:
+            style = leak.fitted.style
+            strong = seen.by_scores(style.knows * style.follows, leak.answers[:, RIGHT])
+            rival = np.logaddexp(rival, np.log(leak.sizes.persons) + strong)
         else:
-            free &= ~leak.members
+            free = free & ~leak.members
     by_key = _separate(replace(seen, rival=rival), shares, keys, free)
     leaks += [leak for leak in by_key if leak.kind != "strength"]
     return sorted(leaks, key=_priority)[:MOST_LEAKS]
@@ -154,9 +178,9 @@ def _separate(
 ) -> list[Leak]:
     """Search among the ``free`` persons, and again from each fruitful start among those left."""
     leaks: list[Leak] = []
-    for _ in range(MOST_SEARCHES):
-        if free.sum() < FEWEST_MEMBERS or len(leaks) >= MOST_LEAKS:
-            break
+    searches = 0
+    while starts and free.sum() >= FEWEST_MEMBERS and len(leaks) < MOST_LEAKS:
+        searches += 1
         found = in_parallel(partial(_search, seen, shares, free), starts)
         fruitful = [(leak, start) for leak, start in zip(found, starts, strict=True) if leak]
         starts, taken = [], ~free
@@ -168,18 +192,10 @@ def _separate(
                 # Of a group's strong items, those it is quickest on are likeliest to have leaked.
                 leaks[-1] = replace(leaks[-1], items=leak.items)
             # A start that a strength has drawn off may have a real leak of its own to find.
-            if new or leak.kind == "strength":
+            if searches < MOST_SEARCHES if leak.kind == "strength" else new:
                 starts.append(start)
             free = free & ~leak.members
     return leaks
-
-
-def _by_scores(seen: Observed, pattern: Leak) -> np.ndarray:
-    """Return each person's log ratio for sharing a strength, by right answers alone."""
-    data, right = seen.data, pattern.answers[:, RIGHT]
-    ratios = seen.under(pattern.fitted.style._replace(factor=1), right)
-    excess = ratios.base - 1 + ratios.bonus * data.correct
-    return data.by_person(np.log(1 + right[data.item] * excess)) + ratios.persons
 
 
 def _priority(leak: Leak) -> tuple[bool, bool, float]:
@@ -295,12 +311,14 @@ def _search(seen: Observed, shares: np.ndarray, free: np.ndarray, start: Start) 
     weight = messages.member * on_wrong
     taught = TAUGHT if search.style.factor <= HURRIED_FACTOR else search.style
     if_taught = messages.if_taught(seen.under(taught, answers[:, RIGHT]))
+    odds = messages.persons + prior_odds(sizes.persons, messages.persons)
     leak = Leak(
         persons=messages.persons + _BARRED * ~free,
         items=messages.item_ratios(sizes),
         answers=answers,
         if_taught=if_taught,
         agreement=float((weight * agrees).sum() / max(weight.sum(), 1e-9)),
+        mirrored=mirrored(seen, logistic(odds) > 0.5, answers.sum(axis=1) > 0.5),
         expected=1 + messages.leaked * (plain.base - 1) + messages.matched * plain.bonus,
         sizes=sizes,
         fitted=search.fitted,

@@ -8,10 +8,13 @@ from respcli.exam.screening.honest.pace import FASTEST_SHARE
 from respcli.exam.screening.sample import Sample
 from respcli.exam.screening.sources.source import Evidence, Source
 
-#: Nobody reads and answers at this many times the usual speed: such times are in another unit.
+#: Nobody reads and answers at this many times the usual speed. Unless most such records score
+#: at the top, their times are in another unit, and they are not tested.
 IMPOSSIBLE_SPEED = 25.0
 #: Only those who are fast overall, and score within this top share of the baseline, are tested.
 HIGHEST_SHARE = 0.02
+#: They must also take under half of the cohort's time: a good school is abler and quicker too.
+MOST_OF_COHORTS_TIME = 0.45
 
 
 class WholeForm(Source):
@@ -30,8 +33,11 @@ class WholeForm(Source):
         right = data.by_person(data.correct)[:, None]
         prior = np.exp(normalised(items.log_prior(sample.estimates.ability_shift)[None]))
         of_score = np.sum(prior * ndtr((mean - right + 0.5) / np.sqrt(variance + 1e-6)), axis=1)
-        possible = sample.speed[0] - items.population.speed_mean < np.log(IMPOSSIBLE_SPEED)
-        of_pace = np.where(possible, sample.pace.p_value(sample.pace_z), 1)
-        weaker = np.maximum(of_score, of_pace)
-        p_value = np.where((of_pace < FASTEST_SHARE) & (of_score < HIGHEST_SHARE), weaker**2, 1)
+        of_pace, high = sample.pace.p_value(sample.pace_z), of_score < HIGHEST_SHARE
+        slowness = sample.observed.slowness
+        beyond = high & (of_pace < FASTEST_SHARE) & (slowness < np.log(MOST_OF_COHORTS_TIME))
+        p_value = np.where(beyond, np.maximum(of_score, of_pace) ** 2, 1)
+        impossible = slowness < -np.log(IMPOSSIBLE_SPEED)
+        if np.sum(impossible & high) <= impossible.sum() / 2:
+            p_value[impossible] = np.nan
         return Evidence(p_value=p_value, suspect=~sample.records.pilot[data.item])
