@@ -12,6 +12,9 @@ FEWEST_IN_PILE, NARROWEST = 5, 0.002
 #: Without a limit, times thin out towards the top. A pile must be this many times as dense as
 #: the stretch below it, which is this share of the limit long, and so at this significance.
 DENSER, BELOW, SIGNIFICANCE = 2.0, 0.25, 1e-4
+#: Where under this share of items shows a pile, chance may have made them: each must then be
+#: significant at the stricter level.
+RARE, STRICT_SIGNIFICANCE = 0.01, 1e-6
 #: A clock whose tick is this share of a time heaps times there with no limit at all.
 LONGEST_TICK = 0.3
 #: Log times lie well within half of this, so one sorted key holds the item and the time.
@@ -26,10 +29,20 @@ def find_limits(item: np.ndarray, log_time: np.ndarray, n_items: int) -> np.ndar
     if not len(item):
         return np.full(n_items, np.inf)
     ticks = np.unique(log_time)
-    return np.minimum(_piles(item, log_time, n_items, ticks), _piles(item * 0, log_time, 1, ticks))
+    own = _piles(item, log_time, n_items, ticks)
+    if 0 < np.isfinite(own).mean() < RARE:
+        piled = np.isfinite(own)[item]
+        own = _piles(item[piled], log_time[piled], n_items, ticks, STRICT_SIGNIFICANCE)
+    return np.minimum(own, _piles(item * 0, log_time, 1, ticks))
 
 
-def _piles(group: np.ndarray, log_time: np.ndarray, n_groups: int, ticks: np.ndarray) -> np.ndarray:
+def _piles(
+    group: np.ndarray,
+    log_time: np.ndarray,
+    n_groups: int,
+    ticks: np.ndarray,
+    significance: float = SIGNIFICANCE,
+) -> np.ndarray:
     """Return the foot of each group's most marked pile, just under the lowest time in it."""
     key = np.sort(group * _APART + log_time)
     starts = np.flatnonzero(np.diff(key, prepend=-np.inf) > 1e-7)
@@ -46,8 +59,9 @@ def _piles(group: np.ndarray, log_time: np.ndarray, n_groups: int, ticks: np.nda
     foot, past, pile = foot[possible], past[possible], pile[possible]
 
     lowest = key[foot] - group[foot] * _APART - 1e-7
-    # On a coarse clock each value spans one tick: the way to the next lower time of any item.
-    tick = -np.expm1(ticks[np.searchsorted(ticks, lowest) - 1] - lowest)
+    # On a coarse clock each value spans one tick: the way to the nearest other time of any item.
+    place, ticks = np.searchsorted(ticks, lowest), np.append(ticks, np.inf)
+    tick = np.minimum(-np.expm1(ticks[place - 1] - lowest), np.expm1(ticks[place + 1] - lowest))
     width = np.maximum(np.expm1(key[past - 1] - key[foot]) + tick, NARROWEST)
     stretch = np.clip(2 * tick, BELOW, 0.99)
     below = under[foot] - under[np.searchsorted(key, key[foot] + np.log1p(-stretch) - 1e-7)]
@@ -55,7 +69,7 @@ def _piles(group: np.ndarray, log_time: np.ndarray, n_groups: int, ticks: np.nda
     marked = (
         (tick < LONGEST_TICK)
         & (pile / width > DENSER * below / stretch)
-        & (bdtrc(pile - 1, pile + below, share) < SIGNIFICANCE)
+        & (bdtrc(pile - 1, pile + below, share) < significance)
     )
     # Times below the true limit would widen the pile and add little to it.
     excess = pile * np.log(pile / width * stretch / (below + 1)) - pile

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from respcli.exam.time_limits import find_limits
@@ -23,6 +23,7 @@ def test_times_without_a_limit_show_none(seed, persons, median, whole_seconds):
     assert np.isinf(limits(np.ceil(seconds) if whole_seconds else seconds)).all()
 
 
+@example(seed=1, limit=150, overrun=0.3, decimals=1)
 @given(SEEDS, st.sampled_from([20, 60, 150]), st.sampled_from([0, 0.3, 1]), st.integers(0, 3))
 def test_one_limit_for_all_is_found_though_clocks_run_over(seed, limit, overrun, decimals):
     rng = np.random.default_rng(seed)
@@ -38,3 +39,10 @@ def test_each_item_may_have_its_own_limit_or_none_and_some_persons_extra_time():
     own = np.append(np.quantile(seconds, [0.2, 0.6, 0.95], axis=0).diagonal(), np.inf)
     extra = np.where(np.arange(600) < 30, 1.5, 1)[:, None]
     assert limits(np.minimum(seconds, own * extra)) == pytest.approx(own, rel=0.02)
+
+
+def test_a_large_pool_without_limits_shows_none():
+    rng = np.random.default_rng(0)
+    item = np.repeat(np.arange(3000), 400)
+    seconds = rng.lognormal(rng.normal(4, 0.35, 3000)[item], 0.55).round(1)
+    assert np.isinf(find_limits(item, np.log(seconds), 3000)).all()

@@ -36,7 +36,8 @@ class Censored(NamedTuple):
     limit: jax.Array
     weight: jax.Array
     by_item: Layout
-    #: For each item, its limit if most of its times reach that, and NaN otherwise.
+    #: For each item, whether many of its times reach a limit; and that limit if most do, or NaN.
+    limited: jax.Array
     usual_limit: jax.Array
 
 
@@ -132,10 +133,12 @@ def _censored(data: Sittings, padding: int) -> Censored | None:
     columns = data.person[rows], data.item[rows], data.caps[data.item[rows]]
     weight = np.arange(power_of_two(len(rows), FEWEST_CENSORED)) < len(rows)
     person, item, limit = (np.resize(each, len(weight)) for each in columns)
-    arrays = jax.device_put((person.astype(np.int32), item.astype(np.int32), limit, weight))
-    usual = np.where(2 * data.by_item(data.censored) > data.by_item(data.timed), data.caps, np.nan)
-    usual = jax.device_put(np.pad(usual, (0, padding)))
-    return Censored(*arrays, arrange_limits(*columns), usual)  # type: ignore[call-arg]
+    arrays = person.astype(np.int32), item.astype(np.int32), limit, weight
+    share = np.pad(
+        data.by_item(data.censored) / np.maximum(data.by_item(data.timed), 1), (0, padding)
+    )
+    usual = np.where(share > 0.5, np.pad(data.caps, (0, padding)), np.nan)
+    return Censored(*jax.device_put([*arrays, arrange_limits(*columns), share > 0.1, usual]))
 
 
 def log_normal(value: jax.Array, prior: priors.Normal) -> jax.Array:

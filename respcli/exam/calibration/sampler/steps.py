@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 
 #: A target of this variance counts as half wide. A wide one is seldom close to normal, so its
-#: proposals are less overrelaxed and have heavier tails.
-WIDE = 0.1
+#: proposals are less overrelaxed, have heavier tails, and are up to this many times as wide as it.
+WIDE, WIDEST = 0.1, 1.2
 #: Noise is sinh(tail × normal) / tail, for narrow and for wide targets. With normal tails, a
 #: chain sticks in a skewed target's long tail, because nothing would propose the way back.
 LIGHTEST_TAIL, HEAVIEST_TAIL = 0.1, 0.55
@@ -151,20 +151,23 @@ def _proposal(
     local: Local, free: jax.Array, overrelaxation: jax.Array, caution: jax.Array
 ) -> _Proposal:
     precision, is_free = list(local.precision.astype(jnp.float32)), list(free)
+    gradient = list(jnp.where(free, local.gradient.astype(jnp.float32), 0))
     root: dict[tuple[int, int], jax.Array] = {}
     for (i, j), entry in zip(triangle(len(free)), precision, strict=True):
+        if i == j:  # On a long flat tail the curvature says nothing of how far the mode is.
+            entry = jnp.maximum(entry, jnp.abs(gradient[i]))
         rest = jnp.where(is_free[i] & is_free[j], entry, 1e6 * (i == j))
         rest -= sum(root[i, k] * root[j, k] for k in range(j))
         root[i, j] = jnp.sqrt(jnp.maximum(rest, 1e-6)) if i == j else rest / root[j, j]
     step: list[jax.Array] = []
-    for i, slope in enumerate(jnp.where(free, local.gradient.astype(jnp.float32), 0)):
+    for i, slope in enumerate(gradient):
         step.append((slope - sum(root[i, k] * step[k] for k in range(i))) / root[i, i])
     step = _back_substituted(root, step)
     narrow = 1 / (1 + sum(root[i, i] ** -2 for i in range(len(free))) / WIDE)
     correlation = jnp.where(caution < 1, 0.99 * (1 - caution), overrelaxation * narrow)
     length = jnp.sqrt(sum(each**2 for each in step))
     reach = (1 - correlation) / jnp.maximum(1, length / LONGEST_STEP)
-    tighter = jax.lax.rsqrt(1 - correlation**2)
+    tighter = jax.lax.rsqrt(1 - correlation**2) / (WIDEST + (1 - WIDEST) * narrow**3)
     return _Proposal(
         [reach * each for each in step],
         {place: tighter * entry for place, entry in root.items()},

@@ -49,6 +49,9 @@ def update_times(
 def _update_items(noise: Noise, state: Parameters, problem: Problem, sums: TimeSums) -> Moved:
     prior = priors.Normal(*(each[1:, None] for each in families(state.centre, state.log_spread)))
 
+    # Only under a limit do exact times lean to one side, which ties an item's two values together.
+    limited = problem.censored.limited if problem.censored else False
+
     def evaluate(point: Array) -> Local:
         change, precision = point[0] - state.items[INTENSITY], jnp.exp(2 * point[1])
         misfit = precision * (sums.rr - 2 * change * sums.r + sums.n * change**2)
@@ -56,7 +59,7 @@ def _update_items(noise: Noise, state: Parameters, problem: Problem, sums: TimeS
         exact = Local(
             sums.n * point[1] - misfit / 2,
             jnp.stack([lag, sums.n - misfit]),
-            jnp.stack([sums.n * precision, -lag, sums.n + misfit]),
+            jnp.stack([sums.n * precision, -lag * limited, sums.n + misfit]),
         ).plus(Local.separable(*normal_prior(point, prior)))
         if problem.censored:
             return exact.plus(censored_by_item(problem.censored.by_item, state.speed, point))
