@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from benchmarks import calibration_accuracy, real_data
@@ -26,8 +27,14 @@ def test_twelve_pisa_items_converge_to_the_spread_of_speed_that_lme4_finds(fit):
     assert abs(speed_sd.mean() - 0.310) < speed_sd.std()
 
 
-def test_the_cmu_midterm_converges_with_its_partial_credit(fit):
-    calibration = fit(real_data.cmu())
+def test_the_cmu_midterm_converges_to_curves_that_give_its_mean_scores(fit):
+    responses = real_data.cmu()
+    calibration, ability = fit(responses), np.linspace(-4, 4, 41)
+    data, chances = calibration.sittings(responses), np.exp(calibration.log_probabilities(ability))
+    curves = np.arange(chances.shape[1]) @ chances
+    expected = np.average(curves, axis=1, weights=np.exp(-(ability**2) / 2))
+    observed = data.by_item(data.category) / data.by_item(data.scored)
+
     assert calibration.facts.model == "gpcm"
-    assert calibration.items["step_4"].count() > 100
+    assert np.mean(np.abs(expected - observed) / data.top) < 0.03
     assert not calibration.facts.dimensions.far_from_one
