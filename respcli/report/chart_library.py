@@ -5,6 +5,8 @@ import sys
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 
+from respcli.settings import threads
+
 _BUNDLE = "import sys, vl_convert; sys.stdout.buffer.write(vl_convert.javascript_bundle().encode())"
 _ahead: Future[bytes] | None = None
 
@@ -12,6 +14,8 @@ _ahead: Future[bytes] | None = None
 def start_bundling() -> None:
     """Make the script in another process while this one works; it holds Python's lock a second."""
     global _ahead
+    if threads() == 1:
+        return
     command = [sys.executable, "-P", "-c", _BUNDLE]
     quiet = subprocess.DEVNULL
     _ahead = ThreadPoolExecutor(1).submit(

@@ -13,6 +13,7 @@ from respcli.cli.commands.rod import rod
 from respcli.cli.commands.running import Folder, with_options_of, write_results
 from respcli.cli.options import Source
 from respcli.cli.stage import Stage
+from respcli.report.chart_library import start_bundling
 from respcli.report.defaults import MASTERY
 
 
@@ -44,7 +45,6 @@ def run_quiz(
     Example:
       respcli ingest quiz.csv --items items.csv | respcli run quiz -o results
     """
-    from respcli.report.chart_library import start_bundling
     from respcli.report.quiz.sections import check_options
 
     responses = stage.read(source, "responses")
