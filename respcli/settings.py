@@ -1,8 +1,9 @@
 """Settings that decide the exact bits of a result."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 DEFAULT_SEED = 1
@@ -10,6 +11,8 @@ DEFAULT_THREADS = 2
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+_worker = threading.local()
 
 
 def set_threads(count: int) -> None:
@@ -33,7 +36,30 @@ def threads() -> int:
 def in_parallel(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
     """Do independent jobs on the allowed threads, and return their results in order.
 
-    NumPy and compiled JAX functions release the interpreter lock, so they do overlap.
+    NumPy and compiled JAX functions release the interpreter lock, so they do overlap. A job may
+    call this in turn, and then shares the same threads.
     """
-    with ThreadPoolExecutor(threads()) as pool:
+    if pool := getattr(_worker, "pool", None):
+        return _shared(pool, work, list(jobs))
+    pool = ThreadPoolExecutor(threads(), initializer=lambda: setattr(_worker, "pool", pool))
+    try:
         return list(pool.map(work, jobs))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _shared(
+    pool: ThreadPoolExecutor, work: Callable[[Job], Result], jobs: list[Job]
+) -> list[Result]:
+    """Offer the jobs to the pool's other threads, and do those that none has begun."""
+    futures = [pool.submit(work, job) for job in jobs]
+    for place, job in enumerate(jobs):
+        if not futures[place].done() and futures[place].cancel():
+            futures[place] = Future()
+            try:
+                futures[place].set_result(work(job))
+            except Exception as error:  # Raised below, unless an earlier job failed too.
+                futures[place].set_exception(error)
+                for later in futures[place + 1 :]:
+                    later.cancel()
+    return [future.result() for future in futures]

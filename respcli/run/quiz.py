@@ -23,6 +23,7 @@ from respcli.quiz.mixed.fit import (
 )
 from respcli.quiz.mixed.runs import Sampler
 from respcli.quiz.rod import Reading, add_rod
+from respcli.run.attempts import attempted
 from respcli.run.results import Results
 from respcli.run.sensitivity import OTHER_MODEL, WITHOUT_CEILING, Variants
 from respcli.settings import DEFAULT_SEED
@@ -106,15 +107,19 @@ def run_quiz(
     tables |= {f"{family}_{name}": None for family in designs for name in _MODEL_TABLES}
 
     graded = _as_graded(responses, rules)
-    fitters = {
-        family: partial(_FITS[family], **options, sampler=sampler, min_ess=min_ess, seed=seed)
-        for family, options in possible.items()
-    }
-    fits = {family: fit(graded) for family, fit in fitters.items()}
-    variants = Variants(graded, items, paper, min_ess) if sensitivity and fits else None
+    variants = Variants(graded, items, paper, min_ess) if sensitivity and possible else None
+    jobs: dict[tuple[Family, str], Callable[[], Fit]] = {}
+    # The model of scores takes longest, so it starts first.
+    for family, options in reversed(possible.items()):
+        fitter = partial(_FITS[family], **options, sampler=sampler, min_ess=min_ess, seed=seed)
+        further = variants.fitters(fitter, options["formula"] is not None) if variants else {}
+        jobs[family, "fit"] = partial(fitter, graded)
+        jobs |= {(family, name): each for name, each in further.items()}
+    attempts = attempted(jobs)
+    fits = {family: attempts.pop((family, "fit")).announced() for family in possible}
     for family, fit in fits.items():
-        own_formula = fitters[family].keywords["formula"] is not None
-        others, notes = variants.fit(fitters[family], own_formula) if variants else ({}, [])
+        own = {name: attempt for (of, name), attempt in attempts.items() if of == family}
+        others, notes = variants.tables(own) if variants else ({}, [])
         main = {
             "fit": Table(fit.summary, f"{family}_fit", fit.info | {"variant_notes": notes}),
             "draws": Table(fit.draws, "draws", fit.info),

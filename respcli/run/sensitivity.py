@@ -1,18 +1,17 @@
 """Further fits that show whether a model's conclusions rest on its form or on a few items."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from respcli.errors import ConvergenceError, InputError
-from respcli.muting import muted
-from respcli.progress import working
 from respcli.quiz.mixed.fit import Fit
 from respcli.report.labels import with_assessment
 from respcli.report.quiz.findings import IS_VERY_EASY, VERY_EASY
 from respcli.report.quiz.fits import ITEM_EFFECTS, NO_CEILING, PAPER
+from respcli.run.attempts import Attempt
 from respcli.tables.table import Table
 from respcli.wording import listing
 
@@ -66,25 +65,29 @@ class Variants:
                 f"No item is near the ceiling (easiness {VERY_EASY:.0%}) to leave out."
             )
 
-    def fit(
+    def fitters(
         self, fitter: Callable[..., Fit], own_formula: bool = False
-    ) -> tuple[dict[str, Table], list[str]]:
+    ) -> dict[str, Callable[[], Fit]]:
+        """Return, by the name of its table, what makes each further fit of one model."""
+        return {
+            name: partial(fitter, responses, details=False, **options)
+            for name, (_, _, responses, options) in self.plans.items()
+            if not (own_formula and name == OTHER_MODEL)
+        }
+
+    def tables(self, attempts: Mapping[str, Attempt]) -> tuple[dict[str, Table], list[str]]:
         """Return the summary of each fit that could be made, and notes for the report."""
         tables, failures = {}, []
-        for name, (label, about, responses, options) in self.plans.items():
-            if own_formula and name == OTHER_MODEL:
+        for name, (label, about, _, _) in self.plans.items():
+            if name not in attempts:
                 failures.append(f"{label}: left out, because your formula's terms differ from it.")
-                continue
-            try:
-                with working(label), muted():
-                    result = fitter(responses, details=False, **options)
-            except (ConvergenceError, InputError) as error:
+            elif isinstance(outcome := attempts[name].outcome, Fit):
+                info = outcome.info | {"variant": label, "about": about}
+                tables[name] = Table(outcome.summary, f"{info['model']}_fit", info)
+            else:
                 # The paper's vague priors give no answer for a group that is all correct. The
                 # remedy that follows the reason is about options that the user did not give.
-                reason = str(error).partition(". ")[0].removesuffix(".")
+                reason = str(outcome).partition(". ")[0].removesuffix(".")
                 failures.append(f"{label}: left out, because {reason}.")
                 log.warning("%s", failures[-1])
-            else:
-                info = result.info | {"variant": label, "about": about}
-                tables[name] = Table(result.summary, f"{info['model']}_fit", info)
         return tables, failures + self.notes

@@ -10,6 +10,7 @@ import numpy as np
 from numpyro.infer import NUTS, init_to_median
 
 from respcli.sampling.convergence import Health, Watched
+from respcli.sampling.runtime import tracing
 from respcli.settings import in_parallel
 
 #: One compiled program makes this many transitions; warm-up and longer runs all call it.
@@ -146,11 +147,13 @@ def _kernel(nuts: Nuts, target: float, key: Any, args: tuple[Any, ...]) -> tuple
 
 
 @partial(jax.jit, static_argnums=(0, 1))
+@tracing()
 def _start(nuts: Nuts, target: float, key: Any, args: tuple[Any, ...]) -> Any:
     return _kernel(nuts, target, jax.random.wrap_key_data(key, impl="threefry2x32"), args)[1]
 
 
 @partial(jax.jit, static_argnums=(0, 1))
+@tracing()
 def _segment(nuts: Nuts, target: float, state: Any, args: tuple[Any, ...]) -> Any:
     # A kernel must be initialised before it samples; the compiler drops that unused work.
     kernel, _ = _kernel(nuts, target, state.rng_key, args)

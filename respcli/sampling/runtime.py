@@ -25,7 +25,7 @@ QUICK_TO_COMPILE: dict[str, Any] = {"xla_backend_optimization_level": 1}
 if jax.__version_info__ < (0, 11):
     QUICK_TO_COMPILE["xla_cpu_use_fusion_emitters"] = False
 
-_lock = threading.Lock()
+_lock, _tracing = threading.Lock(), threading.RLock()
 _undo = ExitStack()
 _users = 0
 
@@ -68,6 +68,16 @@ def configured() -> Iterator[None]:
             _users -= 1
             if not _users:
                 _undo.close()
+
+
+@contextmanager
+def tracing() -> Iterator[None]:
+    """Let one thread at a time call a model: NumPyro's handlers are one stack for all threads.
+
+    Put ``@tracing()`` under `jax.jit`, so that compiling and running still overlap.
+    """
+    with _tracing:
+        yield
 
 
 def _apply() -> None:

@@ -7,6 +7,7 @@ from respcli.errors import ConvergenceError, InputError
 from respcli.quiz.marks import marks
 from respcli.quiz.mixed.fit import Fit, fit_time
 from respcli.run import sensitivity
+from respcli.run.attempts import attempted
 from respcli.run.quiz import run_quiz
 from respcli.simulate.quiz import simulate_quiz
 from respcli.tables.table import Table, from_parquet, to_parquet
@@ -132,9 +133,10 @@ def test_further_fits_take_fewer_copies_of_a_large_class_and_may_fail(folder, mo
 
     monkeypatch.setattr(sensitivity, "MAX_ROWS", 3000)
     with caplog.at_level(logging.WARNING):
-        tables, notes = sensitivity.Variants(
+        variants = sensitivity.Variants(
             read(folder, "responses").frame, read(folder, "item_marks").frame, False, 1000
-        ).fit(fitter)
+        )
+        tables, notes = variants.tables(attempted(variants.fitters(fitter)))
 
     assert {name: table.frame.height for name, table in tables.items()} == {
         "fit_without_ceiling": 170 * 13
@@ -153,7 +155,6 @@ def test_a_formula_of_ones_own_is_not_set_against_the_papers_model(quiz):
     def fitter(responses, **options):
         return Fit(responses, None, None, {"model": "score"})
 
-    tables, notes = sensitivity.Variants(quiz, marks(quiz).items, False, 1000).fit(
-        fitter, own_formula=True
-    )
+    variants = sensitivity.Variants(quiz, marks(quiz).items, False, 1000)
+    tables, notes = variants.tables(attempted(variants.fitters(fitter, own_formula=True)))
     assert list(tables) == ["fit_without_ceiling"] and "your formula" in notes[0]

@@ -4,6 +4,7 @@ import inspect
 import logging
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from operator import call
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,6 +13,7 @@ import typer
 from respcli.cli.commands.report import write_dossiers
 from respcli.cli.options import OUTPUTS, Use, use_of
 from respcli.cli.stage import REPORT, Stage
+from respcli.settings import in_parallel
 
 if TYPE_CHECKING:
     from respcli.run.results import Results
@@ -58,13 +60,22 @@ def write_results(
 
     The table of a skipped stage is removed, so that an earlier run's cannot pass for this one's.
     """
+    from respcli.tables.table import to_parquet
+
     tables = {
         name: table and stage.table(str(table.kind), table.frame, table.info)
         for name, table in results.tables.items()
     }
     report = replace(results, tables=tables).report(**options)
-    files = {f"{name}.parquet": table for name, table in tables.items()}
-    stage.write_folder(folder, {**files, **report.files()})
+
+    def encoded() -> dict[str, bytes | None]:
+        return {
+            f"{name}.parquet": to_parquet(table) if table else None
+            for name, table in tables.items()
+        }
+
+    stored, pages = in_parallel(call, [encoded, report.files])
+    stage.write_folder(folder, stored | pages)
     if dossiers:
         write_dossiers(stage, report, dossiers)
     if figures:

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.muting import unless_held
 from respcli.progress import working
 from respcli.quiz.mixed.checks import predictive_checks
 from respcli.quiz.mixed.defaults import LEVEL, LOG_TIME, Family, choose_model, parse_references
@@ -28,6 +29,7 @@ from respcli.tables.table import Table
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
+log.addFilter(unless_held)
 
 DEFAULT_MIN_ESS, MAX_MIN_ESS = 1000, 200_000
 #: Effects summarised at a time, which keeps the work in the processor's cache.

@@ -12,7 +12,7 @@ from respcli.quiz.mixed.design import Shape
 from respcli.quiz.mixed.model import Draw
 from respcli.quiz.mixed.sampler.cross_products import CrossProducts
 from respcli.quiz.mixed.sampler.posterior import Mapped
-from respcli.sampling.runtime import QUICK_TO_COMPILE, QUICK_TO_RUN
+from respcli.sampling.runtime import QUICK_TO_COMPILE, QUICK_TO_RUN, tracing
 from respcli.sampling.split_hmc import Point, SplitHMC, Tuning
 
 CHAINS = 3
@@ -79,6 +79,7 @@ def gathered(chains: Sequence[Sequence[Arrays]]) -> Arrays:
     return jax.tree.map(lambda *arrays: np.array(arrays), *joined)
 
 
+@tracing()
 def _round(
     shape: Shape, target: Target, tuning: Tuning, point: Point, noise: tuple[Any, Any]
 ) -> tuple[Point, jax.Array, jax.Array, jax.Array]:
