@@ -52,3 +52,14 @@ def test_categories_are_few_and_keep_the_order_of_scores(points):
         inside = (scores >= category.lowest) & (scores <= category.highest)
         assert (inside == (found.codes == code)).all()
         assert category.share == pytest.approx(inside.mean())
+
+
+def test_no_category_is_empty_when_only_right_or_wrong_items_have_zeros():
+    scores = np.concatenate([np.repeat([0.0, 1.0], 30), np.repeat([0.5, 0.75, 1.0], 20)])
+    found = categorise(scores, np.repeat([0, 1], 60), slice(None))
+    assert [(each.lowest, each.highest) for each in found.described] == [
+        (0, 0.5),
+        (0.75, 0.75),
+        (1, 1),
+    ]
+    assert found.codes.tolist() == [3] * 30 + [2] * 30 + [0] * 20 + [1] * 20 + [2] * 20

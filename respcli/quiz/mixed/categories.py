@@ -40,6 +40,10 @@ def categorise(scores: np.ndarray, item: np.ndarray, first: slice) -> Categories
     distinct = len(starts)
     if distinct > MOST_CATEGORIES:
         starts = _group_starts(own)
+    two_valued = _two_valued(own, own_item, int(item.max()) + 1)
+    # If only right-or-wrong items have zeros, nothing places a threshold between 0 and the next.
+    if len(starts) > 2 and two_valued[own_item[own < starts[1]]].all():
+        starts = np.delete(starts, 1)
     codes = np.maximum(np.searchsorted(starts, scores, "right") - 1, 0)
     members = [own[codes[first] == code] for code in range(len(starts))]
     described = [
@@ -53,11 +57,6 @@ def categorise(scores: np.ndarray, item: np.ndarray, first: slice) -> Categories
         f"{listing(spans, MOST_CATEGORIES)}."
     ]
 
-    items = int(item.max()) + 1
-    partial = np.bincount(own_item, (own > 0) & (own < 1), items)
-    wrong = np.bincount(own_item, own == 0, items)
-    wrong_share = wrong.sum() / (wrong.sum() + partial.sum())
-    two_valued = (partial == 0) & (wrong_share**wrong < _BY_CHANCE)
     if two_valued.any() and len(starts) > 2:
         codes[two_valued[item] & (scores == 0)] = len(starts)
         notes.append(
@@ -65,6 +64,14 @@ def categorise(scores: np.ndarray, item: np.ndarray, first: slice) -> Categories
             "of the top category is modelled."
         )
     return Categories(codes.astype(float), described, notes)
+
+
+def _two_valued(scores: np.ndarray, item: np.ndarray, items: int) -> np.ndarray:
+    """Mark the items with no partial score, among more wrong answers than chance explains."""
+    partial = np.bincount(item, (scores > 0) & (scores < 1), items)
+    wrong = np.bincount(item, scores == 0, items)
+    wrong_share = wrong.sum() / (wrong.sum() + partial.sum())
+    return (partial == 0) & (wrong_share**wrong < _BY_CHANCE)
 
 
 def _group_starts(scores: np.ndarray) -> np.ndarray:
