@@ -191,3 +191,16 @@ def test_any_small_table_is_completed_or_refused(cells):
         return
     assert result["time"].max() <= 1200
     assert result.filter("imputed")["time"].null_count() == 0
+
+
+@pytest.mark.parametrize("values", [("online", "paper"), (0, 1), (False, True)])
+def test_times_are_not_made_up_for_a_group_in_which_nobody_was_timed(quiz, values, caplog):
+    number = pl.col("person").rank("dense")
+    untimed = number % 3 == 0
+    table = quiz.with_columns(
+        mode=pl.when(untimed).then(pl.lit(values[1])).otherwise(pl.lit(values[0])),
+        time=pl.when(~untimed & (number != 1)).then("time"),
+    )
+    copies = impute(table, m=2, method="pmm")
+    assert copies.select((pl.col("time").is_null() == untimed).all()).item()
+    assert 'no time was recorded where "mode" is' in caplog.text

@@ -11,7 +11,14 @@ from scipy.special import bdtrc
 from respcli.durations import parse_duration
 from respcli.errors import InputError
 from respcli.quiz.imputation.donors import CANDIDATES, Method, covariate_donors, orthonormal
-from respcli.quiz.imputation.predictors import Evidence, codes_of, covariates_of, is_usable, numbers
+from respcli.quiz.imputation.predictors import (
+    MAX_DUMMIES,
+    Evidence,
+    codes_of,
+    covariates_of,
+    is_usable,
+    numbers,
+)
 from respcli.quiz.imputation.times import time_donors
 from respcli.settings import DEFAULT_SEED
 from respcli.tables.ids import encode, unnamed
@@ -55,6 +62,7 @@ def impute(
     item = codes_of(responses, "assessment", "item")
     outlying = _outlying(responses, seconds, item, cutoff)
     unknown = _unknown(responses, seconds, item)
+    unknown &= ~_in_untimed_groups(responses, unknown)
     wanted = outlying | unknown
     log_time = np.where(outlying, np.nan, np.log(seconds))
     if wanted.any() and (usable := int(np.sum(~np.isnan(log_time)))) < CANDIDATES:
@@ -157,6 +165,32 @@ def _unknown(responses: pl.DataFrame, seconds: np.ndarray, item: np.ndarray) -> 
         names = responses["item"].filter(never_timed).unique().sort()
         log.warning("no time was recorded on %s, so none is imputed there.", listing(names))
     return unknown & ~never_timed
+
+
+def _in_untimed_groups(responses: pl.DataFrame, unknown: np.ndarray) -> np.ndarray:
+    """Mark the ``unknown`` times of persons with a covariate's value that no timed person has.
+
+    Nothing shows how such a group differs. Its times would be made like the others', and a
+    model would then find, with a narrow interval, that there is no difference.
+    """
+    marked = np.zeros_like(unknown)
+    if not unknown.any():
+        return marked
+    sitting = codes_of(responses, "person", "assessment")
+    for name in [*present(responses, "rod_level"), *covariates_of(responses, sitting)]:
+        column = unnamed(responses[name])
+        timed = column.filter(responses["time"].is_not_null()).drop_nulls().unique()
+        # A slope reaches new numbers, and effects of many labels have a spread for new ones.
+        if len(timed) > 1 if column.dtype.is_numeric() else column.n_unique() > MAX_DUMMIES:
+            continue
+        untimed = unknown & (~column.is_in(timed.implode())).fill_null(False).to_numpy()
+        if (untimed & ~marked).any():
+            values = listing(column.filter(untimed).unique().sort())
+            log.warning(
+                'no time was recorded where "%s" is %s, so none is imputed there.', name, values
+            )
+        marked |= untimed
+    return marked
 
 
 def _complete_covariates(
