@@ -46,8 +46,12 @@ def even_cuts(top: int) -> np.ndarray:
 
 
 def distinct_scores(scores: np.ndarray) -> np.ndarray:
-    distinct = np.unique(scores)
-    return distinct[np.diff(distinct, prepend=-1) > ROUNDING]
+    """Return the different scores, without those that are within ROUNDING of one that is kept."""
+    ordered, kept, place = np.unique(scores), [], 0
+    while place < len(ordered):
+        kept.append(ordered[place])
+        place = int(np.searchsorted(ordered, ordered[place] + ROUNDING, "right"))
+    return np.array(kept)
 
 
 def cuts_for(scores: np.ndarray, top: int | None = None) -> np.ndarray:
@@ -56,14 +60,15 @@ def cuts_for(scores: np.ndarray, top: int | None = None) -> np.ndarray:
     ``top`` is the number of cuts, where a bank has settled that.
     """
     distinct = distinct_scores(scores)
-    if top is not None and (top == 1 or top != len(distinct) - 1):
+    # A bank's categories are those seen only if these run all the way from no credit to full.
+    if top is not None and not (1 < top == len(distinct) - 1 and np.ptp(scores) > 1 - ROUNDING):
         return even_cuts(top)
     if len(distinct) < 2:
         return even_cuts(1)
     if top is not None or len(distinct) <= MOST_CATEGORIES:
         return np.append((distinct[:-2] + distinct[1:-1]) / 2, distinct[-1])
     cuts = even_cuts(BANDS - 1)
-    used = np.unique(np.searchsorted(cuts - _SLACK, distinct))
+    used = np.unique(np.searchsorted(cuts - _SLACK, scores))
     return cuts[used[1:] - 1] if len(used) > 1 else even_cuts(1)
 
 
@@ -84,4 +89,7 @@ def count_as_wrong(partial: int, scores: int, remedy: str, usual_share: float = 
     if partial > (MAX_PARTIAL_SHARE + usual_share) * scores:
         raise InputError(f"{partial / scores:.0%} of scores are partial credit. {remedy}")
     if partial:
-        log.warning("%s counted as wrong; see --correct-at.", count(partial, "partial score"))
+        log.warning(
+            "%s counted as wrong; see --correct-at of `calibrate-rt`.",
+            count(partial, "partial score"),
+        )

@@ -6,6 +6,7 @@ from scipy.special import expit
 
 from respcli.exam.calibration.time_checks import lilliefors_p
 from respcli.simulate.cat import simulate_cat
+from respcli.simulate.exam import simulate_exam
 
 
 def assert_uniform(p_values):
@@ -94,3 +95,13 @@ def test_two_halves_have_the_second_dimension_that_their_correlation_implies(fit
 
     assert found.second_over_first == pytest.approx((1 - correlation) / (1 + correlation), abs=0.15)
     assert found.far_from_one == (correlation < 1 / 3)
+
+
+def test_two_unrelated_halves_of_partial_credit_items_are_far_from_one_dimension(fit):
+    halves = [
+        simulate_exam(
+            model="gpcm", persons=300, late_persons=1, items=6, clean=True, seed=seed
+        ).early.select("person", pl.col("item") + f"-{seed}", "score")
+        for seed in (1, 2)
+    ]
+    assert fit(pl.concat(halves), min_ess=100).facts.dimensions.far_from_one

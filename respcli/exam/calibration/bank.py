@@ -113,14 +113,22 @@ def _graded(data: Sittings, score: np.ndarray, bank: ItemValues, curves: Curves)
         f"over {MOST_STEPS} steps",
         "Leave out such an item's values, and its scores are grouped into a few categories.",
     )
-    cuts, grouped = [], np.zeros(data.n_items, bool)
+    cuts, (grouped, flat) = [], np.zeros((2, data.n_items), bool)
     for item, rows in enumerate(rows_by_item(data, data.scored)):
         own = given[item][np.isfinite(given[item])]
         if not len(own):
             own = scoring.cuts_for(score[rows], curves.top[item] if settled[item] else None)
             distinct = len(scoring.distinct_scores(score[rows]))
             grouped[item] = not settled[item] and distinct > scoring.MOST_CATEGORIES
+            flat[item] = distinct == 1 and scoring.is_partial(score[rows]).sum() >= REGULAR_PARTIALS
         cuts.append(own)
+    if flat.any():
+        log.warning(
+            "%s on which everyone has the same partial score, so that their score values mean "
+            "nothing: %s.",
+            count(int(flat.sum()), "item"),
+            listing(bank.frame["item"].filter(flat)),
+        )
     if grouped.any():
         log.info(
             "%s over %d different scores, grouped into no credit, full credit and %d equal bands "

@@ -142,6 +142,8 @@ def dimensions(data: Sittings, fit: Fitted, falling_z: np.ndarray) -> Dimensions
     rise = (np.gradient(mean, nodes, axis=1) / sd).take(cell) * data.scored
     residual = (data.category - mean.take(cell)) / sd.take(cell) * data.scored
     residual -= rise * data.spread(fit.ability - nodes[node])
+    # Both go from the SD at one ability to the SD among all, as in a matrix of correlations.
+    rise, residual = np.array([rise, residual]) / np.hypot(1, rise)
 
     rng = np.random.default_rng(0)
     signs = 2 * rng.integers(2, size=len(residual), dtype=np.int8) - 1
