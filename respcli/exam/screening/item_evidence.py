@@ -38,7 +38,11 @@ def judge_items(sample: Sample, periods: pl.Series) -> dict[str, np.ndarray | pl
     total = np.where(weights.any(axis=0), weights.sum(axis=0), np.nan)
     log_e = evidence = logsumexp(np.nan_to_num(values), axis=0, b=weights) - np.log(total)
     if mild := [leak.items * MILD_WEIGHT for leak in leaks if not leak.exposes_items]:
-        evidence = np.logaddexp(np.nan_to_num(log_e, nan=-np.inf), mean_ratio(mild))
+        ranking = mean_ratio(mild)
+        if any(leak.kind == "hurried" for leak in leaks):
+            # Haste picks out its items surely, so theirs come first.
+            ranking = np.minimum(ranking, 0)
+        evidence = np.logaddexp(np.nan_to_num(log_e, nan=-np.inf), ranking)
 
     option = np.full(size, UNKNOWN)
     for leak in reversed(leaks):
