@@ -15,7 +15,7 @@ from respcli.exam.screening.honest.stored import Baseline
 from respcli.exam.screening.records import Records, read_records
 from respcli.exam.screening.sample import Sample
 from respcli.exam.screening.search.known_responses import stray_rates
-from respcli.exam.screening.search.leaks import Leak, find_leaks
+from respcli.exam.screening.search.leaks import Leak, separate_leaks
 from respcli.exam.screening.search.starts import BLATANT, HURRIED
 from respcli.exam.screening.significance import beyond_doubt
 from respcli.exam.screening.sources import SOURCES
@@ -26,12 +26,18 @@ from respcli.wording import count
 
 log = logging.getLogger(__name__)
 
+#: More responses than this would cost memory, and sharpen the honest model by next to nothing.
+MOST_RESPONSES = 2_000_000
+
 
 def describe_baseline(
     responses: pl.DataFrame, items: pl.DataFrame, info: dict[str, Any]
 ) -> tuple[pl.DataFrame, dict[str, Any]]:
     """Add to a calibration what `flag` needs to know of its sample, naming no person."""
     rows = number_sittings(responses).filter(pl.col("item").is_in(items["item"].implode()))
+    if (step := -(-rows.height // MOST_RESPONSES)) > 1:
+        rows = rows.filter(pl.col("sitting") % step == 0)
+        log.info("The model of honest responses is learnt from one candidate in %d.", step)
     records = read_records(rows, Calibration(items, info))
     estimates = estimate_persons(records.data, records.items)
     baseline = learn_baseline(records, estimates)
@@ -94,7 +100,8 @@ def _without_cheaters(records: Records, estimates: Estimates) -> tuple[Sample, n
     def suspects(sample: Sample, search: bool) -> tuple[np.ndarray, list[Leak]]:
         everyone = np.ones(data.n_persons, bool)
         shares = sample.choices.shares[0].astype(float)
-        leaks = find_leaks(sample.observed, shares, everyone, [HURRIED, BLATANT]) if search else []
+        starts = [HURRIED, BLATANT] if search else []
+        leaks = separate_leaks(sample.observed, shares, starts, everyone, patience=1)
         return beyond_doubt(log_ratios(sample.observed, [])[0]), leaks
 
     plain = quartile_model(data, records.items, estimates.residual)
@@ -103,7 +110,7 @@ def _without_cheaters(records: Records, estimates: Estimates) -> tuple[Sample, n
         suspect |= leak.members
     use = data.timed & ~data.spread(suspect)
     sample = under(fit_time_model(data, records.items, use, plain), use)
-    suspect, confirmed = suspects(sample, bool(proposed))
+    suspect, confirmed = suspects(sample, any(leak.kind != "strength" for leak in proposed))
     for leak in confirmed:
         suspect |= leak.members & (leak.kind != "strength")
     use = data.timed & ~data.spread(suspect)

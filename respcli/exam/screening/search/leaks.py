@@ -29,8 +29,7 @@ from respcli.settings import in_parallel
 #: items or chance do, by this log likelihood. Real data hold faint ones of every style, so it
 #: takes the second to accuse anyone.
 MIN_GAIN, ACCUSING_GAIN = 10.0, 20.0
-#: The search ends at so many leaks, and a start is given up after finding only strengths so often.
-MOST_LEAKS, MOST_SEARCHES = 12, 3
+MOST_LEAKS = 12
 #: Fewer persons than this are a pair or one person, which other sources look for.
 FEWEST_MEMBERS = 3
 #: A leak is hurried if such a style fits better than a taught one, and following the source better
@@ -160,7 +159,7 @@ def find_leaks(
     shape a leak. A key's followers may be part of a well taught group, so the searches for
     ``keys`` come last, and must beat its pattern.
     """
-    leaks, rival = _separate(seen, shares, starts, free), np.zeros(seen.data.n_persons)
+    leaks, rival = separate_leaks(seen, shares, starts, free), np.zeros(seen.data.n_persons)
     for leak in leaks if keys else []:
         if leak.kind == "strength" and not leak.mostly_wrong:
             style = leak.fitted.style
@@ -168,15 +167,18 @@ def find_leaks(
             rival = np.logaddexp(rival, np.log(leak.sizes.persons) + strong)
         else:
             free = free & ~leak.members
-    by_key = _separate(replace(seen, rival=rival), shares, keys, free)
+    by_key = separate_leaks(replace(seen, rival=rival), shares, keys, free)
     leaks += [leak for leak in by_key if leak.kind != "strength"]
     return sorted(leaks, key=_priority)[:MOST_LEAKS]
 
 
-def _separate(
-    seen: Observed, shares: np.ndarray, starts: Sequence[Start], free: np.ndarray
+def separate_leaks(
+    seen: Observed, shares: np.ndarray, starts: Sequence[Start], free: np.ndarray, patience: int = 2
 ) -> list[Leak]:
-    """Search among the ``free`` persons, and again from each fruitful start among those left."""
+    """Search among the ``free`` persons, and again from each fruitful start among those left.
+
+    A start that finds only a strength is tried ``patience`` times.
+    """
     leaks: list[Leak] = []
     searches = 0
     while starts and free.sum() >= FEWEST_MEMBERS and len(leaks) < MOST_LEAKS:
@@ -192,7 +194,7 @@ def _separate(
                 # Of a group's strong items, those it is quickest on are likeliest to have leaked.
                 leaks[-1] = replace(leaks[-1], items=leak.items)
             # A start that a strength has drawn off may have a real leak of its own to find.
-            if searches < MOST_SEARCHES if leak.kind == "strength" else new:
+            if searches < patience if leak.kind == "strength" else new:
                 starts.append(start)
             free = free & ~leak.members
     return leaks
