@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 _MOST_STAGES, _GOOD_STAGES, _PILOT_CHAINS = 14, 3, 2
 #: The share of proposals that the number of steps aims to have rejected.
 _REJECTION = 0.125
-#: Trajectories are lengthened while successive draws of a parameter correlate more than this.
+#: Trajectories are lengthened while the two ends of accepted ones correlate more than this.
 _SLOW = 0.5
 #: Beyond one full turn a longer trajectory costs more, and mixes no better.
 _LONGEST = 2 * np.pi
@@ -87,7 +87,7 @@ class Pilot:
             scales, steps, duration = self.tuning
             # The energy error, and with it the share rejected, goes with the square of the step.
             growth = np.clip(np.sqrt(rejection / _REJECTION), 0.5, 2)
-            settled, slowest = rejection < 2 * _REJECTION, _slowest(self.design, draws)
+            settled, slowest = rejection < 2 * _REJECTION, _slowest(reported(self.design, draws))
             log.debug("%s: rejection %.2f, correlation %.2f", self.tuning, rejection, slowest)
             if rejection >= 0.5 and steps == MOST_STEPS:
                 raise ConvergenceError(
@@ -144,8 +144,11 @@ def _check_separation(design: Design, root: np.ndarray) -> None:
         )
 
 
-def _slowest(design: Design, draws: Draw) -> float:
-    """Return the largest correlation between successive draws of a reported parameter."""
-    values = reported(design, draws)
-    jumps = np.mean(np.diff(values, axis=1) ** 2, axis=(0, 1))
+def _slowest(values: np.ndarray) -> float:
+    """Return the largest correlation of a parameter across a move, from (chains, draws, values).
+
+    Rejections repeat a draw, but are no reason to lengthen trajectories, so they are left out.
+    """
+    steps = np.diff(values, axis=1)
+    jumps = np.sum(steps**2, axis=(0, 1)) / max(steps.any(axis=2).sum(), 1)
     return float(np.max(1 - jumps / (2 * values.var(axis=(0, 1)) + 1e-300)))
