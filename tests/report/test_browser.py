@@ -35,7 +35,7 @@ def hovered(page, mark):
 
 def look_up(page, text):
     page.keyboard.press("Escape")
-    page.wait_for_function("!location.hash")
+    page.wait_for_url(lambda url: not url.partition("#")[2])
     page.fill("#lookup", text)
     page.press("#lookup", "Enter")
     page.wait_for_selector("#record[open][data-drawn]")

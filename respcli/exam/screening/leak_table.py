@@ -45,7 +45,7 @@ def what_members_share(leak: LeakFacts) -> str:
     if leak.kind == "hurried":
         return f"About {who} tend to answer {what} unusually fast for their own pace."
     said = f"About {who} do better on {what} than their other responses predict."
-    if leak.kind == "key" or leak.wrong_answers:
+    if leak.kind == "key" or leak.wrong_answers > leak.items / 4:
         said = (
             f"About {who} tend to give the same answers on {what}. On {leak.wrong_answers:,} of "
             "these items the shared answer is wrong."
