@@ -104,7 +104,7 @@ def read_records(rows: pl.DataFrame, calibration: Calibration) -> Records:
     said = {
         "repeat others response for response, and are used once": repeated,
         "gave everyone the same score whatever they answered, so the scores are not used": voided,
-        "lack values in the calibration, which are learnt from these responses": learnt & shown,
+        "have no usable calibration, and are learnt from these responses": learnt & shown,
         f"have no values, and under {FEWEST_TO_LEARN} responses, are not used": unusable,
     }
     notes = [
