@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import starmap
 
 import polars as pl
 
@@ -32,7 +33,22 @@ _INNOCENT = {
         "Others may have had this candidate's answers without the candidate knowing it.",
     ),
 }
-_IN_STEP = "A proctor, a reader or a time limit kept the candidates in step."
+#: Further innocent explanations, for a flag that rests on one of these tests.
+_INNOCENT_BY_TEST = {
+    "known": "The other items went badly, for lack of time or of teaching on their topics.",
+    "pilot": "The pilot items are on newer topics, came when time was short, or were recognised "
+    "and given less effort.",
+    "form": "The candidate is both very able and very quick.",
+    "lockstep": "A proctor, a reader or a time limit kept the candidates in step.",
+}
+#: The items that each test puts in doubt. The first two sets owe nothing to the responses.
+_SUSPECTS = {
+    "known": "those listed as exposed",
+    "pilot": "all but the pilot items",
+    "leak": "those of a leak",
+    "burst": "those answered quickly for this candidate's pace, whether right or wrong",
+}
+_SET_IN_ADVANCE = {"known", "pilot"}
 _CHANCE = "Chance: among many candidates, an honest one will now and then look like this."
 
 
@@ -87,12 +103,13 @@ def cases(exam: Exam, candidates: Collection[str]) -> Iterator[Case]:
         .join(exam.median_times, on="item")
         .join(of_leaks, on=["candidate", "item"], how="left")
         .join(exam.leak_shares.select("item", "others"), on="item", how="left")
+        .join(exam.items.select("item", "pilot"), on="item", how="left")
         .sort("place", "item")
     )
     parts = responses.partition_by("candidate", as_dict=True)
     for name in candidates:
         rows = parts.get((name,), responses.clear())
-        yield Case(exam, persons[name], rows, pairs_of(exam, persons[name]))
+        yield Case(exam, persons[name], rows, pairs_of(exam, persons[name], rows))
 
 
 def candidate_sheets(exam: Exam, anchors: dict[str, str]) -> list[Sheet]:
@@ -101,7 +118,7 @@ def candidate_sheets(exam: Exam, anchors: dict[str, str]) -> list[Sheet]:
     for place, case in enumerate(cases(exam, anchors)):
         person = case.person
         anchor = anchors[person["candidate"]]
-        others = [Ref(CANDIDATE, name) for name in case.pairs["other"]]
+        others = [Ref(CANDIDATE, name) for name in case.pairs["other_sitting"]]
         blocks = [
             *account(case),
             *_belongs(case),
@@ -120,12 +137,12 @@ def account(case: Case) -> list[Block]:
     """Return the decision, the facts of the record, and every test's p-value."""
     exam, person, rows = case.exam, case.person, case.rows
     scored = rows.filter(pl.col("outcome") != UNSCORED)
-    facts = [words.result(exam, person), words.clock(exam, person), *_remarks(person)]
+    facts = [words.result(exam, person), words.clock(exam, person), *_remarks(case)]
     right = scored.filter(outcome=RIGHT).height
     error = number(person["ability_se"])
     without = "ability without the suspect items" + ", a rough figure" * person["picked_right"]
     tiles = [
-        (whole(right if scored.height else None), f"right of {scored.height:,} scored"),
+        (whole(right if scored.height else None), f"right of {scored.height:,} marked"),
         (number(person["ability"]), "ability" + f" (standard error {error})" * bool(error)),
         (number(person["ability_without"]), without),
         (probability(person["p_value"]), "p-value, all tests together"),
@@ -139,6 +156,8 @@ def account(case: Case) -> list[Block]:
         grounds = [
             f"{whole(person['n_fast'])} of {count(person['n_items'], 'timed response')} were fast "
             "for this candidate's own pace, which is more than is usual in the baseline."
+            + f" For the median candidate the share is {percent(exam.median_fast, 1)}."
+            * (exam.median_fast is not None)
         ]
     others = [
         f"“{test.title}”, {words.equals(person[f'{name}_p'])}"
@@ -152,7 +171,16 @@ def account(case: Case) -> list[Block]:
     return blocks + [Bullets([*filter(None, facts)], "The record")] * any(facts)
 
 
-def _remarks(person: Row) -> Iterator[str]:
+def _remarks(case: Case) -> Iterator[str]:
+    person, rows, correct_at = case.person, case.rows, case.exam.correct_at
+    if pilots := rows["pilot"].sum():
+        yield f"Pilot items, which earn no points: {pilots:,} of the {rows.height:,}."
+    if partial := rows["score"].is_between(0, 1, closed="none").sum():
+        least = "full credit" if correct_at == 1 else f"{percent(correct_at)} of the credit"
+        yield (
+            f"Responses with partial credit: {partial:,}. In the counts and figures here, one "
+            f"with less than {least} is wrong."
+        )
     if person["change_point"] is not None:
         yield (
             f"From response {whole(person['change_point'])} on, the pace quickens sharply. That "
@@ -181,13 +209,15 @@ def evidence(case: Case, anchor: str, others: Sequence[Cell]) -> list[Block]:
     """Return what raised the flag, the strongest first. Partners go by the names in ``others``."""
     person, rows = case.person, case.rows
     partners: list[Block] = []
+    by_answers = {name for name, test in TESTS.items() if test.sign == "partners"}
     if others:
         partners = [Heading("Similar answers"), *pair_evidence(case.pairs, others, rows, anchor)]
-    elif person["partners"]:
+        if case.grounds and not by_answers & {*case.grounds}:
+            partners.insert(1, Text("This candidate's flag does not rest on what follows."))
+    elif person["partners"] and case.exam.pairs.is_empty():
         partners = [Text("To see the similar answers, add the table of `flag --pairs-out`.")]
     own = [block for leak in case.leaks for block in _in_leak(case, leak, anchor)]
-    own += _suspect_items(case)
-    by_answers = {name for name, test in TESTS.items() if test.sign == "partners"}
+    own += [*_whole_form(case), *_suspect_items(case, anchor)]
     by_key = {"leak"} if {leak["kind"] for leak in case.leaks} == {"key"} else set()
     timed = rows.drop_nulls("residual")
     # Ordinary times beside a flag that rests on answers would pass for its evidence.
@@ -239,21 +269,29 @@ def _shared_key(rows: pl.DataFrame, name: str) -> list[Block]:
     return blocks
 
 
-def _suspect_items(case: Case) -> list[Block]:
+def _whole_form(case: Case) -> list[Block]:
+    """Return the score that, with the pace, puts the whole record in doubt."""
+    scored = case.rows.filter(pl.col("outcome") != UNSCORED)
+    if "form" not in case.grounds or scored.is_empty():
+        return []
+    right, usual = scored.filter(outcome=RIGHT).height / scored.height, case.exam.median_right
+    against = f", against {percent(usual)} for the median candidate" * bool(usual)
+    said = f"The flag concerns the whole record. Of its answers {percent(right)} are right{against}"
+    if case.person["usual_seconds"]:
+        share = percent(case.person["seconds"] / case.person["usual_seconds"])
+        said += f", and it took {share} of the usual time"
+    return [Text(f"{said}.")]
+
+
+def _suspect_items(case: Case, anchor: str) -> list[Block]:
     """Return the suspect items against the others, in scores and in times."""
     if not case.person["flagged"] or not case.rows["suspect"].any():
         named = case.person["suspect_items"]
         return [Text(f"Suspect items: {named}.")] if named else []
+    if case.rows["suspect"].all() and "form" in case.grounds:
+        return []
     scored, time = pl.col("outcome") != UNSCORED, pl.col("time")
-    if case.rows["suspect"].all():
-        said = "The flag concerns the whole record, and no item more than another."
-        share = case.rows.select((pl.col("outcome") == RIGHT).filter(scored).mean()).item()
-        if share and case.exam.median_right:
-            said += (
-                f" Of its scored answers {percent(share)} are right, against "
-                f"{percent(case.exam.median_right)} for the median candidate."
-            )
-        return [Text(said)]
+    compared = (time + pl.col("median")).is_not_null()
 
     def beside(column: str, known: pl.Expr) -> pl.Expr:
         """Sum a column over the known responses, if it has a value for each."""
@@ -267,10 +305,10 @@ def _suspect_items(case: Case) -> list[Block]:
             right=pl.when(scored.any()).then((pl.col("outcome") == RIGHT).sum()),
             expected=beside("expected_score", scored),
             **{name: beside(name, time.is_not_null()) for name in ("time", "median")},
+            share=time.filter(compared).sum() / pl.col("median").filter(compared).sum(),
         )
         .sort("suspect", descending=True)
     )
-    picked = "partly for being right" if case.person["picked_right"] else "whether right or wrong"
     table = Grid.of(
         [
             ("Items", "l", ["Suspect" if side else "Other" for side in sides["suspect"]]),
@@ -279,12 +317,13 @@ def _suspect_items(case: Case) -> list[Block]:
             ("Expected right", "r", [number(each, 1) for each in sides["expected"]]),
             ("Time taken", "r", [*map(duration, sides["time"])]),
             ("Median times", "r", [*map(duration, sides["median"])]),
-            ("Share taken", "r", [*map(percent, sides["time"] / sides["median"])]),
+            ("Share taken", "r", [*map(percent, sides["share"])]),
         ],
-        f"Suspect items are those that the flag puts in doubt, chosen {picked}. Items picked out "
-        "from these very responses overstate the contrast. "
+        _how_chosen(case)
         + "“Expected right” is at the ability that the whole record shows. "
         * bool(sides["expected"].count())
+        + "Shares leave out the items that too few took to give a median. "
+        * (sides["median"].count() < sides["time"].count())
         + "Times are added up over the items"
         + (
             ", and their medians leave out any history."
@@ -292,7 +331,41 @@ def _suspect_items(case: Case) -> list[Block]:
             else "."
         ),
     )
-    return [Heading("The suspect items"), table]
+    blocks: list[Block] = [Heading("The suspect items"), table]
+    if _SET_IN_ADVANCE & {*case.grounds} and sides["right"].count() == 2:
+        blocks.append(_right_by_set(case.rows.filter(scored), f"{anchor}-suspect-items"))
+    return blocks
+
+
+def _how_chosen(case: Case) -> str:
+    tests = [name for name in _SUSPECTS if name in case.grounds]
+    # The test of the whole form leaves out the pilot items, and gives way to any other.
+    tests = tests or ["pilot"] * ("form" in case.grounds)
+    which = ", together with ".join(_SUSPECTS[name] for name in tests)
+    if case.person["picked_right"] or not tests:
+        which = "those that the flag puts in doubt, chosen partly for being right"
+    elif {*tests} <= _SET_IN_ADVANCE:
+        return f"Suspect items are {which}. The test weighs both scores and times. "
+    return (
+        f"Suspect items are {which}. Items picked out from these very responses overstate the "
+        "contrast. "
+    )
+
+
+def _right_by_set(rows: pl.DataFrame, name: str) -> Block:
+    """Return which of the suspect items, and which of the others, were answered rightly."""
+    right = pl.col("outcome") == RIGHT
+    labels = [
+        f"{kind} items right: {side.filter(right).height} of {side.height}"
+        for kind, side in (
+            ("Suspect", rows.filter("suspect")),
+            ("Other", rows.filter(suspect=False)),
+        )
+    ]
+    labels.append(f"Wrong: {rows.filter(~right).height}")
+    lane = pl.when(~right).then(2).when("suspect").then(0).otherwise(1)
+    title = "Item by item, the suspect items against the others"
+    return lanes(rows.with_columns(lane=lane), labels, name, title, "Each bar is an item.")
 
 
 def _fastest_suspects(case: Case) -> list[Block]:
@@ -314,7 +387,8 @@ def response_columns(rows: pl.DataFrame, header: str) -> list[tuple[str, str, Se
         (header, "l", [Ref(ITEM, item) for item in rows["item"]]),
         ("Position", "r", [*map(whole, rows["position"])]),
         ("Answer", "l", rows["answer"].fill_null("").to_list()),
-        ("Marked", "l", rows["outcome"].to_list()),
+        ("Marked", "l", [*starmap(words.marked, rows["outcome", "score"].rows())]),
+        ("Pilot", "l", ["yes" if each else "" for each in rows["pilot"]]),
         ("Time taken", "r", [*map(duration, rows["time"])]),
         ("Expected at own pace", "r", [*map(duration, rows["expected_time"])]),
         ("Median time", "r", [*map(duration, rows["median"])]),
@@ -324,6 +398,7 @@ def response_columns(rows: pl.DataFrame, header: str) -> list[tuple[str, str, Se
 
 def explanations(case: Case) -> list[Block]:
     """Return what else could have made a flagged record look as it does."""
-    person, in_step = case.person, [_IN_STEP] * bool(case.pairs["n_together"].count())
-    innocent = [*_INNOCENT.get(person["finding"], ()), *in_step, _CHANCE]
+    person = case.person
+    by_test = [_INNOCENT_BY_TEST[name] for name in case.grounds if name in _INNOCENT_BY_TEST]
+    innocent = [*by_test, *_INNOCENT.get(person["finding"], ()), _CHANCE]
     return [Bullets(innocent, "Innocent explanations to rule out")] if person["flagged"] else []

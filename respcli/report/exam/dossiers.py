@@ -50,7 +50,7 @@ def dossiers(exam: Exam, named: Sequence[str]) -> Iterator[Dossier]:
         sittings.setdefault(case.person["person"], []).append(case)
     for person, own in sittings.items():
         others = dict.fromkeys(name for case in own for name in case.pairs["other"])
-        labels = dict(zip(others, _labels(), strict=False))
+        labels = dict(zip(others, _labels(person), strict=False))
         sections = [
             section
             for place, case in enumerate(own, 1)
@@ -76,10 +76,11 @@ def file_name(person: str, ambiguous: bool = False) -> str:
     return f"candidate-{safe}.html"
 
 
-def _labels() -> Iterator[str]:
+def _labels(own: str) -> Iterator[str]:
     for length in counting(1):
         for letters in product(ascii_uppercase, repeat=length):
-            yield f"Candidate {''.join(letters)}"
+            if (name := "".join(letters)) != own.upper():
+                yield f"Candidate {name}"
 
 
 def _sitting(case: Case, labels: dict[str, str], place: int, several: bool) -> list[Section]:

@@ -26,7 +26,7 @@ def views(exam: Exam) -> list[Sheet]:
     """Return a sheet for each leak or pattern, and then for each ring."""
     return [
         *(_leak(exam, leak) for leak in exam.leaks.values()),
-        *(_ring(exam, pairs, place < 2) for place, pairs in enumerate(exam.rings[:MOST_RINGS])),
+        *(_ring(pairs, place < 2) for place, pairs in enumerate(exam.rings[:MOST_RINGS])),
     ]
 
 
@@ -132,47 +132,36 @@ def _items(exam: Exam, items: pl.DataFrame) -> Grid:
     )
 
 
-def ring_members(exam: Exam, pairs: pl.DataFrame) -> list[str]:
-    """Return the sittings of a ring, followed by the persons in it who sat earlier."""
-    here = exam.persons.filter(ring=pairs["ring"][0])
-    return [*here["candidate"], *sorted({*pairs["person"], *pairs["partner"]} - {*here["person"]})]
+def ring_members(pairs: pl.DataFrame) -> list[str]:
+    """Return the sittings that these pairs connect, those of the closest pair first."""
+    sides = pairs["person_sitting", "partner_sitting"].rows()
+    return [*dict.fromkeys(name for pair in sides for name in pair)]
 
 
-def pair_names(exam: Exam, pairs: pl.DataFrame) -> list[tuple[str, str, list[Ref]]]:
+def pair_names(pairs: pl.DataFrame) -> list[tuple[str, str, list[Ref]]]:
     """Return the table columns that name each pair, by sitting where there are several."""
-    sittings = {(ring, who): name for ring, who, name in _sittings(exam).rows()}
     return [
-        (
-            header,
-            "l",
-            [Ref(CANDIDATE, sittings.get(key, key[1])) for key in pairs["ring", side].rows()],
-        )
+        (header, "l", [Ref(CANDIDATE, name) for name in pairs[f"{side}_sitting"]])
         for header, side in (("Candidate", "person"), ("Compared with", "partner"))
     ]
 
 
-def _sittings(exam: Exam) -> pl.DataFrame:
-    return exam.persons.select("ring", "person", "candidate").drop_nulls("ring")
-
-
-def _ring(exam: Exam, pairs: pl.DataFrame, unfolded: bool) -> Sheet:
-    number, members = pairs["ring"][0], ring_members(exam, pairs)
+def _ring(pairs: pl.DataFrame, unfolded: bool) -> Sheet:
+    number, members = pairs["ring"][0], ring_members(pairs)
     anchor, name = f"ring-{number}", f"Ring {number}"
     about = f" are connected by {count(pairs.height, 'pair')} of similar records. {NO_DIRECTION}"
     blocks: list[Block] = [Text([refs(CANDIDATE, members, 60), about])]
     if not pairs[LISTS[0]].has_nulls():
         cells = (
             pl.concat(
-                pairs.select("ring", person=side, item=column, kind=kind)
+                pairs.select(candidate=f"{side}_sitting", item=column, kind=kind)
                 for kind, column in enumerate(LISTS)
                 for side in ("person", "partner")
             )
             .explode("item")
             .drop_nulls("item")
-            .group_by("ring", "person", "item")
+            .group_by("candidate", "item")
             .min()
-            .join(_sittings(exam), on=["ring", "person"], how="left")
-            .with_columns(candidate=pl.coalesce("candidate", "person"))
         )
         cells = cells.sort(
             -(pl.col("kind") == 0).sum().over("item").cast(pl.Int64),
@@ -188,5 +177,5 @@ def _ring(exam: Exam, pairs: pl.DataFrame, unfolded: bool) -> Sheet:
         blocks.append(members_by_items(named, _RING_KINDS, f"{anchor}-answers", title, caption))
         if len(wrong := cells.filter(kind=0)["item"].unique(maintain_order=True)):
             blocks.append(Text(["A pair agrees on a wrong answer to ", refs(ITEM, wrong, 60), "."]))
-    blocks.append(pair_table(pairs, *pair_names(exam, pairs)))
+    blocks.append(pair_table(pairs, *pair_names(pairs)))
     return Sheet(anchor, name, count(len(members), "member"), blocks, unfolded)

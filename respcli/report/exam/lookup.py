@@ -1,6 +1,7 @@
 """The record of every candidate, item and group, which a reader can look up by id."""
 
 from collections.abc import Callable, Sequence
+from itertools import starmap
 
 import polars as pl
 
@@ -84,7 +85,9 @@ def _responses(exam: Exam, sheets: dict[str, str]) -> Rows:
     rows = rows.with_columns(
         time.alias("time"),
         pl.col("residual").round(1),
-        pl.col("outcome").cast(pl.String),
+        outcome=pl.Series(
+            [*starmap(words.marked, rows["outcome", "score"].rows())], dtype=pl.String
+        ),
         record="candidate",
     )
     fields = [

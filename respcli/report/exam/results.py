@@ -8,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.exam.screening.combined_method import SUPPORTING_P
 from respcli.exam.screening.sources import SOURCES
 from respcli.report.inputs import FLAG_KINDS, Inputs, early_and_late
+from respcli.tables.digest import digest
 from respcli.tables.kinds.flags import FLAGS
 from respcli.tables.kinds.kind import NUMBER, TEXT, Kind, columns
 from respcli.tables.responses import as_recorded, conform, correct
@@ -47,8 +49,9 @@ class Exam:
 
     Persons and items are in the order to review them, and say whether they were ``tested``.
     ``late`` holds the residuals, or else the examined responses. It and ``persons`` have
-    ``candidate``, which names a sitting; ``early`` and ``late`` have ``outcome``. ``digests``
-    has those of the tables that `flag` read, by role.
+    ``candidate``, which names a sitting, as ``person_sitting`` and ``partner_sitting`` do in
+    ``pairs``. ``early`` and ``late`` have ``outcome``, which is right from a score of
+    ``correct_at``. ``digests`` has those of the tables that `flag` read, by role.
     """
 
     persons: pl.DataFrame
@@ -61,6 +64,7 @@ class Exam:
     flag_info: dict[str, Any]
     calibration_info: dict[str, Any]
     digests: dict[str, str]
+    correct_at: float
 
     @property
     def threshold(self) -> float:
@@ -94,6 +98,11 @@ class Exam:
         """The middle candidate's share of right answers."""
         scored = self.late.filter(pl.col("outcome") != UNSCORED).group_by("candidate")
         return _norm(scored.agg(share=(pl.col("outcome") == RIGHT).mean())["share"])
+
+    @cached_property
+    def median_fast(self) -> float | None:
+        """The middle candidate's share of fast responses."""
+        return _norm((self.persons["n_fast"] / self.persons["n_items"]).fill_nan(None))
 
     @cached_property
     def rings(self) -> list[pl.DataFrame]:
@@ -145,6 +154,8 @@ def gather(inputs: Inputs, baseline: Table | None) -> Exam:
     correct_at = (flag_info | calibration_info).get("correct_at") or 1.0
     early, late = early_and_late(inputs, baseline)
     examined = frames["residuals"] if "residuals" in tables else _recorded(late)
+    if late and digest(late.frame) != _digests(step).get("input"):
+        _require_examined(_recorded(late), frames["persons"], frames["residuals"])
 
     items = frames["items"]
     if "own_baseline" not in flag_info and _calibrated_on_its_input(step):
@@ -163,12 +174,13 @@ def gather(inputs: Inputs, baseline: Table | None) -> Exam:
     sittings = persons if "persons" in tables else examined
     named = pl.concat_str("person", "assessment", separator=" · ", ignore_nulls=True)
     candidate = named if sittings["assessment"].n_unique() > 1 else pl.col("person")
+    persons = _ranked(persons.with_columns(candidate=candidate))
     return Exam(
-        persons=_ranked(persons.with_columns(candidate=candidate)),
+        persons=persons,
         items=items.with_columns(tested=pl.col("p_value").is_not_null() | pl.col("flagged")).sort(
             ~pl.col("flagged"), "retired", -pl.col("evidence"), "item", nulls_last=True
         ),
-        pairs=frames["pairs"].sort("p_value", "person", "partner"),
+        pairs=_with_sittings(frames["pairs"].sort("p_value", "person", "partner"), persons),
         groups=frames["groups"]
         .with_columns(pl.col("purpose").fill_null("review"), pl.col("group").fill_null("(missing)"))
         .with_columns(name=pl.concat_str("by", "group", separator=" "))
@@ -179,15 +191,42 @@ def gather(inputs: Inputs, baseline: Table | None) -> Exam:
         flag_info=flag_info,
         calibration_info=calibration_info,
         digests=_digests(step),
+        correct_at=correct_at,
     )
+
+
+def _require_examined(given: pl.DataFrame, persons: pl.DataFrame, residuals: pl.DataFrame) -> None:
+    """Refuse responses that the flags' own tables contradict, since Python records no digests."""
+    if residuals.height:
+        both = given.join(residuals, on=["person", "assessment", "item"], nulls_equal=True)
+        differs = pl.any_horizontal(
+            (pl.col(name) - pl.col(f"{name}_right")).abs() > 1e-3 for name in ("score", "time")
+        )
+        agree = both.height > 0 and both.filter(differs).is_empty()
+    else:
+        agree = persons.is_empty() or given.join(persons, on="person", how="semi").height > 0
+    if not agree:
+        raise InputError(
+            "these responses are not the ones that were flagged. Give those, or leave these out; "
+            "if they are the early ones, name them with --baseline FILE."
+        )
 
 
 def _ranked(persons: pl.DataFrame) -> pl.DataFrame:
     """Add each flag's ``stake`` and any missing ``basis``; put the results in doubt first."""
-    # Taking some items out does not undo a flag that rests on a partner.
-    by_partner = [name for name, test in TESTS.items() if test.sign == "partners"]
-    undone = ~pl.col("basis").is_in(by_partner).fill_null(False)
-    persons = persons.with_columns(pl.when(undone).then("pass_chance_without").name.keep())
+
+    def rests_on(test: str) -> pl.Expr:
+        return ((pl.col("basis") == test) | (pl.col(f"{test}_p") < SUPPORTING_P)).fill_null(False)
+
+    # Taking the suspect items out does not undo a flag that doubts the other answers too. A leak
+    # or a list of items accounts for similar answers, and pilot items are no part of a known form.
+    doubts_all = (
+        rests_on("lockstep")
+        | (rests_on("shared") & pl.col("basis").is_in(["shared", "burst"]).fill_null(False))
+        | (rests_on("form") & ~rests_on("pilot"))
+    )
+    without = pl.col("pass_chance_without", "ability_without")
+    persons = persons.with_columns(pl.when(~doubts_all).then(without).name.keep())
     chance, passed = pl.col("pass_chance_without"), pl.col("passed")
     tier = (
         pl.when(~passed)
@@ -203,7 +242,8 @@ def _ranked(persons: pl.DataFrame) -> pl.DataFrame:
     least = pl.min_horizontal(weighted.values())
     strongest = [pl.when(each == least).then(pl.lit(name)) for name, each in weighted.items()]
     return persons.with_columns(
-        tested=pl.col("evidence").is_not_null() | pl.col("flagged"),
+        tested=pl.col("flagged")
+        | (pl.col("evidence").is_not_null() & pl.col("finding").ne_missing("duplicate record")),
         # Without a basis of its own a table chose its suspect items partly for being right.
         picked_right=pl.col("basis").is_null(),
         basis=pl.coalesce("basis", *strongest),
@@ -219,6 +259,26 @@ def _ranked(persons: pl.DataFrame) -> pl.DataFrame:
         "candidate",
         nulls_last=True,
     )
+
+
+def _with_sittings(pairs: pl.DataFrame, persons: pl.DataFrame) -> pl.DataFrame:
+    """Name the sitting on each side of a pair. Pairs name persons, so their ring has to tell.
+
+    A partner with no sitting in the ring sat earlier, and must not lead to a later record.
+    """
+    in_rings = persons.group_by("ring", "person").agg(
+        sitting=pl.when(pl.len() == 1).then(pl.first("candidate")).otherwise(pl.first("person"))
+    )
+    for side in ("person", "partner"):
+        here = in_rings.rename({"person": side})
+        sat_again = pl.col("ring").is_not_null() & pl.col(side).is_in(persons["person"].implode())
+        earlier = pl.when(sat_again).then(pl.col(side) + " (earlier sitting)")
+        pairs = (
+            pairs.join(here, on=["ring", side], how="left", maintain_order="left")
+            .with_columns(pl.coalesce("sitting", earlier, side).alias(f"{side}_sitting"))
+            .drop("sitting")
+        )
+    return pairs
 
 
 def _digests(step: Row) -> dict[str, str]:

@@ -56,6 +56,8 @@ def _candidates(exam: Exam) -> list[Block]:
         return []
     title, advice = _tally(exam.persons, "candidate")
     flagged = exam.persons.filter("flagged").to_dicts()
+    if in_part := exam.persons.filter("tested")["not_tested"].count():
+        advice += f" Some tests could not be run on {count(in_part, 'candidate')}."
     if not flagged:
         advice += " That does not show that nobody had help, since the tests can miss it."
     reasons = [
@@ -111,7 +113,7 @@ def _leaks(exam: Exam) -> list[Block]:
         if leak["kind"] != "strength"
     ]
     rings = exam.rings
-    sizes = [f"{len(ring_members(exam, pairs))} candidates" for pairs in rings[:_NAMED]]
+    sizes = [f"{len(ring_members(pairs))} candidates" for pairs in rings[:_NAMED]]
     named: list[Cell] = [
         [", " * bool(place), Ref(GROUP, f"Ring {pairs['ring'][0]}"), f" ({size})"]
         for place, (pairs, size) in enumerate(zip(rings, sizes, strict=False))
@@ -231,7 +233,7 @@ def _other_findings(exam: Exam) -> list[Block]:
         (
             "Partner of a flagged candidate",
             "A flagged candidate's answers resemble theirs, so their records bear on that inquiry.",
-            pl.col("partners").is_not_null() & (pl.col("finding") != "duplicate record"),
+            pl.col("partners").is_not_null() & pl.col("tested"),
         ),
         (
             "Fits a leak",
@@ -275,9 +277,9 @@ def _retakers(exam: Exam) -> list[Block]:
 
 def _next_in_rank(exam: Exam) -> list[Block]:
     """Return the unflagged candidates with the most evidence, which also weighs pace."""
-    rows = exam.persons.filter(
-        ~pl.col("flagged"), pl.col("evidence") > 0, pl.col("finding") != "duplicate record"
-    ).head(NEXT_IN_RANK)
+    rows = exam.persons.filter("tested", ~pl.col("flagged"), pl.col("evidence") > 0).head(
+        NEXT_IN_RANK
+    )
     if rows.is_empty() or exam.flag_info.get("method") != "combined":
         return []
     table = Grid.of(

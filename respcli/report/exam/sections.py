@@ -93,7 +93,7 @@ def _further_pairs(exam: Exam, shown: Sequence[Sheet]) -> list[Block]:
     pairs = exam.pairs.filter("flagged", ~ring.is_in([view.title for view in shown]))
     if pairs.is_empty():
         return []
-    return [Heading("Further similar pairs"), pair_table(pairs, *pair_names(exam, pairs))]
+    return [Heading("Further similar pairs"), pair_table(pairs, *pair_names(pairs))]
 
 
 def _comparisons(exam: Exam, candidates: dict[str, str], items: dict[str, str]) -> list[Block]:

@@ -18,16 +18,28 @@ LISTS = ("same_wrong_items", "same_right_items", "differing_items")
 _DRAWN = 3
 
 
-def pairs_of(exam: Exam, person: Row) -> pl.DataFrame:
-    """Return the pairs behind flags that a sitting is in, closest first, each with the ``other``.
+def pairs_of(exam: Exam, person: Row, rows: pl.DataFrame) -> pl.DataFrame:
+    """Return the pairs behind flags that a sitting is in, closest first.
 
-    Pairs name persons, so a sitting's own ``partners`` tell its pairs from another sitting's.
+    Each has the ``other`` person and the ``other_sitting``. Pairs name persons, so a sitting's are
+    told from a retake's by their ring, and within one ring by the sitting's own ``rows``.
     """
     first = pl.col("person") == person["person"]
-    other = pl.when(first).then("partner").otherwise("person")
-    named = pl.lit(f", {person['partners']}, ").str.contains(", " + other + ", ", literal=True)
-    pairs = exam.pairs.filter("flagged", first | (pl.col("partner") == person["person"]))
-    return pairs.with_columns(other=other).filter(named & bool(person["partners"]))
+    pairs = exam.pairs.filter(
+        "flagged",
+        first | (pl.col("partner") == person["person"]),
+        pl.col("ring") == pl.lit(person["ring"]),
+    )
+    if person["retake"]:
+        for column, contrary in (("same_wrong_items", 1), ("same_right_items", 0)):
+            items = pl.lit(rows.filter(score=contrary)["item"].implode())
+            pairs = pairs.filter(
+                pl.col(column).list.set_intersection(items).list.len().fill_null(0) == 0
+            )
+    return pairs.with_columns(
+        other=pl.when(first).then("partner").otherwise("person"),
+        other_sitting=pl.when(first).then("partner_sitting").otherwise("person_sitting"),
+    )
 
 
 def pair_table(

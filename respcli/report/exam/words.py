@@ -7,7 +7,7 @@ import re
 
 from respcli.exam.screening.leak_table import what_members_share
 from respcli.report.exam.results import STAKES, TESTS, Exam, Row
-from respcli.report.formats import duration, number, percent, points, probability, whole
+from respcli.report.formats import number, percent, points, probability, whole
 from respcli.tables.kinds.flags import LeakFacts
 
 CAUTION = (
@@ -75,6 +75,11 @@ def chance(share: float | None) -> str:
     return "under 1%" if share < 0.5 else "over 99%"
 
 
+def marked(outcome: str, score: float | None) -> str:
+    """Return how a response was marked: "Right", "Wrong" or "50% credit"."""
+    return f"{percent(score)} credit" if score is not None and 0 < score < 1 else outcome
+
+
 def leak_name(exam: Exam, leak: int | None) -> str:
     """Return "Leak 1" or "Pattern 2", as `flag` names them."""
     if leak not in exam.leaks:
@@ -125,7 +130,9 @@ def untested(person: Row) -> list[str]:
 
 def standing(exam: Exam, person: Row) -> str:
     """Return what was decided of a candidate, and all that qualifies it. It names nobody."""
-    if not person["tested"]:
+    if person["finding"] == "duplicate record":
+        sentences = [f"{label(person).capitalize()}."]
+    elif not person["tested"]:
         sentences = ["Not tested: the record has too few responses that the tests can use."]
     elif person["flagged"]:
         sentences = [
@@ -136,7 +143,11 @@ def standing(exam: Exam, person: Row) -> str:
         sentences += ["It has already been reviewed."] * person["reviewed"]
     else:
         sentences = [f"{label(person).capitalize()}."]
-        if person["partners"] and person["finding"] != "duplicate record":
+        if exam.flag_info.get("method") == "paper":
+            sentences.append(f"Only {COUNT_TEST} was tested.")
+        if person["n_scored"] == 0:
+            sentences.append("Without scores, fast answers cannot be told from guesses.")
+        if person["partners"]:
             sentences.append(
                 "These answers resemble another candidate's, and that similarity is part of a "
                 "flag. It does not show who, if anyone, followed whom, so this record bears on "
@@ -178,11 +189,11 @@ def result(exam: Exam, person: Row) -> str:
 def clock(exam: Exam, person: Row) -> str:
     """Return a candidate's time as the clock has it."""
     taken, usual = person["seconds"], person["usual_seconds"]
-    said = f"The recorded times add up to {duration(taken)}." if taken else ""
+    said = f"The recorded times add up to {number(taken / 60, 1)}\u00a0min." if taken else ""
     if taken and usual:
         said += (
-            f" That is {percent(taken / usual)} of the usual {duration(usual)}, the sum of the "
-            "median times on the same items."
+            f" That is {percent(taken / usual)} of the usual {number(usual / 60, 1)}\u00a0min, "
+            "the sum of the median times on the same items."
         )
         if exam.median_pace:
             said += f" For the median candidate the figure is {percent(exam.median_pace)}."
