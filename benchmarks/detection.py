@@ -132,7 +132,9 @@ def partial() -> pl.DataFrame:
             cases = [Scenario(8, 8, 1 / 2), Scenario(20, 20, 1.0)]
             result = study(exam.late, calibration, cases, np.random.default_rng(seed), repeats=2)
             results.append(result.filter(method="combined").with_columns(cut=pl.lit(cut, float)))
-    return means(pl.concat(results), "method", "leaked", "cut").select("leaked", "cut", "found", "flagged")
+    return means(pl.concat(results), "method", "leaked", "cut").select(
+        "leaked", "cut", "found", "flagged"
+    )
 
 
 def lone() -> pl.DataFrame:

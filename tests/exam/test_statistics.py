@@ -13,6 +13,7 @@ from respcli.exam.screening.honest.items import Items
 from respcli.exam.screening.honest.response_times import Shape, TimeModel, fit_time_model, residuals
 from respcli.exam.screening.honest.speed import estimate_speed, time_residuals
 from respcli.exam.screening.person_fit import likeliest_ability, lz_star
+from respcli.exam.screening.rings import link
 from respcli.exam.screening.significance import Null, excess_count_p, harmonic_mean, q_values
 from respcli.ingest.pipeline import ingest
 from tests.exam.exams import sittings
@@ -192,3 +193,10 @@ def test_random_groups_are_significant_at_most_at_the_stated_rate():
     centres = pl.Series(rng.integers(2000, size=40_000)).cast(pl.String)
     p_values = describe_groups("centre", centres, persons, 0.05)["members_p"]
     assert (p_values < 0.05).mean() == pytest.approx(0.05, abs=4 * np.sqrt(0.05 * 0.95 / 2000))
+
+
+def test_a_faint_likeness_makes_no_ring_of_persons_flagged_on_other_grounds():
+    pairs = pl.DataFrame({"first": [0, 2, 4], "second": [1, 3, 5], "p_value": [0.02, 0.02, 1e-4]})
+    by_partner = np.array([False, False, True, False, False, False])
+    linked = link(pairs, np.ones(6, bool), by_partner).sort("first")
+    assert linked["flagged"].to_list() == [False, True, True]

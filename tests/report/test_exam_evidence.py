@@ -149,7 +149,7 @@ def test_passes_in_doubt_come_first_and_reviewed_flags_last(exam_tables):
         "persons",
         points=40.0,
         passed=pl.col("person").is_in([doubt, safe, done, similar]),
-        pass_chance_without=pl.when(person=doubt).then(0.2).otherwise(0.999),
+        pass_chance_without=pl.when(person=doubt).then(0.2).when(basis="leak").then(0.999),
         reviewed=pl.col("person") == done,
     )
     report = build_report(tables.values())

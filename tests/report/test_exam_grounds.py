@@ -97,6 +97,7 @@ def test_knowing_the_whole_form_is_no_safe_pass_without_the_fastest_items(clean,
     flags = screen(late, pass_mark=48)
     person = flags.persons.filter(person=weak[5]).row(0, named=True)
     assert max(person["form_p"], person["burst_p"]) < 0.001
+    assert person["pass_chance_without"] is person["ability_without"] is None
 
     assert column(flags.report(), "Result") == ["Pass in doubt"]
     said = prose(*dossier(flags, weak[5]).sections)
@@ -108,6 +109,7 @@ def test_a_fast_copier_is_no_safe_pass_without_the_fastest_items(clean, weak, sc
     flags = screen(late, pass_mark=25)
     person = flags.persons.filter(person=weak[60]).row(0, named=True)
     assert person["basis"] == "burst" and person["shared_p"] < 0.001
+    assert person["pass_chance_without"] is person["ability_without"] is None
     assert set(column(flags.report(), "Result")) == {"Pass in doubt"}
 
 

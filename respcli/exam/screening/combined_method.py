@@ -51,7 +51,7 @@ def judge(sample: Sample, periods: pl.Series) -> Verdicts:
     p_values = [each.known(each.found.p_value) for each in flagging]
     p_value = harmonic_mean(p_values, [each.source.weight for each in flagging])
     assessed = ~np.isnan(p_value)
-    basis, finding, suspect = _grounds(sample, flagging, p_values)
+    basis, finding, suspect, copied = _grounds(sample, flagging, p_values)
 
     strengths = [leak for leak in sample.leaks if leak.kind == "strength"]
     untested = [
@@ -87,6 +87,7 @@ def judge(sample: Sample, periods: pl.Series) -> Verdicts:
         strength=np.any([assessed & False, *(leak.named for leak in strengths)], axis=0),
         guessing=sample.estimates.guessing,
         suspect=suspect,
+        copied=copied,
         pairs=pl.concat(pairs, how="diagonal") if pairs else None,
         leaks=leaks,
         notes=notes,
@@ -95,20 +96,25 @@ def judge(sample: Sample, periods: pl.Series) -> Verdicts:
 
 def _grounds(
     sample: Sample, flagging: list[_Weighed], p_values: list[np.ndarray]
-) -> tuple[pl.Series, np.ndarray, np.ndarray]:
-    """Return each person's strongest source, its finding, and the responses put in doubt."""
+) -> tuple[pl.Series, np.ndarray, np.ndarray, np.ndarray]:
+    """Return each person's strongest source, and the finding, suspect and copied of `Verdicts`."""
     data = sample.data
     weights = np.array([[each.source.weight] for each in flagging])
     strongest = np.argmax(np.nan_to_num(weights / np.array(p_values)), axis=0)
     finding, suspect = np.full(data.n_persons, None), np.zeros(len(data.item), bool)
+    similar, accounted = np.zeros((2, data.n_persons), bool)
     for place, each in enumerate(flagging):
         finding = np.where(strongest == place, each.found.finding, finding)
+        bearing = (strongest == place) | (p_values[place] < SUPPORTING_P)
+        similar |= bearing & (each.source.sign == "partners")
+        accounted |= bearing & each.source.common_items
         if each.found.suspect is not None:
-            bearing = (strongest == place) | (p_values[place] < SUPPORTING_P)
-            # A source that points at particular items says more than one that doubts them all.
-            bearing &= (each.source.sign == "items") | (data.by_person(suspect) == 0)
+            if each.source.sign == "pace":
+                # Particular items account for halving the whole time only if they are most.
+                bearing &= 2 * data.by_person(suspect) <= data.lengths
             suspect |= each.found.suspect & data.spread(bearing)
-    return pl.Series([each.source.name for each in flagging]).gather(strongest), finding, suspect
+    basis = pl.Series([each.source.name for each in flagging]).gather(strongest)
+    return basis, finding, suspect, similar & ~accounted
 
 
 def _evidence(weighed: list[_Weighed]) -> np.ndarray:

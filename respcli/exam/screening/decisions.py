@@ -43,12 +43,14 @@ def describe_persons(
     sample: Sample,
     fast: np.ndarray,
     suspect: np.ndarray,
+    copied: np.ndarray | bool,
     likeliest: np.ndarray,
     needed: np.ndarray | None,
 ) -> pl.DataFrame:
     """Return each sitting's estimates and classical statistics, and its suspect items.
 
     ``likeliest`` is the maximum-likelihood ability, and ``needed`` the pass mark less the points.
+    Nothing is estimated from the other items of those who may have ``copied`` them.
     """
     records, estimates = sample.records, sample.estimates
     data, recorded, items = records.data, records.recorded, records.items
@@ -82,7 +84,7 @@ def describe_persons(
     if suspect.any() or needed is not None:
         others = recorded.scored & ~suspect
         posterior = normalised(items.log_likelihood(recorded, others) + prior)
-        known = data.by_person(suspect) * data.by_person(others)
+        known = data.by_person(suspect) * data.by_person(others) * np.logical_not(copied)
         columns["ability_without"] = where(known, peak(posterior, items.grid)[0])
         if needed is not None:
             chance = pass_chance(records, posterior, suspect & recorded.scored, needed)

@@ -104,7 +104,8 @@ def flag(
     if results is not None:
         points = decided.select("sitting").join(results, "sitting", "left", maintain_order="left")
         needed = pass_mark - points["points"].to_numpy()
-    persons = decided.hstack(describe_persons(sample, fast, suspect, likeliest, needed))
+    described = describe_persons(sample, fast, suspect, verdicts.copied, likeliest, needed)
+    persons = decided.hstack(described)
     persons, pairs = _with_partners(sample, persons, verdicts, opened, likeliest)
     everyone = _every_sitting(opened, persons, records.copies, results)
     everyone = everyone.with_columns(reviewed=pl.col("person").is_in(reviewed["person"].implode()))

@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-#: Pairs with a larger p-value are unremarkable. Two flagged persons are linked at this one.
-LISTED_P = 0.05
+#: Pairs with a larger p-value than the first are unremarkable. Two persons who are both flagged on
+#: other grounds make a ring only at the second.
+LISTED_P, RING_P = 0.05, 0.001
 
 
 def components(first: np.ndarray, second: np.ndarray, persons: int) -> np.ndarray:
@@ -30,7 +31,8 @@ def link(pairs: pl.DataFrame, flagged: np.ndarray, by_partner: np.ndarray) -> pl
     closest = np.full(len(flagged), np.inf)
     for side in (first, second):
         np.minimum.at(closest, side, p_value)
-    behind = flagged[first] & flagged[second] & (p_value <= LISTED_P)
+    limit = np.where(by_partner[first] | by_partner[second], LISTED_P, RING_P)
+    behind = flagged[first] & flagged[second] & (p_value <= limit)
     for side in (first, second):
         behind |= (flagged & by_partner)[side] & (p_value == closest[side])
     component = components(first[behind], second[behind], len(flagged))

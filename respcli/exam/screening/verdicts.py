@@ -14,7 +14,8 @@ class Verdicts:
 
     A p-value is NaN where nothing was tested. Per person, ``finding`` is what a flag would be
     called, and ``strength`` and ``guessing`` are findings that are no flags. ``suspect`` marks
-    the responses that a flag would put in doubt.
+    the responses that a flag would put in doubt, and ``copied`` the persons whose other
+    answers may be a partner's too.
     """
 
     persons: dict[str, np.ndarray | pl.Series]
@@ -23,6 +24,7 @@ class Verdicts:
     strength: np.ndarray
     guessing: np.ndarray
     suspect: np.ndarray
+    copied: np.ndarray | bool = False
     pairs: pl.DataFrame | None = None
     leaks: list[LeakFacts] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.exam.screening.combined_method import SUPPORTING_P
 from respcli.exam.screening.sources import SOURCES
 from respcli.report.inputs import FLAG_KINDS, Inputs, early_and_late
 from respcli.tables.digest import digest
@@ -214,19 +213,6 @@ def _require_examined(given: pl.DataFrame, persons: pl.DataFrame, residuals: pl.
 
 def _ranked(persons: pl.DataFrame) -> pl.DataFrame:
     """Add each flag's ``stake`` and any missing ``basis``; put the results in doubt first."""
-
-    def rests_on(test: str) -> pl.Expr:
-        return ((pl.col("basis") == test) | (pl.col(f"{test}_p") < SUPPORTING_P)).fill_null(False)
-
-    # Taking the suspect items out does not undo a flag that doubts the other answers too. A leak
-    # or a list of items accounts for similar answers, and pilot items are no part of a known form.
-    doubts_all = (
-        rests_on("lockstep")
-        | (rests_on("shared") & pl.col("basis").is_in(["shared", "burst"]).fill_null(False))
-        | (rests_on("form") & ~rests_on("pilot"))
-    )
-    without = pl.col("pass_chance_without", "ability_without")
-    persons = persons.with_columns(pl.when(~doubts_all).then(without).name.keep())
     chance, passed = pl.col("pass_chance_without"), pl.col("passed")
     tier = (
         pl.when(~passed)

@@ -25,6 +25,7 @@ FEWEST_PILOTS = 3
 class KnownItems(Source):
     name, title, sign, weight = "known", "knowing the listed items", "items", 1.0
     sentence = "Performance is better on the items listed as exposed than on the others"
+    common_items = True
 
     def usable(self, sample: Sample) -> np.ndarray | None:
         return None if sample.listed is None else _given(sample, sample.listed, 1)
@@ -37,6 +38,7 @@ class KnownItems(Source):
 class PilotGap(Source):
     name, title, sign, weight = "pilot", "a gap to the pilot items", "items", 0.5
     sentence = "Performance is better on the scored items than on the pilot items"
+    common_items = True
 
     def usable(self, sample: Sample) -> np.ndarray | None:
         pilot = sample.records.pilot

@@ -20,6 +20,7 @@ PRESUMED_SHARE = 0.01
 
 class SharedLeak(Source):
     name, title, sign, weight = "leak", "a part in a leak", "items", 2.0
+    common_items = True
     sentence = "On one set of items the responses follow a pattern that recurs among the candidates"
 
     def usable(self, sample: Sample) -> np.ndarray:

@@ -44,6 +44,8 @@ class Source(Protocol):
     sign: Literal["items", "partners", "pace"]
     #: Its share of the error rate. With 0 it ranks, and never flags.
     weight: float
+    #: Whether many may know the same suspect items, which would account for similar answers.
+    common_items: bool = False
 
     def usable(self, sample: Sample) -> np.ndarray | None:
         """Mark the responses that it can use; None if it has no part in this run."""
