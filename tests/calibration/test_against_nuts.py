@@ -8,9 +8,12 @@ import polars as pl
 import pytest
 
 from respcli.sampling.diagnostics import ess_bulk
+from respcli.simulate.cat import simulate_cat
 from respcli.simulate.exam import simulate_exam
 
 EXAM = simulate_exam(persons=40, late_persons=1, items=8, common_items=8, clean=True, seed=3)
+#: Items' takers differ enough for the scale to move about each person's level.
+ADAPTIVE = simulate_cat(persons=60, late_persons=1, items=80, min_length=24, max_length=24, seed=2)
 ITEM = pl.col("item")
 #: Every kind of item: all given, the slope alone, a time value alone, and nothing.
 PARTIAL_BANK = (
@@ -50,8 +53,9 @@ def graded(responses):
         (with_gaps(), {"bank": PARTIAL_BANK}),
         (with_gaps().drop("time"), {"model": "3pl"}),
         (graded(with_gaps()), {"model": "gpcm"}),
+        (ADAPTIVE.early, {"model": "rasch", "min_ess": 1500}),
     ],
-    ids=["2pl with a bank", "3pl without times", "gpcm with a time limit"],
+    ids=["2pl with a bank", "3pl without times", "gpcm with a time limit", "adaptive"],
 )
 def test_posterior_agrees_with_nuts(fit, responses, options):
     fits = [fit(responses, **options, sampler=each) for each in ("auto", "nuts")]

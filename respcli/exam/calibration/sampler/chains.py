@@ -7,7 +7,7 @@ import numpy as np
 
 from respcli.exam.calibration.sampler.kernel import SEGMENT, UPDATES, Chain, run_segment
 from respcli.exam.calibration.sampler.shape_updates import scales, stragglers
-from respcli.exam.calibration.sampler.start import RoughFit
+from respcli.exam.calibration.sampler.start import RoughFit, levels
 from respcli.exam.calibration.sampler.state import Problem, pose
 from respcli.exam.calibration.sampler.steps import Manner
 from respcli.exam.models.known import Known
@@ -117,7 +117,11 @@ class GibbsChains:
             for power in range(3)
         )
         mean = total / np.maximum(n, 1)
-        problem = problem._replace(takers_ability=jax.device_put(mean))
+        pivot = mean
+        if problem.level is not None:
+            level, pivot = levels(data, problem, states)
+            problem = problem._replace(level=jax.device_put(level))
+        problem = problem._replace(takers_ability=jax.device_put(pivot))
         if problem.scores.shaped:
             sd = np.sqrt(np.maximum(squares / np.maximum(n, 1) - mean**2, 0))
             root = scales(jax.device_get(problem), states, n, sd)

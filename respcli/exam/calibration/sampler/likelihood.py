@@ -100,20 +100,27 @@ def scores_by_person(problem: Problem, ability: Array, items: Array) -> Array:
 
 @partial(jax.jit, static_argnums=(3, 4))
 def scores_by_item(
-    problem: Problem, ability: Array, items: Array, size: int, curved: bool = True
+    problem: Problem,
+    ability: Array,
+    items: Array,
+    size: int,
+    curved: bool = True,
+    lever: Array | None = None,
 ) -> Local:
     """Return each item's log likelihood as a function of its first ``size`` score values.
 
-    Unless ``curved``, the result has no precision.
+    Unless ``curved``, the result has no precision. With a ``lever`` for each person, derivatives
+    by the slope are as if it multiplied that and not the ability.
     """
+    of_persons = [ability] if lever is None else [ability, lever]
 
     def terms(category: Array, top: Array, slope: Array, intercept: Array, *rest: Array) -> list:
-        *shape, ability = rest
+        *shape, ability = rest[: len(rest) - len(of_persons) + 1]
         values = [slope * ability + intercept, *shape]
         likelihood, gradient, information = _score_terms(model, category, top, values, size - 1)
         # Slope and intercept both act through the logit.
         through = [0, *range(size - 1)]
-        factor: list[Any] = [ability, *[1] * (size - 1)]
+        factor: list[Any] = [rest[-1], *[1] * (size - 1)]
         return [
             likelihood,
             *(gradient[through[i]] * factor[i] for i in range(size)),
@@ -122,7 +129,9 @@ def scores_by_item(
 
     layout, model, pairs = problem.by_item, problem.scores.model, triangle(size * curved)
     n_terms, of_items = 1 + size + len(pairs), [problem.top, *items]
-    sums = totals(layout, layout.score_blocks, layout.category, terms, n_terms, of_items, [ability])
+    sums = totals(
+        layout, layout.score_blocks, layout.category, terms, n_terms, of_items, of_persons
+    )
     return Local.of(sums, size)
 
 

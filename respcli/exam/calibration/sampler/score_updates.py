@@ -59,7 +59,8 @@ def _rescale(
     The shift moves the fixed intercepts. The stretch multiplies the fixed slopes or, if there
     are none, all slopes and their mean; the slopes' prior then cancels against the Jacobian.
     Free intercepts follow, so that each item stays as hard for its own takers: on an adaptive
-    test that is what lets the scale move at all.
+    test that is what lets the scale move at all. There the stretch applies only to each person's
+    ``level``, since the scores hold the rest of their ability fast.
     """
     anchored, free = problem.anchored, problem.free[INTERCEPT]
     pivot = free * problem.takers_ability
@@ -72,6 +73,11 @@ def _rescale(
     def moved(change: Array) -> Array:
         growth = stretched * jnp.expm1(change[1])
         return values.at[:2].add(jnp.stack([growth, shifted * change[0] - growth * pivot]))
+
+    def abilities(change: Array) -> Array:
+        if problem.level is None:
+            return state.ability
+        return problem.level + (state.ability - problem.level) * jnp.exp(-change[1])
 
     def by_chain_rule(change: Array, items: Local) -> Local:
         rate = stretched * jnp.exp(change[1])
@@ -90,14 +96,37 @@ def _rescale(
         return Local.of(sums, 2).plus(Local.separable(*normal_prior(place + change, prior)))
 
     def evaluate(change: Array) -> Local:
-        return by_chain_rule(change, scores_by_item(problem, state.ability, moved(change), 2))
+        ability = abilities(change)
+        items = scores_by_item(problem, ability, moved(change), 2, lever=problem.level)
+        local = by_chain_rule(change, items)
+        return local if problem.level is None else _shrunk(local, state, problem, ability, change)
 
     still, moving = jnp.zeros(2), jnp.stack([anchored[INTERCEPT], True])
-    here = likelihood and by_chain_rule(still, likelihood)
+    here = by_chain_rule(still, likelihood) if likelihood and problem.level is None else None
     change, _, accepted = newton_step(noise, still, evaluate, moving, problem.manner, here)
     return state._replace(
+        ability=abilities(change),
         items=state.items.at[SCORE_ROWS].set(moved(change)),
         ability_mean=state.ability_mean + change[0],
         log_ability_sd=state.log_ability_sd + anchored[SLOPE] * change[1],
         centre=state.centre.at[0].add(~anchored[SLOPE] * change[1]),
     ), accepted
+
+
+def _shrunk(
+    local: Local, state: Parameters, problem: Problem, ability: Array, change: Array
+) -> Local:
+    """Add the persons' prior, and the Jacobian of drawing their abilities towards their levels."""
+    assert problem.level is not None
+    n, away = problem.is_person.sum(), ability - problem.level
+    own, tightness = state.speed - state.coupling * ability, jnp.exp(-2 * state.log_speed_spread)
+    density = -jnp.sum(ability**2 + tightness * own**2) / 2 - n * change[1]
+    gain = jnp.sum(away * (ability - tightness * state.coupling * own))
+    curvature = gain + jnp.sum(away**2) * (1 + tightness * state.coupling**2)
+    # The scores balance the slope, gain - n. Their pull grows with the stretch, which flattens it.
+    scores = local.precision[2]
+    return Local(
+        local.log_density + density,
+        local.gradient.at[1].add(gain - n),
+        local.precision.at[2].set(jnp.maximum(scores + curvature + gain - n, scores / 4)),
+    )

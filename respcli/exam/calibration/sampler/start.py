@@ -1,4 +1,4 @@
-"""Where the chains start: near a rough least-squares fit, each in a different place."""
+"""Rough fits: where the chains start, and the direction in which they rescale an adaptive test."""
 
 import jax
 import numpy as np
@@ -59,6 +59,27 @@ class RoughFit:
             "log_spread": priors.LOG_SPREAD.mean + rng.uniform(-0.3, 0.3, 3),
         }
         return Parameters(**{name: jax.device_put(np.array(x)) for name, x in values.items()})
+
+
+def levels(
+    data: Sittings, problem: Problem, states: list[Parameters]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the direction, for persons and items, along which an adaptive test's scale is loose.
+
+    Each item stands at the mean of its takers and each person at that of their items, weighted by
+    what the response tells. An error costs only speed.
+    """
+    ability = np.mean([each.ability[: data.n_persons] for each in states], axis=0)
+    items = np.array([each.items for each in states], np.float32).mean(axis=0)
+    logit = items[SLOPE][data.item] * data.spread(ability.astype(np.float32))
+    logit += items[INTERCEPT][data.item]
+    weights = data.matrix(data.scored * (1.001 - np.tanh(logit / 2) ** 2))
+    of_persons, of_items = (np.maximum(weights.sum(axis=axis), 1e-9) for axis in (1, 0))
+    level = weights @ (ability @ weights / of_items) / of_persons
+    level *= level @ ability / max(level @ level, 1e-9)
+    sides = (level, problem.is_person), (level @ weights / of_items, problem.top)
+    persons, pivots = (np.pad(each, (0, len(padded) - len(each))) for each, padded in sides)
+    return persons, pivots
 
 
 def _two_way(

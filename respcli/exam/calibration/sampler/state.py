@@ -86,6 +86,8 @@ class Problem(NamedTuple):
     coupled: jax.Array
     #: About the mean ability of those who took each item. An error costs only speed.
     takers_ability: jax.Array
+    #: On an adaptive test that sets its own scale, the ability that each person's items suggest.
+    level: jax.Array | None
     manner: Manner
     #: For `shape_updates`: which items move in the model's straightened coordinates, and the
     #: scales of their trajectories.
@@ -100,10 +102,11 @@ def pose(data: Sittings, known: Known, selectivity: float) -> Problem:
     bank, fixed, free = (
         np.pad(rows, ((0, 0), (0, padding))) for rows in (bank_of(known), known.fixed, known.free)
     )
-    weak = np.median(known.responses[SLOPE]) < SELF_SCALING or selectivity > 0.5
+    adaptive, persons = selectivity > 0.5, power_of_two(data.n_persons, FEWEST_PERSONS)
+    weak = np.median(known.responses[SLOPE]) < SELF_SCALING or adaptive
     arrays = {
         "censored": _censored(data, padding),
-        "is_person": np.arange(power_of_two(data.n_persons, FEWEST_PERSONS)) < data.n_persons,
+        "is_person": np.arange(persons) < data.n_persons,
         "top": np.pad(known.top, (0, padding), constant_values=1),
         "bank": bank,
         "fixed": fixed,
@@ -112,6 +115,7 @@ def pose(data: Sittings, known: Known, selectivity: float) -> Problem:
         "timed": known.timed,
         "coupled": known.timed and known.scored,
         "takers_ability": np.zeros(bank.shape[1]),
+        "level": np.zeros(persons) if adaptive and not known.anchored[INTERCEPT] else None,
         "straightened": free[INTERCEPT] & ~fixed[SHAPE_ROWS].any(axis=0),
         "root": np.zeros((len(free[SCORE_ROWS]), *free[SCORE_ROWS].shape)),
         "manner": Manner(np.float32(MILDEST + (STRONGEST - MILDEST) * selectivity), np.False_),
