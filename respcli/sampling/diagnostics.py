@@ -65,7 +65,11 @@ def _normal_scores(halves: np.ndarray) -> np.ndarray:
 
 
 def _folded_r_hat(halves: np.ndarray) -> np.ndarray:
-    return _r_hat(_normal_scores(np.abs(halves - np.median(halves, axis=(1, 2), keepdims=True))))
+    """Rank by distance from the middle two draws: from the median, rounding would part them."""
+    middle = halves.shape[1] * halves.shape[2] // 2
+    flat = np.partition(halves.reshape(len(halves), 2 * middle), [middle - 1, middle], axis=1)
+    lower, upper = (flat[:, place, None, None] for place in (middle - 1, middle))
+    return _r_hat(_normal_scores(np.maximum(lower - halves, halves - upper)))
 
 
 def _r_hat(halves: np.ndarray) -> np.ndarray:

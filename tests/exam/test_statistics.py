@@ -197,6 +197,6 @@ def test_random_groups_are_significant_at_most_at_the_stated_rate():
 
 def test_a_faint_likeness_makes_no_ring_of_persons_flagged_on_other_grounds():
     pairs = pl.DataFrame({"first": [0, 2, 4], "second": [1, 3, 5], "p_value": [0.02, 0.02, 1e-4]})
-    by_partner = np.array([False, False, True, False, False, False])
-    linked = link(pairs, np.ones(6, bool), by_partner).sort("first")
+    sharing = np.array([False, False, True, False, False, False])
+    linked = link(pairs, np.ones(6, bool), np.zeros(6, bool), sharing).sort("first")
     assert linked["flagged"].to_list() == [False, True, True]

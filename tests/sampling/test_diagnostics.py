@@ -21,6 +21,11 @@ def test_diagnostics_agree_with_arviz(persistence):
     assert ess_tail(draws) == pytest.approx(tail, rel=0.02)
 
 
+def test_r_hat_does_not_depend_on_the_unit():
+    draws = np.random.default_rng(5).normal(size=(3, 100, 200))
+    assert r_hat(draws / 7 + 0.3) == pytest.approx(r_hat(draws), abs=1e-12)
+
+
 def test_a_chain_that_never_moves_has_not_converged():
     stuck = np.ones((3, 100, 1))
     assert "slope has R-hat" in shortfall(["slope"], r_hat(stuck), ess_bulk(stuck), 10)

@@ -30,6 +30,7 @@ from respcli.exam.screening.person_fit import likeliest_ability
 from respcli.exam.screening.records import read_records
 from respcli.exam.screening.sample import Sample
 from respcli.exam.screening.sources import SOURCES
+from respcli.exam.screening.sources.source import SHARED_ANSWERS
 from respcli.exam.screening.summary import summarise
 from respcli.exam.screening.verdicts import Verdicts
 from respcli.exam.screening.window import Window, open_window
@@ -240,7 +241,10 @@ def _with_partners(
     who = opened.sittings[persons["sitting"]]
     by_partner = persons["basis"].is_in([each.name for each in SOURCES if each.sign == "partners"])
     linked = rings.link(
-        verdicts.pairs, persons["flagged"].to_numpy(), by_partner.fill_null(False).to_numpy()
+        verdicts.pairs,
+        persons["flagged"].to_numpy(),
+        by_partner.fill_null(False).to_numpy(),
+        verdicts.finding == SHARED_ANSWERS,
     )
     persons = persons.join(rings.partners(linked, who["person"]), on="index", how="left")
     # New sittings are numbered first, so a pair with one has it as its first.

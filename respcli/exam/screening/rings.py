@@ -20,18 +20,20 @@ def components(first: np.ndarray, second: np.ndarray, persons: int) -> np.ndarra
     return connected_components(sparse.coo_array(edges, shape=(persons, persons)))[1]
 
 
-def link(pairs: pl.DataFrame, flagged: np.ndarray, by_partner: np.ndarray) -> pl.DataFrame:
+def link(
+    pairs: pl.DataFrame, flagged: np.ndarray, by_partner: np.ndarray, sharing: np.ndarray
+) -> pl.DataFrame:
     """Mark the pairs behind flags, and number the rings that they connect; closest first.
 
     A pair is behind a flag if it is the closest of someone flagged ``by_partner``, or if both
-    are flagged and the pair is remarkable.
+    are flagged and the pair is remarkable. ``sharing`` marks all flagged for shared answers.
     """
     pairs = pairs.group_by("first", "second").min().sort("p_value", "first", "second")
     first, second, p_value = (pairs[name].to_numpy() for name in ("first", "second", "p_value"))
     closest = np.full(len(flagged), np.inf)
     for side in (first, second):
         np.minimum.at(closest, side, p_value)
-    limit = np.where(by_partner[first] | by_partner[second], LISTED_P, RING_P)
+    limit = np.where(sharing[first] | sharing[second], LISTED_P, RING_P)
     behind = flagged[first] & flagged[second] & (p_value <= limit)
     for side in (first, second):
         behind |= (flagged & by_partner)[side] & (p_value == closest[side])
