@@ -104,6 +104,12 @@ def test_knowing_the_whole_form_is_no_safe_pass_without_the_fastest_items(clean,
     assert "Of its answers 100% are right" in said and "chance of passing" not in said
 
 
+def test_a_known_form_beside_pilot_items_is_not_called_picked_by_time(clean, weak, screen):
+    late = knowing(knowing(clean.late, weak[5], 80, 0.25), weak[5], 8, 0.1)
+    flags = screen(late.with_columns(scored=position <= 78))
+    assert "are all but the pilot items." in prose(*dossier(flags, weak[5]).sections)
+
+
 def test_a_fast_copier_is_no_safe_pass_without_the_fastest_items(clean, weak, screen):
     late = knowing(copying(clean.late, weak[60], weak[150], 70), weak[60], 18, 0.03)
     flags = screen(late, pass_mark=25)

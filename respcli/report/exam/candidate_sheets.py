@@ -339,8 +339,9 @@ def _suspect_items(case: Case, anchor: str) -> list[Block]:
 
 def _how_chosen(case: Case) -> str:
     tests = [name for name in _SUSPECTS if name in case.grounds]
-    # The test of the whole form leaves out the pilot items, and gives way to any other.
-    tests = tests or ["pilot"] * ("form" in case.grounds)
+    # The test of the whole form may put all but the pilot items in doubt, whatever others picked.
+    if "form" in case.grounds and (case.rows["suspect"] != case.rows["pilot"]).all():
+        tests = ["pilot"]
     which = ", together with ".join(_SUSPECTS[name] for name in tests)
     if case.person["picked_right"] or not tests:
         which = "those that the flag puts in doubt, chosen partly for being right"
