@@ -17,8 +17,8 @@ from benchmarks import real_data  # noqa: E402
 from benchmarks.nights import calibrated_months, first_alarm, that_night, with_leak  # noqa: E402
 from benchmarks.uneven import clean_exam, roughened  # noqa: E402
 from respcli.errors import InputError  # noqa: E402
-from respcli.exam.calibration.calibrate import calibrate_rt  # noqa: E402
-from respcli.exam.screening.flag import flag  # noqa: E402
+from respcli.exam.calibrate import calibrate_rt  # noqa: E402
+from respcli.exam.flag import flag  # noqa: E402
 from respcli.exam.screening.groups import describe_groups  # noqa: E402
 from respcli.muting import muted  # noqa: E402
 from respcli.simulate.exam import simulate_exam  # noqa: E402

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from respcli.exam.calibration.calibrate import calibrate_rt
+from respcli.exam.calibrate import calibrate_rt
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.screening.flag import flag
-from respcli.exam.screening.flags import Flags
+from respcli.exam.decisions.flags import Flags
+from respcli.exam.flag import flag
 from respcli.simulate.exam import simulate_exam
 from respcli.tables.ids import encode
 

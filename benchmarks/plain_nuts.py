@@ -13,9 +13,9 @@ import numpyro
 import polars as pl
 from numpyro.infer import MCMC, NUTS
 
+from respcli.exam.audit.usable import indexed, usable
 from respcli.exam.calibration.bank import design
 from respcli.exam.calibration.posterior import plain_nuts
-from respcli.exam.calibration.usable import indexed, usable
 from respcli.sampling.diagnostics import r_hat_and_ess
 from respcli.sampling.runtime import configured
 

@@ -10,10 +10,10 @@ from typing import Any
 
 _NAMES = {
     "errors": ("ConvergenceError", "InputError", "RespcliError"),
-    "exam.calibration.calibrate": ("calibrate_rt",),
+    "exam.calibrate": ("calibrate_rt",),
     "exam.calibration.result": ("Calibration",),
-    "exam.screening.flag": ("flag",),
-    "exam.screening.flags": ("Flags",),
+    "exam.flag": ("flag",),
+    "exam.decisions.flags": ("Flags",),
     "ingest.pipeline": ("ingest",),
     "quiz.imputation.impute": ("impute",),
     "quiz.marks.marking": ("Marks", "marks"),

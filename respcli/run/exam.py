@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from respcli.exam.calibration.calibrate import calibrate_rt
-from respcli.exam.screening.flag import flag
+from respcli.exam.calibrate import calibrate_rt
+from respcli.exam.flag import flag
 from respcli.exam.screening.inputs import check_options, check_responses
 from respcli.run.results import Results
 from respcli.tables.table import Table

@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 
 from respcli.errors import InputError
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.bank import design
 from respcli.exam.models.known import INTERCEPT, PARAMETERS, SLOPE
-from respcli.exam.sittings import Sittings
 from respcli.simulate.cat import simulate_cat
 
 ITEMS = pl.Series(["7", "007", "b"])

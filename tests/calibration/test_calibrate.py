@@ -5,11 +5,11 @@ import polars as pl
 import pytest
 
 from respcli.errors import ConvergenceError, InputError
+from respcli.exam.audit.usable import indexed, usable
+from respcli.exam.calibrate import calibrate_rt
 from respcli.exam.calibration import posterior
 from respcli.exam.calibration.bank import design
-from respcli.exam.calibration.calibrate import calibrate_rt
 from respcli.exam.calibration.sampler.kernel import run_segment
-from respcli.exam.calibration.usable import indexed, usable
 from respcli.exam.models.known import PARAMETERS
 from respcli.tables.table import from_parquet
 

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from respcli.exam.duplicates import original_items, original_persons
-from respcli.exam.sittings import Sittings
+from respcli.exam.audit.duplicates import original_items, original_persons
+from respcli.exam.audit.sittings import Sittings
 
 
 def matrices(persons=300, items=40, seed=0):

@@ -8,11 +8,11 @@ import pytest
 from scipy.special import expit, softmax
 
 from respcli.errors import InputError
-from respcli.exam.calibration.calibrate import calibrate_rt
+from respcli.exam.calibrate import calibrate_rt
 from respcli.exam.calibration.result import Calibration
+from respcli.exam.flag import flag
 from respcli.exam.models import items as item_modules
 from respcli.exam.models.item_model import item_model, item_models
-from respcli.exam.screening.flag import flag
 from respcli.report.page import build_report
 from respcli.simulate.cat import simulate_cat
 from respcli.simulate.exam import simulate_exam

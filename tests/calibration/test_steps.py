@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.sampler.layout import arrange, totals
 from respcli.exam.calibration.sampler.steps import Local, Manner, Noise, lattice_step, newton_step
-from respcli.exam.sittings import Sittings
 
 pytestmark = pytest.mark.usefixtures("jax_configured")
 

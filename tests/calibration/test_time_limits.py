@@ -3,7 +3,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from respcli.exam.time_limits import find_limits
+from respcli.exam.audit.time_limits import find_limits
 
 SEEDS = st.integers(0, 10**6)
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from respcli.exam.screening.flag import flag
+from respcli.exam.flag import flag
 from respcli.simulate.cat import simulate_cat
 from respcli.simulate.exam import simulate_exam
 from respcli.simulate.planting import Scenario, plant

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from respcli.exam.screening.flag import flag
+from respcli.exam.flag import flag
 from respcli.exam.screening.person_fit import Matches
 from respcli.simulate.planting import Scenario, plant
 from respcli.simulate.power import auc

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from respcli.exam.screening.flag import flag
+from respcli.exam.flag import flag
 from respcli.exam.screening.groups import describe_groups
 from respcli.simulate.planting import Scenario, plant
 from tests.exam.exams import changed, flagged, of

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 from respcli.exam.calibration.result import Calibration
+from respcli.exam.flag import flag
 from respcli.exam.screening import paper_method as paper
-from respcli.exam.screening.flag import flag
 from respcli.exam.screening.groups import describe_groups
 from respcli.exam.screening.honest.items import Items
 from respcli.exam.screening.honest.response_times import Shape, TimeModel, fit_time_model, residuals

@@ -6,9 +6,9 @@ import pytest
 
 from benchmarks.uneven import clean_exam, roughened
 from respcli.errors import InputError
-from respcli.exam.calibration.calibrate import calibrate_rt
+from respcli.exam.calibrate import calibrate_rt
+from respcli.exam.flag import flag
 from respcli.exam.screening import combined_method
-from respcli.exam.screening.flag import flag
 from respcli.exam.screening.sources.source import Evidence, Source
 from respcli.simulate.exam import simulate_exam
 from respcli.simulate.planting import Scenario, plant

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from respcli.errors import InputError
-from respcli.exam.screening.flag import flag
+from respcli.exam.flag import flag
 from respcli.simulate.exam import simulate_exam
 from respcli.tables.table import Table, to_parquet
 from tests.exam.exams import calibrated, changed, flagged, of, planted

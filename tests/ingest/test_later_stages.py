@@ -3,8 +3,8 @@
 import polars as pl
 import pytest
 
-from respcli.exam.calibration.calibrate import calibrate_rt
-from respcli.exam.screening.flag import flag
+from respcli.exam.calibrate import calibrate_rt
+from respcli.exam.flag import flag
 from respcli.ingest.pipeline import ingest
 from respcli.quiz.imputation.impute import impute
 from respcli.quiz.mixed.fit import fit_score, fit_time

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.screening.flag import flag
+from respcli.exam.flag import flag
 from respcli.quiz.rod import add_rod
 from respcli.simulate.exam import simulate_exam
 from respcli.simulate.quiz import simulate_quiz

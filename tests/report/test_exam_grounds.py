@@ -5,7 +5,7 @@ import pytest
 
 from respcli.errors import InputError
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.screening.flag import flag
+from respcli.exam.flag import flag
 from respcli.report.blocks import Bullets, Finding, Grid, Text, every_block, plain
 from respcli.report.page import build_report
 from respcli.simulate.exam import simulate_exam

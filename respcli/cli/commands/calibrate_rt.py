@@ -57,7 +57,7 @@ def calibrate_rt(
     responses = stage.read(source, "responses").frame
     values = stage.read_export(bank, "bank")
 
-    from respcli.exam.calibration import calibrate
+    from respcli.exam import calibrate
 
     result = calibrate.calibrate_rt(
         responses,

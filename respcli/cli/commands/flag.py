@@ -96,9 +96,9 @@ def flag(
     Example:
       respcli ingest 2012.csv | respcli flag --calibration calibration.parquet -o persons.parquet
     """
+    from respcli.exam import flag as flagging
     from respcli.exam.calibration.result import Calibration
-    from respcli.exam.screening import flag as flagging
-    from respcli.exam.screening.summary import alarm
+    from respcli.exam.decisions.summary import alarm
 
     if groups_out and not (by or fairness):
         raise InputError("--groups-out needs --by or --fairness, such as --by centre.")

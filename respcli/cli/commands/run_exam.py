@@ -51,8 +51,8 @@ def run_exam(
     }
 
     start_bundling()
-    from respcli.exam.screening.flags import Flags
-    from respcli.exam.screening.summary import alarm
+    from respcli.exam.decisions.flags import Flags
+    from respcli.exam.decisions.summary import alarm
     from respcli.run.exam import run_exam
 
     results = run_exam(late, early, **options)

@@ -9,11 +9,11 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.exam import scoring
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.item_values import ItemValues
 from respcli.exam.calibration.time_checks import rows_by_item
 from respcli.exam.models.item_model import Curves, ItemModel, item_model
 from respcli.exam.models.known import Known
-from respcli.exam.sittings import Sittings
 from respcli.tables.ids import index_of
 from respcli.tables.kinds.calibration import MOST_STEPS
 from respcli.tables.responses import MAX_PARTIAL_SHARE

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.sampler.chains import GibbsChains
 from respcli.exam.models.known import (
     INTENSITY,
@@ -20,7 +21,6 @@ from respcli.exam.models.known import (
     TIME_DISCRIMINATION,
     Known,
 )
-from respcli.exam.sittings import Sittings
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.bank import Design
 from respcli.exam.calibration.posterior import Posterior, term_names
 from respcli.exam.models.known import (
@@ -13,7 +14,6 @@ from respcli.exam.models.known import (
     SLOPE,
     Known,
 )
-from respcli.exam.sittings import Sittings
 from respcli.tables.responses import present
 
 

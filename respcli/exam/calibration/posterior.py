@@ -9,11 +9,11 @@ import polars as pl
 from numpyro.infer import init_to_mean
 
 from respcli.errors import InputError
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.facts import Sampling
 from respcli.exam.calibration.sampler.chains import CHAINS, GibbsChains
 from respcli.exam.models.joint import Observed, joint_model
 from respcli.exam.models.known import POPULATION, Known
-from respcli.exam.sittings import Sittings
 from respcli.sampling.convergence import R_HAT_ITEMS, Watched, converge
 from respcli.sampling.nuts import Nuts, NutsChains, Sites
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.exam.audit.sittings import Sittings, number_sittings
 from respcli.exam.calibration.facts import TIME_ONLY, Facts
 from respcli.exam.calibration.item_values import SCORE_COLUMNS, TIME_COLUMNS, ItemValues
 from respcli.exam.models.item_model import Curves, ItemModel, item_model
@@ -20,7 +21,6 @@ from respcli.exam.scoring import (
     stacked,
     top_category,
 )
-from respcli.exam.sittings import Sittings, number_sittings
 from respcli.tables.ids import encode, index_of
 from respcli.tables.result import Result
 from respcli.tables.table import Table

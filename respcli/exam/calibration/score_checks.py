@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import chdtrc
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.facts import Dimensions
 from respcli.exam.calibration.time_checks import rows_by_item
 from respcli.exam.models.item_model import Curves, ItemModel
-from respcli.exam.sittings import Sittings
 
 #: The fit test's chi-square needs about this many scores in an item's commonest category, and as
 #: many outside it.

@@ -5,7 +5,7 @@ import polars as pl
 from numpy.polynomial.polynomial import polyval
 from scipy.special import ndtr, ndtri
 
-from respcli.exam.sittings import Sittings
+from respcli.exam.audit.sittings import Sittings
 
 FEWEST_TIMES = 5
 

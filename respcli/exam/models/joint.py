@@ -17,6 +17,7 @@ import numpyro.distributions as dist
 from jax import Array
 from jax.scipy.special import log_ndtr
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.models import priors
 from respcli.exam.models.known import (
     INTENSITY,
@@ -26,7 +27,6 @@ from respcli.exam.models.known import (
     TIME_DISCRIMINATION,
     Known,
 )
-from respcli.exam.sittings import Sittings
 
 #: The rows of item values that form the three families of `priors`.
 FAMILY_ROWS = np.array([SLOPE, INTENSITY, TIME_DISCRIMINATION])

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.models.item_model import Curves, ItemModel
 from respcli.exam.models.priors import Normal
-from respcli.exam.sittings import Sittings
 
 #: The first rows of every array of item values. The item model's shape values follow.
 PARAMETERS = ("time_intensity", "time_discrimination", "discrimination", "intercept")

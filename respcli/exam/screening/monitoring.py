@@ -10,11 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.drift import excess_variance
 from respcli.exam.screening.honest.items import Items
 from respcli.exam.screening.honest.stored import Baseline
 from respcli.exam.screening.significance import mean_ratio
-from respcli.exam.sittings import Sittings
 
 #: How many logits easier an exposed item might be, and by how many items drift without comment.
 EASIER, USUAL_DRIFT = (0.4, 0.8, 1.6), 0.1

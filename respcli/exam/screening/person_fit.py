@@ -6,11 +6,11 @@ comparison with other programs; no decision rests on them.
 
 import numpy as np
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.ability import logistic, peak
 from respcli.exam.screening.honest.items import Items
 from respcli.exam.screening.honest.speed import estimate_speed
 from respcli.exam.screening.search.pairs import in_common
-from respcli.exam.sittings import Sittings
 
 #: Maximum-likelihood abilities are kept within this far of 0.
 ABILITY_LIMIT = 4.0

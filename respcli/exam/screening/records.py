@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from respcli.exam.audit.duplicates import original_items, original_persons
+from respcli.exam.audit.sittings import Sittings, reached
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.duplicates import original_items, original_persons
 from respcli.exam.screening.honest.answer_options import Codings
 from respcli.exam.screening.honest.clocks import at_limit, mid_tick
 from respcli.exam.screening.honest.items import FEWEST_TO_LEARN, Items
 from respcli.exam.screening.honest.persons import MIN_RESPONSES
 from respcli.exam.screening.honest.speed import complete_times
-from respcli.exam.sittings import Sittings, reached
 from respcli.tables.ids import natural_order
 from respcli.tables.responses import present
 from respcli.wording import count, listing

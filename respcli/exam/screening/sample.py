@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.answer_options import RIGHT, UNKNOWN, Choices, model_choices
 from respcli.exam.screening.honest.drift import (
     believed,
@@ -34,7 +35,6 @@ from respcli.exam.screening.search.known_responses import (
     strays_and_guesses,
 )
 from respcli.exam.screening.search.leaks import Leak, find_leaks
-from respcli.exam.sittings import Sittings
 
 #: How far, in residual SDs, an item's times may move between cohorts without comment.
 USUAL_DRIFT = 0.05

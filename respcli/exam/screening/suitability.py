@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.screening.honest.ability import logistic
 from respcli.exam.screening.honest.persons import MIN_RESPONSES, Estimates
 from respcli.exam.screening.records import Records
-from respcli.exam.sittings import Sittings
 from respcli.wording import count, listing
 
 #: A sample's times are in another unit if its median is off by the first factor, or nine in ten

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.exam.sittings import number_sittings
+from respcli.exam.audit.sittings import number_sittings
 from respcli.tables.responses import as_recorded, conform, present
 from respcli.wording import count
 

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 import jax
 import numpy as np
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.sampler.kernel import SEGMENT, UPDATES, Chain, run_segment
 from respcli.exam.calibration.sampler.shape_updates import scales, stragglers
 from respcli.exam.calibration.sampler.start import RoughFit, levels
 from respcli.exam.calibration.sampler.state import Problem, pose
 from respcli.exam.calibration.sampler.steps import Manner
 from respcli.exam.models.known import Known
-from respcli.exam.sittings import Sittings
 from respcli.sampling.convergence import Health, Watched
 from respcli.sampling.nuts import Sites
 from respcli.settings import in_parallel

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from respcli.exam.sittings import Sittings
+from respcli.exam.audit.sittings import Sittings
 from respcli.sampling.arrays import UNCHECKED, power_of_two
 
 WIDTH = 16

@@ -3,11 +3,11 @@
 import jax
 import numpy as np
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.sampler.state import Problem
 from respcli.exam.models import priors
 from respcli.exam.models.joint import Parameters, standardised
 from respcli.exam.models.known import INTENSITY, INTERCEPT, SLOPE, Known
-from respcli.exam.sittings import Sittings
 
 TYPICAL_LOG_DISCRIMINATION = 0.5
 #: A person's prior is worth about this many responses, for ability and for speed alike.

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.sampler.layout import Layout, arrange, arrange_limits
 from respcli.exam.calibration.sampler.steps import Manner
 from respcli.exam.models import priors
 from respcli.exam.models.item_model import ItemModel
 from respcli.exam.models.joint import Parameters, bank_of, families, log_intercept_prior
 from respcli.exam.models.known import INTERCEPT, SCORE_ROWS, SHAPE_ROWS, SLOPE, Known
-from respcli.exam.sittings import Sittings
 from respcli.sampling.arrays import power_of_two
 
 FEWEST_PERSONS, FEWEST_ITEMS, FEWEST_CENSORED = 2048, 256, 4096

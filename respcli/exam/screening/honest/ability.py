@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from respcli.exam.sittings import Sittings
+from respcli.exam.audit.sittings import Sittings
 
 #: Where ability is evaluated, in population SDs from the population's mean.
 GRID = np.linspace(-6.0, 6.0, 49)

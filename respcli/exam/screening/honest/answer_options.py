@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from respcli.exam.sittings import Sittings
+from respcli.exam.audit.sittings import Sittings
 from respcli.tables.ids import index_of
 from respcli.tables.responses import present
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from respcli.exam.audit.sittings import Sittings
+from respcli.exam.audit.time_limits import FEWEST_IN_PILE
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.screening.honest.items import Items
 from respcli.exam.screening.honest.persons import MIN_RESPONSES
-from respcli.exam.sittings import Sittings
-from respcli.exam.time_limits import FEWEST_IN_PILE
 from respcli.tables.responses import present
 
 #: The seconds in which a coarse clock may count, each a multiple of the first.

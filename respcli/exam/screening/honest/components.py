@@ -5,7 +5,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import sparse
 
-from respcli.exam.sittings import Sittings
+from respcli.exam.audit.sittings import Sittings
 from respcli.settings import DEFAULT_SEED
 
 MOST_COMPONENTS = 8

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.ability import logistic
 from respcli.exam.screening.significance import robust_spread
-from respcli.exam.sittings import Sittings
 
 #: An item's mean residual counts as a change from this many standard errors, and this many SDs.
 _CLEAR_Z, _CLEAR_SIZE = 4.0, 0.15

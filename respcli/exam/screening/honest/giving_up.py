@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtrc
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.answer_options import Codings
-from respcli.exam.sittings import Sittings
 
 #: One option, or wrong, this many times running is not an attempt at the items.
 STRAIGHT_RUN = 8

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from scipy.special import log_expit
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.facts import Population
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.screening.honest.ability import GRID, logistic, normalised, totals
-from respcli.exam.sittings import Sittings
 
 #: An item that the calibration lacks is learnt from the sample if it has this many responses.
 FEWEST_TO_LEARN = 20

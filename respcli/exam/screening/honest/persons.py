@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.ability import logistic, normalised, peak
 from respcli.exam.screening.honest.items import Items
 from respcli.exam.screening.honest.rapid_guessing import (
@@ -15,7 +16,6 @@ from respcli.exam.screening.honest.rapid_guessing import (
     guessing_ratios,
 )
 from respcli.exam.screening.honest.speed import time_residuals
-from respcli.exam.sittings import Sittings
 
 #: With fewer responses that it can use, a source of evidence does not test a person.
 MIN_RESPONSES = 10

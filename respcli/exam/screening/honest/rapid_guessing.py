@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.ability import logistic
 from respcli.exam.screening.honest.items import Items
-from respcli.exam.sittings import Sittings
 
 #: The two-sample t that the best cut must reach; about 1 in 2,000 steady persons do.
 MIN_T = 4.5

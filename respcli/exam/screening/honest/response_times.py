@@ -18,10 +18,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.components import fit_components, outer
 from respcli.exam.screening.honest.items import Items
 from respcli.exam.screening.honest.speed import CLIP, CLIPPED_VARIANCE
-from respcli.exam.sittings import Sittings
 
 #: An item's own offset and SD weigh as much as the shared ones at this many responses.
 _PRIOR_RESPONSES = 20.0

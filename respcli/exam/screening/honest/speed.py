@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.items import FEWEST_TO_LEARN, Items
-from respcli.exam.sittings import Sittings
 from respcli.settings import DEFAULT_SEED
 
 #: Residuals beyond this many SDs are pulled in before they inform any estimate.

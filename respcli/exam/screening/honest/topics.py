@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.components import component_scores, fit_components
-from respcli.exam.sittings import Sittings
 
 #: A pattern of right and wrong that only this many persons show is theirs, and no topic.
 LARGEST_RING = 7

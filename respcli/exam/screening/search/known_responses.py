@@ -13,13 +13,13 @@ import numpy as np
 import polars as pl
 from scipy.special import logsumexp
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.ability import normalised, totals
 from respcli.exam.screening.honest.items import Items
 from respcli.exam.screening.honest.rapid_guessing import RECALL
 from respcli.exam.screening.honest.response_times import Shape, by_outcome, outcome_cell
 from respcli.exam.screening.honest.speed import CLIP
 from respcli.exam.screening.honest.stored import USUAL_STRAY_RATE
-from respcli.exam.sittings import Sittings
 
 #: Ways of answering a known item quickly, each a mixture of factors on time. Stray responses
 #: and guesses take the time of any but the first.

@@ -7,9 +7,9 @@ after a gap of their own. So every coincidence is weighed by its chance given th
 import numpy as np
 import polars as pl
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.search.pairs import blocks, in_common
 from respcli.exam.screening.significance import mean_ratio
-from respcli.exam.sittings import Sittings
 
 #: "The same moment" is within one of these many seconds, on one of these shares of the items.
 WIDTHS, SHARES = (4.0, 10.0, 25.0), (0.5, 0.9)

@@ -12,10 +12,10 @@ import numpy as np
 import polars as pl
 from scipy.special import logsumexp
 
+from respcli.exam.audit.sittings import Sittings
 from respcli.exam.screening.honest.answer_options import RIGHT, Choices
 from respcli.exam.screening.search.known_responses import responses_of
 from respcli.exam.screening.significance import mean_ratio
-from respcli.exam.sittings import Sittings
 from respcli.settings import in_parallel
 
 NEAREST = 4

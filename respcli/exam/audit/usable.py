@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.exam.duplicates import original_items, original_persons
-from respcli.exam.sittings import Sittings, number_sittings, reached
+from respcli.exam.audit.duplicates import original_items, original_persons
+from respcli.exam.audit.sittings import Sittings, number_sittings, reached
 from respcli.tables.ids import natural_order
 from respcli.tables.responses import as_recorded, conform, present
 from respcli.wording import count, listing

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from respcli.exam.audit.time_limits import find_limits
 from respcli.exam.scoring import categorise, one_cut, top_category
-from respcli.exam.time_limits import find_limits
 from respcli.tables.ids import index_of
 from respcli.tables.responses import present
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from respcli.exam.audit.sittings import number_sittings
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.screening import paper_method as paper
 from respcli.exam.screening.honest.persons import MIN_RESPONSES, Estimates, estimate_persons
@@ -20,7 +21,6 @@ from respcli.exam.screening.search.starts import BLATANT, HURRIED
 from respcli.exam.screening.significance import beyond_doubt
 from respcli.exam.screening.sources import SOURCES
 from respcli.exam.screening.sources.burst import log_ratios
-from respcli.exam.sittings import number_sittings
 from respcli.tables.kinds.facts import to_info
 from respcli.wording import count
 

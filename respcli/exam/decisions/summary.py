@@ -4,7 +4,7 @@ import logging
 
 import polars as pl
 
-from respcli.exam.screening.flags import Flags
+from respcli.exam.decisions.flags import Flags
 from respcli.tables.kinds.flags import FlagFacts, open_flags
 from respcli.wording import count, listing
 

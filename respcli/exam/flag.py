@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.exam.audit.sittings import reached
 from respcli.exam.calibration.result import Calibration
+from respcli.exam.decisions.flags import Flags
+from respcli.exam.decisions.summary import summarise
+from respcli.exam.null.baseline import baseline_for
 from respcli.exam.screening import combined_method, outcomes, paper_method, rings, suitability
-from respcli.exam.screening.baseline import baseline_for
 from respcli.exam.screening.decisions import decide_items, decide_persons, describe_persons
-from respcli.exam.screening.flags import Flags
 from respcli.exam.screening.groups import describe_groups
 from respcli.exam.screening.honest.items import FEWEST_TO_LEARN
 from respcli.exam.screening.honest.persons import MIN_RESPONSES, estimate_persons
@@ -31,10 +33,8 @@ from respcli.exam.screening.records import read_records
 from respcli.exam.screening.sample import Sample
 from respcli.exam.screening.sources import SOURCES
 from respcli.exam.screening.sources.source import SHARED_ANSWERS
-from respcli.exam.screening.summary import summarise
 from respcli.exam.screening.verdicts import Verdicts
 from respcli.exam.screening.window import Window, open_window
-from respcli.exam.sittings import reached
 from respcli.tables.kinds.facts import to_info
 from respcli.tables.kinds.flags import Cohort, FlagFacts
 from respcli.tables.responses import present

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.exam.audit.sittings import Sittings
+from respcli.exam.audit.usable import indexed, usable
 from respcli.exam.calibration import estimates
 from respcli.exam.calibration.bank import design
 from respcli.exam.calibration.bank_check import check_bank
@@ -15,10 +17,8 @@ from respcli.exam.calibration.result import Calibration
 from respcli.exam.calibration.score_checks import Fitted, dimensions, item_fit_p, item_rest_z
 from respcli.exam.calibration.summary import summarise
 from respcli.exam.calibration.time_checks import check_times
-from respcli.exam.calibration.usable import indexed, usable
 from respcli.exam.models.known import SCORE_ROWS, Known
-from respcli.exam.screening.baseline import describe_baseline
-from respcli.exam.sittings import Sittings
+from respcli.exam.null.baseline import describe_baseline
 from respcli.progress import working
 from respcli.sampling.runtime import configured
 from respcli.settings import DEFAULT_SEED

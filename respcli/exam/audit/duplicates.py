@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from respcli.exam.sittings import Sittings
+from respcli.exam.audit.sittings import Sittings
 from respcli.tables.responses import present
 
 #: The chance that a sample without duplicates shows one is under this.

@@ -1,0 +1,1 @@
+"""Which responses can show what, and why not."""

@@ -1,0 +1,1 @@
+"""From evidence to findings: error control, groups and monitoring."""

@@ -1,0 +1,1 @@
+"""Honest candidates, learnt from a baseline."""
