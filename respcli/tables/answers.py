@@ -1,8 +1,68 @@
-"""Whether an answer is the key's, when the two may be spelt differently."""
+"""Answers as values: when two spellings are one answer, and whether it is the key's."""
 
 import polars as pl
 
 from respcli.wording import listing
+
+#: What platforms put between ticked choices or matched pairs, the least likely in a text first.
+_BETWEEN = (r"\[,\]", r"; ?", r"\|", r", ?")
+_NUMBER = r"^[+-]?\d+(,\d{3})*([.,]\d+)?$"
+
+
+def canonical(rows: pl.DataFrame) -> pl.Series:
+    """Return each row's ``answer``, with ticked choices and matched pairs in sorted order.
+
+    Rows have ``item`` and ``answer``, and may have ``assessment`` and ``score``. To compare a key
+    with answers, append it to them as rows without a score.
+
+    An item's answers are sets if the same parts occur in two orders, and the order means nothing.
+    It means nothing if two orders earned credit alike, and something if they never did. Where the
+    scores do not show, it matters only in numbers such as 1,5 and in a ranking, in which most
+    answers hold every part.
+    """
+    item = [name for name in ("assessment", "item") if name in rows.columns]
+    answer, parts, score = pl.col("answer"), pl.col("parts"), pl.col("score")
+    if not rows["answer"].str.contains("[,;|]").any():
+        return rows["answer"]
+    if "score" not in rows.columns:
+        rows = rows.with_columns(score=pl.lit(None, pl.Float64))
+    marks = (answer.str.extract(each, 0).drop_nulls().mode().min().over(item) for each in _BETWEEN)
+    given = (
+        rows.drop_nulls("answer")
+        .group_by(*item, answer)
+        .agg(score.max(), n=pl.len())
+        .with_columns(between=pl.coalesce(marks))
+        .drop_nulls("between")
+    )
+    # Canvas puts a backslash before a comma that is part of a choice.
+    split = answer.str.replace_all("\\,", "\0", literal=True).str.split(
+        pl.col("between").str.strip_chars()
+    )
+    in_order = pl.element().sort_by(pl.element().str.to_lowercase(), pl.element())
+    given = given.with_columns(
+        parts=split.list.eval(pl.element().str.strip_chars()).list.eval(in_order)
+    ).with_columns(
+        sorted=parts.list.join(pl.col("between")).str.replace_all("\0", "\\,", literal=True)
+    )
+    same = [*item, pl.col("sorted").str.to_lowercase()]
+    order = answer.str.to_lowercase().str.replace_all(" ", "")
+    given = given.with_columns(
+        shuffled=order.n_unique().over(same) > 1,
+        apart=(score.max() - score.min() > 1e-9).over(same),
+        credited=order.filter(score > 0).n_unique().over(same) > 1,
+        whole=parts.list.len() >= parts.explode().n_unique().over(item),
+    )
+    ranking = pl.col("n").filter("whole").sum() > pl.col("n").sum() / 2
+    sets = (
+        pl.col("shuffled").any()
+        & ~(pl.col("shuffled") & pl.col("apart")).any()
+        & (pl.col("credited").any() | ~(ranking | answer.str.contains(_NUMBER).all()))
+    )
+    known = given.filter(sets.over(item)).select(*item, answer, "sorted")
+    joined = rows.select(*item, answer).join(
+        known, [*item, "answer"], "left", nulls_equal=True, maintain_order="left"
+    )
+    return joined["sorted"].fill_null(joined["answer"]).alias("answer")
 
 
 def comparable(answer: pl.Expr) -> pl.Expr:

@@ -13,7 +13,7 @@ from respcli.wording import count, listing
 log = logging.getLogger(__name__)
 
 #: Columns with a fixed meaning, in the order tables show them. ``timestamp`` may be either
-#: a datetime or seconds, so it has no one type.
+#: a datetime or seconds, so it has no one type; ``sitting_date`` is a datetime.
 ROLES: dict[str, type[pl.DataType] | None] = {
     "person": pl.String,
     "item": pl.String,
@@ -33,6 +33,13 @@ ROLES: dict[str, type[pl.DataType] | None] = {
     "scored": pl.Boolean,
     "visits": pl.Int32,
     "first_score": pl.Float64,
+    "label": pl.String,
+    "pool": pl.String,
+    "sitting_date": None,
+    "first_mark": pl.Float64,
+    "last_mark": pl.Float64,
+    "best_mark": pl.Float64,
+    "later_mark": pl.Float64,
 }
 #: Columns that `rod` and `impute` add.
 DERIVED = ("rod", "rod_std", "rod_level", "imputation", "imputed", "time_recorded")

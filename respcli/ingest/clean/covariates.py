@@ -24,7 +24,7 @@ _BRINGS = {
     "person": ("assessment",),
     "item": (
         *("assessment", "position", "n_options", "cognitive_level"),
-        *("max_score", "points_available", "scored", "key"),
+        *("max_score", "points_available", "scored", "key", "label", "pool"),
     ),
 }
 

@@ -29,7 +29,10 @@ log = logging.getLogger(__name__)
 
 STATUSES = ("answered", "omitted", "not reached")
 #: Roles that are text as written.
-LABELS = ("person", "item", "assessment", "answer", "key", "status", "cognitive_level")
+LABELS = (
+    *("person", "item", "assessment", "answer", "key"),
+    *("status", "cognitive_level", "label", "pool"),
+)
 
 
 def mark_missing(rows: Rows, options: Options) -> pl.DataFrame:
@@ -62,7 +65,7 @@ def parse_roles(rows: Rows, options: Options) -> pl.DataFrame:
                 column = numbers.to_scores(column, options.decimal)
             elif name == "time":
                 column = numbers.to_seconds(column, options.decimal, options.time_unit)
-            elif name in ("timestamp", "start"):
+            elif name in ("timestamp", "start", "sitting_date"):
                 column = to_stamps(column, options, name)
             elif name in ("max_score", "points_available", "extra_points"):
                 column = numbers.to_numbers(column, options.decimal, name)

@@ -17,9 +17,14 @@ _CELL = ("person", "assessment", "item")
 
 @dataclass(frozen=True)
 class ResponsesFacts:
-    """``skipped`` says why `run quiz` left out a stage."""
+    """``skipped`` says why `run quiz` left out a stage.
+
+    ``unsubmitted`` lists those whom the export names, but who have no submitted attempt and so no
+    row: each person, the assessment, and whether the export shows that they began.
+    """
 
     skipped: list[str] = field(default_factory=list)
+    unsubmitted: list[tuple[str, str | None, bool]] = field(default_factory=list)
 
 
 def _times(times: Matched) -> np.ndarray:
