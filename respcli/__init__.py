@@ -3,4 +3,4 @@
 The functions behind the commands are gathered in :mod:`respcli.api`.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 REPORT = "report.html"
+#: Facts that responses made from responses keep.
+_CARRIED = ("choices", "unsubmitted")
 
 
 class Stage:
@@ -75,7 +77,7 @@ class Stage:
             )
         if role == "input":
             self._earlier_steps = table.steps
-            self._carried = {key: table.info[key] for key in ["choices"] if key in table.info}
+            self._carried = {key: table.info[key] for key in _CARRIED if key in table.info}
         self.note_input(role, table.frame, None if role == "input" else table.steps)
         return table
 

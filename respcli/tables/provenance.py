@@ -7,17 +7,9 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-_LIBRARIES = (
-    "respcli",
-    "polars",
-    "numpy",
-    "scipy",
-    "jax",
-    "jaxlib",
-    "numpyro",
-    "miceforest",
-    "lightgbm",
-)
+from respcli import __version__
+
+_LIBRARIES = ("polars", "numpy", "scipy", "jax", "jaxlib", "numpyro", "miceforest", "lightgbm")
 #: Options whose text can name a person, which a calibration must never do.
 _NAMING = ("where", "person", "title")
 
@@ -25,7 +17,7 @@ _NAMING = ("where", "person", "title")
 @cache
 def versions() -> dict[str, str]:
     """Return the versions of the libraries that can change a result."""
-    return {name: version(name) for name in _LIBRARIES}
+    return {"respcli": __version__} | {name: version(name) for name in _LIBRARIES}
 
 
 def facts(steps: list[dict[str, Any]], origin: str = "") -> Iterator[tuple[str, str, str]]:

@@ -18,7 +18,7 @@ from respcli.tables.text import to_csv, to_json
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 METADATA_KEY = "respcli"
 #: Twice the ten imputed copies of a national programme's quarter. A few kilobytes of
 #: Parquet can declare far more than any memory holds.

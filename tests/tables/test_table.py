@@ -26,7 +26,7 @@ def test_another_reader_finds_the_rows_and_the_header():
     file = pq.ParquetFile(io.BytesIO(to_parquet(TABLE)))
     header = json.loads(file.metadata.metadata[b"respcli"])
     assert file.read().to_pydict() == FRAME.to_dict(as_series=False)
-    assert (header["kind"], header["format_version"]) == ("responses", 2)
+    assert (header["kind"], header["format_version"]) == ("responses", 3)
     assert from_parquet(to_parquet(TABLE), "t").header == header
 
 
@@ -38,7 +38,7 @@ def test_chunks_leave_no_trace_in_the_bytes():
 
 def test_a_newer_format_is_refused_by_name():
     newer = json.dumps({"format_version": FORMAT_VERSION + 1, "all else": "changed"})
-    with pytest.raises(InputError, match="new.parquet has format version 3.*Upgrade"):
+    with pytest.raises(InputError, match="new.parquet has format version 4.*Upgrade"):
         from_parquet(with_metadata(newer), "new.parquet")
 
 
