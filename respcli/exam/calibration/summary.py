@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.stats import false_discovery_control
 
 from respcli.exam.calibration.facts import Facts
-from respcli.exam.screening.significance import q_values
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,9 @@ NOT_ONE_DIMENSION = (
 
 def misfits(items: pl.DataFrame, column: str) -> pl.Series:
     """Mark the items that fail the check in this column; null where it was not made."""
-    return pl.Series(q_values(items[column].to_numpy())).fill_nan(None) <= MISFIT_RATE
+    q = items[column].cast(pl.Float64).to_numpy(writable=True)
+    q[~np.isnan(q)] = false_discovery_control(q[~np.isnan(q)])
+    return pl.Series(q).fill_nan(None) <= MISFIT_RATE
 
 
 def summarise(items: pl.DataFrame, facts: Facts, miskeyed: np.ndarray) -> None:
