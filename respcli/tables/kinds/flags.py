@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
@@ -48,10 +48,13 @@ class PairedT:
 
 @dataclass(frozen=True)
 class LeakFacts:
-    """A set of persons and items that belong together. Only a `strength` flags nobody.
+    """A set of persons and items that belong together. A `strength` is the basis of no flag.
 
     Members know a share of the items, take ``time_factor`` of their usual time over those, and
-    give the source's answer on a share that they know. ``gain`` is a log likelihood ratio.
+    give the source's answer on a share that they know. ``gain`` is the log likelihood ratio for
+    there being a pattern, and ``log_odds`` the base-10 log odds that it is a leak and not innocent.
+    ``item_ids`` holds all its items, and ``answers`` the source's answer to each where that is
+    wrong, else None.
     """
 
     number: int
@@ -63,6 +66,18 @@ class LeakFacts:
     knows: float
     follows: float
     gain: float
+    log_odds: float | None = None
+    item_ids: list[str] = field(default_factory=list)
+    answers: list[str | None] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Many records whose times are unusual in one way, with any items that they have in common."""
+
+    unusual_for: str
+    persons: int
+    item_ids: list[str]
 
 
 @dataclass(frozen=True)
@@ -82,12 +97,19 @@ class FlagFacts:
     own_baseline: bool = False
     leaks: list[LeakFacts] = field(default_factory=list)
     periods: list[str] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    conditions: list[str] = field(default_factory=list)
+    #: The items that --compromised listed.
+    listed: list[str] = field(default_factory=list)
+    #: How many candidates the distribution behind `unusual_p` was learnt from.
+    reference_persons: int | None = None
 
 
 def open_flags(frame: pl.DataFrame) -> pl.DataFrame:
-    """Return the flagged rows that have been neither retired nor reviewed."""
+    """Return the flagged rows, and unusual persons, that have been neither retired nor reviewed."""
     dealt_with = [pl.col(name) for name in ("retired", "reviewed") if name in frame.columns]
-    return frame.filter("flagged", *(~column.fill_null(False) for column in dealt_with))
+    raised = pl.col("flagged") | (pl.col("unusual") if "unusual_for" in frame.columns else False)
+    return frame.filter(raised, *(~column.fill_null(False) for column in dealt_with))
 
 
 def _fdr(table: Table) -> float:
@@ -121,9 +143,20 @@ _WITH_FLAG = unless_changed("flagged")
 _AT_A_THRESHOLD = mostly(0.25)
 _TEST = mostly(0.01, as_z(0.5))
 
+
+def _with_later_columns(table: Table) -> Table:
+    """Add, empty, the columns that format 3 brought. A member of a leak is in that one alone."""
+    kind, frame = next(each for each in FLAGS if each.name == table.kind), table.frame
+    if kind is PERSONS and "leak" in frame.columns:
+        frame = frame.with_columns(leaks=pl.col("leak").cast(TEXT))
+    lacking = kind.shaped(frame).drop(frame.columns, strict=False)
+    return replace(table, frame=frame.hstack(lacking))
+
+
 _flag_kind = partial(
     Kind,
     subject="exam",
+    migrations={2: _with_later_columns},
     facts=FlagFacts,
     fact_rules={
         "expected_false_flags": within(0.2, share=0.5),
@@ -151,19 +184,30 @@ PERSONS = _flag_kind(
     | columns("evidence", NUMBER, _EVIDENCE)
     | columns("p_value", NUMBER, _P_VALUE)
     | columns("q_value", NUMBER, _Q_VALUE)
-    | columns("n_items n_scored", WHOLE)
+    | columns("unusual", YES_NO)
+    | columns("unusual_p", NUMBER, _TEST)
+    | columns("unusual_q", NUMBER, _Q_VALUE)
+    | columns("unusual_for", TEXT, _AT_A_THRESHOLD)
+    | columns("unusual_value unusual_usual", NUMBER, _AT_A_THRESHOLD)
+    | columns("n_items n_scored n_unused", WHOLE)
     | columns("n_fast n_fast_correct", WHOLE, _COUNT)
     | columns("seconds usual_seconds", NUMBER)
     | columns("speed", NUMBER, within(0.02))
     | columns("ability", NUMBER, _LOGITS)
     | columns("ability_se", NUMBER, within(share=0.1))
     | columns("ability_without", NUMBER, unless_changed("suspect_items", _LOGITS))
+    | columns("ability_without_se", NUMBER, _LOGITS)
+    | columns("n_without", WHOLE, _COUNT)
     | columns("points", NUMBER, optional=True)
     | columns("passed", YES_NO, optional=True)
     | columns("pass_chance_without", NUMBER, unless_changed("suspect_items", _SHARE), optional=True)
+    | columns("pass_chance_lower pass_chance_upper", NUMBER, _SHARE, optional=True)
+    | columns("leaks", TEXT, _AT_A_THRESHOLD)
     | columns("suspect_items partners", TEXT, mostly(0.25, _WITH_FLAG))
     | columns("ring leak", WHOLE, mostly(0.25, _WITH_FLAG))
     | columns("basis", TEXT, _AT_A_THRESHOLD)
+    | columns("basis_items basis_right basis_wrong_items basis_wrong", WHOLE, _AT_A_THRESHOLD)
+    | columns("basis_right_usual basis_wrong_usual basis_pace", NUMBER, _AT_A_THRESHOLD)
     | columns("not_tested", TEXT)
     | columns("burst_p leak_p known_p shared_p *_p", NUMBER, _TEST)
     | columns("pace_z", NUMBER, _Z)
@@ -172,6 +216,7 @@ PERSONS = _flag_kind(
     | columns("retake reviewed", YES_NO)
     | columns("gain", NUMBER, _LOGITS)
     | columns("gain_z", NUMBER, _Z)
+    | columns("gain_since", TEXT, optional=True)
     | columns("wrong_to_right", WHOLE, optional=True)
     | columns("effort", NUMBER, _SHARE)
     | columns("lz_star time_chi2", NUMBER, _Z)
@@ -187,6 +232,11 @@ ITEMS = _flag_kind(
     | columns("p_value", NUMBER, _P_VALUE)
     | columns("q_value", NUMBER, _Q_VALUE)
     | columns("finding", TEXT, mostly(0.01, _WITH_FLAG))
+    | columns("unusual", YES_NO)
+    | columns("unusual_p", NUMBER, _TEST)
+    | columns("unusual_q", NUMBER, _Q_VALUE)
+    | columns("time_change", NUMBER, within(0.05))
+    | columns("not_tested", TEXT)
     | columns("since", None, mostly(0.25, _WITH_FLAG))
     | columns("leak", WHOLE, _AT_A_THRESHOLD)
     | columns("leak_answer", TEXT, _AT_A_THRESHOLD)
@@ -223,6 +273,7 @@ RESIDUALS = _flag_kind(
 PAIRS = _flag_kind(
     "pairs",
     columns("person partner", TEXT)
+    | columns("assessment partner_assessment", TEXT, optional=True)
     | columns("n_common n_by_option n_same", WHOLE, mostly(0.05))
     | columns("expected_same", NUMBER, within(1, share=0.03))
     | columns("n_same_wrong", WHOLE, mostly(0.05))
@@ -233,7 +284,7 @@ PAIRS = _flag_kind(
     | columns("flagged", YES_NO, mostly(0.05))
     | columns("ring", WHOLE, mostly(0.05, _WITH_FLAG))
     | columns("same_right_items same_wrong_items differing_items", pl.List(TEXT), mostly(0.05)),
-    keys=("person", "partner"),
+    keys=("person", "assessment", "partner", "partner_assessment"),
     needed=("person", "partner", "p_value", "flagged"),
     must_recur=_strong_pairs,
 )
@@ -249,7 +300,8 @@ GROUPS = _flag_kind(
     | columns("members_p score_p change_p p_value", NUMBER, as_z(0.5))
     | columns("q_value", NUMBER, _Q_VALUE)
     | columns("flagged", YES_NO, _decision)
-    | columns("reviewed", YES_NO),
+    | columns("reviewed", YES_NO)
+    | columns("members", pl.List(TEXT)),
     keys=("by", "group"),
     needed=("by", "group", "n", "n_flagged", "flagged"),
 )

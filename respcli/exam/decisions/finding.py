@@ -1,0 +1,79 @@
+"""What was found of one sitting, with its grounds: the typed form of a row of `persons`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Literal, Self
+
+#: The hypotheses on which a flag can rest.
+Basis = Literal["burst", "leak", "known", "pilot", "form", "shared", "lockstep"]
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """The responses on which a flag, or a part in a pattern, rests.
+
+    The source is a key, or for `shared` and `lockstep` the closest partner. Of the ``items`` to
+    which it has the right answer, the person got ``right`` right; their other responses predict
+    ``right_usual``. Of the ``wrong_items`` to which it has a wrong answer, they gave that answer to
+    ``wrong``; others give ``wrong_usual``. ``pace`` is their time on all of these over what their
+    other times predict, or over the cohort's time where there are no others.
+    """
+
+    basis: Basis
+    items: int
+    right: int
+    right_usual: float
+    wrong_items: int
+    wrong: int
+    wrong_usual: float
+    pace: float | None
+
+
+@dataclass(frozen=True)
+class Oddity:
+    """The way in which a record is most unusual: its ``value``, and an honest record's ``usual``.
+
+    ============================  ==============================================================
+    ``unusual_for``               The value
+    ============================  ==============================================================
+    flat times, steep times       Slope of log time on the items' usual log time; usually 1
+    even times, erratic times     SD of the time residuals, over the usual SD
+    quick burst                   Number of responses over 3 SDs quicker than the person's pace
+    fast, slow                    Time taken, over the cohort's
+    slow right answers            Time on unexpected right answers, over that on expected ones
+    rapid guessing                Share of responses that are rapid guesses
+    ignores difficulty            Slope of the scores on the items' easiness; usually 1
+    high score, low score         Share of responses that are right
+    similar answers               Share of answers that equal the closest partner's
+    duplicate                     None
+    ============================  ==============================================================
+    """
+
+    unusual_for: str
+    value: float | None
+    usual: float | None
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """``grounds`` is there for a flag or a member of a pattern, and ``oddity`` for a record that
+    is unusual. ``leaks`` numbers the patterns that the person belongs to."""
+
+    name: str
+    flagged: bool
+    grounds: Grounds | None
+    oddity: Oddity | None
+    leaks: tuple[int, ...]
+
+    @classmethod
+    def of(cls, row: Mapping[str, Any]) -> Self:
+        """Read a row of the `persons` table."""
+        grounds = oddity = None
+        if row["basis_items"] is not None:
+            counts = (row[f"basis_{each.name}"] for each in fields(Grounds)[1:])
+            grounds = Grounds(row["basis"], *counts)
+        if row["unusual"]:
+            oddity = Oddity(*(row[f"unusual_{name}"] for name in ("for", "value", "usual", "p")))
+        leaks = tuple(map(int, row["leaks"].split(", "))) if row["leaks"] else ()
+        return cls(row["finding"], row["flagged"], grounds, oddity, leaks)
