@@ -7,7 +7,6 @@ from itertools import starmap
 
 import polars as pl
 
-from respcli.exam.screening.combined_method import SUPPORTING_P
 from respcli.report.blocks import Block, Bullets, Cell, Grid, Heading, Ref, Sheet, Text, Tiles, refs
 from respcli.report.exam import figures, words
 from respcli.report.exam.answer_figures import lanes
@@ -18,6 +17,7 @@ from respcli.wording import count
 
 #: Sheets unfolded when the page opens.
 OPEN = 3
+SUPPORTING_P = 0.001
 #: A sheet in the report lists this many suspect responses; a dossier lists every response.
 _LISTED = 20
 _INNOCENT = {

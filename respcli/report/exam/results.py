@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.exam.screening.sources import SOURCES
 from respcli.report.inputs import FLAG_KINDS, Inputs, early_and_late
 from respcli.tables.digest import digest
 from respcli.tables.kinds.flags import FLAGS
@@ -18,12 +17,63 @@ from respcli.tables.table import Table
 
 Row = dict[str, Any]
 
+
+class Basis(NamedTuple):
+    weight: float
+    sign: str
+    title: str
+    sentence: str
+
+
 RIGHT, WRONG, UNSCORED = "Right", "Wrong", "No score"
 #: The kinds of record that can be looked up. Leaks and rings are among the groups.
 CANDIDATE, ITEM, GROUP = "Candidate", "Item", "Group"
 THRESHOLD = 1.96
 #: The sources that can raise a flag, by name.
-TESTS = {source.name: source for source in SOURCES if source.weight}
+TESTS = {
+    "burst": Basis(
+        0.7,
+        "items",
+        "fast right answers",
+        "Some answers were much faster than this candidate's own pace",
+    ),
+    "leak": Basis(
+        2.0,
+        "items",
+        "a part in a leak",
+        "On one set of items the responses follow a pattern that recurs among the candidates",
+    ),
+    "known": Basis(
+        1.0,
+        "items",
+        "knowing the listed items",
+        "Performance is better on the items listed as exposed than on the others",
+    ),
+    "pilot": Basis(
+        0.5,
+        "items",
+        "a gap to the pilot items",
+        "Performance is better on the scored items than on the pilot items",
+    ),
+    "form": Basis(
+        0.2,
+        "pace",
+        "knowing the whole form",
+        "The pace and the score are together far beyond those of the baseline's candidates",
+    ),
+    "shared": Basis(
+        0.3,
+        "partners",
+        "shared answers",
+        "The answers agree with another candidate's more than their abilities explain",
+    ),
+    "lockstep": Basis(
+        0.3,
+        "partners",
+        "answering in step",
+        "Many answers were given at about the same moments as another candidate's, and agree",
+    ),
+}
 #: A median or a share of fewer candidates is no norm, and would tell how one of them did.
 FEWEST_FOR_A_NORM = 10
 #: A flagged pass is in doubt unless it had this chance without the suspect items.

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from respcli.exam.screening.search.moments import WIDTHS
 from respcli.report.blocks import Block, Bullets, Cell, Grid, Text, plain, refs
 from respcli.report.exam.answer_figures import lanes
 from respcli.report.exam.results import ITEM, Exam, Row
@@ -16,6 +15,7 @@ NO_DIRECTION = "Similarity has no direction: it does not show who, if anyone, fo
 LISTS = ("same_wrong_items", "same_right_items", "differing_items")
 #: The closest partners get words and a figure; the others, a row of the table.
 _DRAWN = 3
+_TOGETHER = 25
 
 
 def pairs_of(exam: Exam, person: Row, rows: pl.DataFrame) -> pl.DataFrame:
@@ -66,7 +66,7 @@ def pair_table(
             ("Expected", "r", [*map(whole, pairs["expected_same"])]),
             ("Agree and wrong", "r", [*map(whole, pairs["n_same_wrong"])]),
             ("Expected wrong", "r", [number(each, 1) for each in pairs["expected_same_wrong"]]),
-            (f"Within {WIDTHS[-1]:g} s", "r", [*map(whole, pairs["n_together"])]),
+            (f"Within {_TOGETHER} s", "r", [*map(whole, pairs["n_together"])]),
             ("Pair's p", "r", [*map(probability, pairs["p_value"])]),
             ("Omega", "r", [number(each, 1) for each in pairs["omega"]]),
             ("GBT", "r", [*map(probability, pairs["gbt_p"])]),
@@ -108,7 +108,7 @@ def _account(pair: Row) -> str:
         said += f" On {by_score} the options could not be compared, so any two wrong answers agree."
     if pair["n_together"] is not None:
         said += (
-            f" They answered {count(pair['n_together'], 'item')} within {WIDTHS[-1]:g} seconds "
+            f" They answered {count(pair['n_together'], 'item')} within {_TOGETHER} seconds "
             "of each other."
         )
     return said

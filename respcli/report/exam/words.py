@@ -5,10 +5,10 @@ These words question a score; they never allege anything of a person, and never 
 
 import re
 
-from respcli.exam.screening.leak_table import what_members_share
 from respcli.report.exam.results import STAKES, TESTS, Exam, Row
 from respcli.report.formats import number, percent, points, probability, whole
 from respcli.tables.kinds.flags import LeakFacts
+from respcli.wording import count
 
 CAUTION = (
     "A flag starts an inquiry.",
@@ -85,6 +85,24 @@ def leak_name(exam: Exam, leak: int | None) -> str:
     if leak not in exam.leaks:
         return ""
     return f"{'Pattern' if exam.leaks[leak]['kind'] == 'strength' else 'Leak'} {leak}"
+
+
+def what_members_share(leak: LeakFacts) -> str:
+    """Return a sentence or two that hold for the leak as a whole."""
+    who, what = count(leak.persons, "candidate"), f"a set of {count(leak.items, 'item')}"
+    if leak.kind == "hurried":
+        return f"About {who} tend to answer {what} unusually fast for their own pace."
+    said = f"About {who} do better on {what} than their other responses predict."
+    if leak.kind == "key" or leak.wrong_answers > leak.items / 4:
+        said = (
+            f"About {who} tend to give the same answers on {what}. On {leak.wrong_answers:,} of "
+            "these items the shared answer is wrong."
+        )
+    return (
+        said
+        if leak.kind == "key"
+        else f"{said} That may be teaching or a leak, so it flags nobody."
+    )
 
 
 def describe_leak(leak: Row) -> str:
