@@ -5,7 +5,7 @@ name or inside an expression.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -96,6 +96,30 @@ class Figure:
     follows: Sequence[str] = ()
     highlighted: str | None = None
     needs: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Chart:
+    """What a figure draws. ``name`` is its file name; ``spec`` refers to ``data`` by name.
+
+    The template gives it its ``title``, and makes a caption from its ``facts``.
+    On a phone the page draws it to fit; the keys of the spec's ``usermeta.narrow`` replace its own.
+    ``marks_are`` gives a kind of record and the field that holds its id, for a click to open.
+    ``follows`` names data that are the rows of the record last looked up, and until then
+    those of ``highlighted``. A record has something to draw if a row holds all that it ``needs``.
+    The ``private`` columns name people, and are left blank in figure files.
+    """
+
+    name: str
+    spec: Spec
+    data: Mapping[str, pl.DataFrame]
+    marks_are: tuple[str, str] | None = None
+    follows: Sequence[str] = ()
+    highlighted: str | None = None
+    needs: Sequence[str] = ()
+    private: Sequence[str] = ()
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    title: str = ""
 
 
 def rounded(rows: pl.DataFrame) -> pl.DataFrame:
@@ -199,21 +223,19 @@ def interval_rows(x: Spec, rows: int, null: float | None, hover: list[Spec]) -> 
     colour = {"condition": {"test": "datum.clear", "value": BLUE}, "value": GREY}
     fill = colour | {"value": "white"}
     shared = {"y": y, "stroke": colour, "tooltip": hover}
-    return chart(
-        26 * rows,
-        *([] if null is None else [reference_line("x", null)]),
-        layer(
-            "estimates",
-            "rule",
-            {"strokeWidth": 2},
-            x=x | {"field": "lower"},
-            x2={"field": "upper"},
-            **shared,
-        ),
+    ends = {"x": x | {"field": "lower"}, "x2": {"field": "upper"}}
+    estimates = [
+        layer("estimates", "rule", {"strokeWidth": 2}, **ends, **shared),
         layer("estimates", "point", {"size": 70, "opacity": 1}, x=x, fill=fill, **shared),
-        config={"axisY": {"labelPadding": 8, "labelLimit": 400}},
-        usermeta={"narrow": {"height": 42 * rows, "config": {"axisY": above}}},
-    )
+    ]
+    narrow: Spec = {"height": 42 * rows, "config": {"axisY": above}}
+    if null is not None:
+        # A whole line would cross the labels there, so each row gets a piece of it.
+        piece = {"color": GREY, "size": 14, "orient": "vertical"}
+        narrow["layer"] = [layer("estimates", "tick", piece, x={"datum": null}, y=y), *estimates]
+        estimates.insert(0, reference_line("x", null))
+    config = {"axisY": {"labelPadding": 8, "labelLimit": 400}}
+    return chart(26 * rows, *estimates, config=config, usermeta={"narrow": narrow})
 
 
 def log_bins(seconds: pl.Series, bins: int, between: tuple[float, float]) -> pl.DataFrame:
@@ -235,11 +257,15 @@ def evenly(frame: pl.DataFrame, most: int) -> pl.DataFrame:
     return frame[np.linspace(0, frame.height - 1, most).round().astype(int)]
 
 
-def figure_files(figures: Iterable[Figure]) -> dict[str, bytes]:
+def figure_files(figures: Iterable[Chart | Figure]) -> dict[str, bytes]:
     """Return each figure as SVG, for papers, and as PNG, for slides, by file name."""
     files = {}
     for figure in figures:
-        datasets = {name: rounded(rows).to_dicts() for name, rows in figure.data.items()}
+        blank = {name: pl.lit("") for name in getattr(figure, "private", ())}
+        datasets = {
+            name: rounded(rows).with_columns(**blank).to_dicts()
+            for name, rows in figure.data.items()
+        }
         named = {"subtitle": f"Highlighted: {figure.highlighted}"} if figure.highlighted else {}
         title = {"text": figure.title, **named}
         spec = _printable(figure.spec | {"title": title, "datasets": datasets})

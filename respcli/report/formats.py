@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from math import isfinite
+from math import floor, isfinite
 from typing import Any
 
 
@@ -29,13 +29,20 @@ def whole(value: float | None) -> str:
 
 @_blank_if_missing
 def percent(share: float, digits: int = 0) -> str:
-    """Return "74%" for 0.74. Halves round up, as in a spreadsheet."""
+    """Return "74%" for 0.74. Halves round up, as in a spreadsheet; only all is 100%."""
+    while digits < 4 and share < 1 - 1e-9 and round(share + 1e-12, digits + 2) == 1:
+        digits += 1
     return f"{share + 1e-12:z.{digits}%}"
 
 
-def mark(share: float | None) -> str:
-    """Return "80%" or "79.6%": one student's mark, which must not be rounded over a target."""
-    return percent(share, 1).replace(".0%", "%")
+@_blank_if_missing
+def mark(share: float, target: float = 0) -> str:
+    """Return "80%", "66.7%" or "79.96%": never rounded up to a whole percent or the target."""
+    exact = round(100 * share, 7)
+    shown = round(exact + 1e-9, 1)
+    if exact < shown and (shown.is_integer() or exact < round(100 * target, 7) <= shown):
+        shown = floor(round(100 * exact, 5)) / 100
+    return f"{shown:z,g}%"
 
 
 @_blank_if_missing
@@ -83,3 +90,37 @@ def probability(value: float) -> str:
 def interval(lower: str, upper: str) -> str:
     """Join two formatted limits."""
     return f"{lower} to {upper}" if lower and upper else ""
+
+
+def yes(value: bool | None) -> str:
+    """Return "yes" for what is true, and nothing otherwise."""
+    return "yes" if value else ""
+
+
+def unless_zero(write: Callable[[Any], str]) -> Callable[[Any], str]:
+    """Return a format that leaves zero blank."""
+    return lambda value: write(value or None)
+
+
+def between(write: Callable[[Any], str]) -> Callable[[Any, Any], str]:
+    """Return a format of two limits, such as "3 s to 9 s"."""
+    return lambda lower, upper: interval(write(lower), write(upper))
+
+
+#: What templates can use, as filters and by name.
+FORMATS: dict[str, Callable[..., Any]] = {
+    "number": number,
+    "whole": whole,
+    "percent": percent,
+    "mark": mark,
+    "points": points,
+    "signed": signed,
+    "significant": significant,
+    "ratio": ratio,
+    "duration": duration,
+    "probability": probability,
+    "interval": interval,
+    "yes": yes,
+    "unless_zero": unless_zero,
+    "between": between,
+}

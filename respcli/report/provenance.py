@@ -1,17 +1,27 @@
-"""The section that says how the numbers in a report were made."""
+"""How the numbers in a report were made."""
 
 from collections.abc import Sequence
 from itertools import groupby
+from typing import NamedTuple
 
-from respcli.report.blocks import Block, Grid, Section, Text
-from respcli.report.formats import whole
+import polars as pl
+
 from respcli.report.inputs import without_facts
 from respcli.tables.provenance import facts
 from respcli.tables.table import Table
 
 
-def provenance(tables: Sequence[Table]) -> Section:
-    """Return the tables used, and each distinct step behind them with its options and inputs."""
+class Provenance(NamedTuple):
+    """``steps`` has each distinct ``step`` behind the tables, with its options and inputs."""
+
+    tables: list[Table]
+    steps: pl.DataFrame
+    versions: list[str]
+    without_facts: str | None
+
+
+def provenance(tables: Sequence[Table]) -> Provenance:
+    """Return what these tables record of their making."""
     steps: dict[tuple[str, str, str], None] = {}
     versions: dict[str, None] = {}
     tables = sorted(tables, key=lambda table: (str(table.kind), table.frame.height))
@@ -30,14 +40,5 @@ def provenance(tables: Sequence[Table]) -> Section:
                     )
             if options or inputs:
                 steps[step, "; ".join(options), "; ".join(inputs)] = None
-    sizes = ", ".join(f"{table.kind} ({whole(table.frame.height)})" for table in tables)
-    blocks: list[Block] = [Text(f"Tables behind this report, with their numbers of rows: {sizes}.")]
-    if note := without_facts(tables):
-        blocks.append(Text(note))
-    if edited := [str(table.kind) for table in tables if table.edited]:
-        blocks.append(Text(f"Saved again by another program since: {', '.join(edited)}."))
-    if steps:
-        note = "A digest changes when any value of its table does."
-        blocks.append(Grid(("Step", "Options", "Inputs"), "lww", list(steps), note))
-        blocks.append(Text(f"Versions: {', '.join(sorted(versions))}."))
-    return Section("provenance", "Provenance", blocks)
+    rows = pl.DataFrame(list(steps), ["step", "options", "inputs"], orient="row")
+    return Provenance(tables, rows, sorted(versions), without_facts(tables))

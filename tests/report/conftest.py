@@ -2,6 +2,7 @@ import shutil
 
 import polars as pl
 import pytest
+from bs4 import BeautifulSoup
 
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.flag import flag
@@ -89,3 +90,47 @@ def show(browser, tmp_path):
     yield opened
     page.close()
     assert problems == []
+
+
+class Page:
+    """A report's sections as a reader meets them. Look for any part with `select` or `text`."""
+
+    def __init__(self, report):
+        self.soup = BeautifulSoup(report.body, "html.parser")
+        for each in self.soup.select("button.more, template"):
+            each.decompose()
+
+    def select(self, selector):
+        return self.soup.select(selector)
+
+    def text(self, selector="section"):
+        return " ".join(words(each) for each in self.select(selector))
+
+    @property
+    def cards(self):
+        """Each finding's subjects and what it says of them, by its title."""
+        return {
+            words(card.h3): {words(dt): words(dt.find_next("dd")) for dt in card.select("dt")}
+            for card in self.select(".finding")
+        }
+
+    @property
+    def tiles(self):
+        return {words(each.dt): words(each.dd) for each in self.select(".tiles div")}
+
+    def rows(self, header):
+        """The rows of the first table with this header."""
+        for table in self.select("table"):
+            if header in (headers := [*map(words, table.select("th"))]):
+                cells = (map(words, row.select("td")) for row in table.select("tbody tr"))
+                return [dict(zip(headers, row, strict=True)) for row in cells]
+        raise KeyError(header)
+
+
+def words(element):
+    return " ".join(element.get_text().split())
+
+
+@pytest.fixture(scope="session")
+def read():
+    return Page

@@ -9,7 +9,6 @@ import typer
 from respcli.cli.options import Use
 from respcli.cli.stage import Stage
 from respcli.errors import InputError
-from respcli.report.chart_library import start_bundling
 from respcli.report.defaults import MASTERY
 from respcli.wording import count
 
@@ -82,7 +81,6 @@ def report(
     """
     if output is None and stage.at_terminal:
         raise InputError("the report is an HTML page. Name its file: -o report.html.")
-    start_bundling()
     from respcli.report.page import build_report
 
     result = build_report(

@@ -1,7 +1,7 @@
 // Draws the figures to fit the page.
 "use strict";
 
-const { theme, texts, parts, figures, records } = JSON.parse(
+const { theme, texts, stored, figures, records, parts } = JSON.parse(
   document.getElementById("charts").textContent,
 );
 // Down to this many pixels a figure is only scaled, and its text can still be read.
@@ -9,10 +9,14 @@ const SCALED_FROM = 700;
 // A facet's axis takes about this many pixels, and its panels may shrink to this share.
 const AXIS = 55;
 const SHRINK = 0.8;
-// Each figure's element has its stored `figure`, and once drawn its `width` and `view`.
-const charts = new WeakMap(
-  Object.entries(figures).map(([name, figure]) => [document.getElementById(name), { figure }]),
-);
+// For each figure's element: the `width` and `view` it is drawn with, and the rows it has `followed`.
+const charts = new WeakMap();
+let printing = false;
+
+function chartOf(element) {
+  if (!charts.has(element)) charts.set(element, { figure: figures[element.dataset.chart] });
+  return charts.get(element);
+}
 
 // The columns named in `coded` hold places in `texts`.
 function toRows({ columns, coded }) {
@@ -39,10 +43,10 @@ function narrowed(spec, width) {
 async function render(element, chart) {
   const { spec, data, marksAre, follows } = chart.figure;
   const datasets = Object.fromEntries(
-    Object.entries(data).map(([name, part]) => [name, toRows(parts[part])]),
+    Object.entries(data).map(([name, part]) => [name, toRows(stored[part])]),
   );
   Object.assign(datasets, structuredClone(chart.followed));
-  const fitted = chart.width ? narrowed(parts[spec], chart.width) : parts[spec];
+  const fitted = chart.width ? narrowed(stored[spec], chart.width) : stored[spec];
   // `ast` interprets Vega's expressions, so the page's policy can forbid eval.
   const options = { config: theme, renderer: "svg", ast: true, actions: false };
   chart.view?.finalize();
@@ -60,11 +64,11 @@ async function render(element, chart) {
   element.dataset.drawn = "";
 }
 
-// Draws a figure, unless it is drawn at this width already.
+// Draws a figure, unless it is drawn at this width already. Paper is wide, whatever the window.
 function draw(element) {
-  const chart = charts.get(element);
+  const chart = chartOf(element);
   const room = element.clientWidth;
-  const width = room && room < SCALED_FROM ? room : null;
+  const width = !printing && room && room < SCALED_FROM ? room : null;
   if (!chart.drawn || chart.width !== width) {
     chart.width = width;
     chart.drawn = Promise.resolve(chart.drawn).then(() => render(element, chart));
@@ -74,22 +78,12 @@ function draw(element) {
 
 // Gives a figure the rows of another record.
 async function follow(element, followed) {
-  const chart = charts.get(element);
+  const chart = chartOf(element);
   chart.followed = followed;
   if (!chart.drawn) return;
   await chart.drawn;
   for (const [name, rows] of Object.entries(followed)) chart.view.data(name, structuredClone(rows));
   await chart.view.resize().runAsync();
-}
-
-function fitTable(frame) {
-  frame.classList.remove("stacked");
-  // A question's whole text as its name would otherwise be squeezed to a word a line.
-  for (const cell of frame.querySelectorAll("td.l")) cell.classList.toggle("wordy", cell.textContent.length > 50);
-  if (frame.scrollWidth <= frame.clientWidth + 1) return;
-  const headers = [...frame.querySelectorAll("th")].map((header) => header.textContent);
-  for (const cell of frame.querySelectorAll("td")) cell.dataset.label = headers[cell.cellIndex];
-  frame.classList.add("stacked");
 }
 
 // Figures come one at a time, so that the page answers the reader while the rest are drawn.

@@ -1,40 +1,35 @@
-// Ties the figures and the records to what the reader does.
-
-const lookup = document.getElementById("lookup");
-const offered = document.getElementById("matches");
+// Ties the figures, tables and records to what the reader does.
 
 // The address ends in an anchor of the page, or in a record's kind and id.
 function goToAddress() {
-  offered?.replaceChildren();
   const [[kind, id] = []] = new URLSearchParams(location.hash.slice(1));
   if (kinds.get(kind)?.places.has(id)) return openRecord(kind, id);
   dialog.close();
   const target = document.getElementById(location.hash.slice(1));
   if (target instanceof HTMLDetailsElement) target.open = true;
+  target?.scrollIntoView();
 }
 
-lookup?.addEventListener("input", () => offered.replaceChildren(...matches(lookup.value)));
-lookup?.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter") return;
-  event.preventDefault();
-  const [closest] = matches(lookup.value);
-  if (closest?.href) location.hash = closest.hash;
-});
-// So that the same link opens the record again.
+// So that a reload does not open the record again.
 dialog.addEventListener("close", () => {
-  if (!dialog.open && location.hash.includes("=")) history.replaceState(null, "", "#");
+  if (!dialog.open && location.hash.includes("=")) history.replaceState(null, "", location.href.replace(/#.*/, "#"));
 });
 dialog.querySelector("button").addEventListener("click", () => dialog.close());
-document.addEventListener("click", ({ target, clientX }) => {
+document.addEventListener("click", (event) => {
+  const { target, clientX } = event;
   if (target !== lookup) offered?.replaceChildren();
   if (target === dialog) {
     const { left, right } = dialog.getBoundingClientRect();
     if (clientX < left || clientX > right) dialog.close();
-  } else if (target.matches("button.more")) {
-    target.parentElement.querySelector("tbody[hidden]").hidden = false;
-    fitTable(target.parentElement.querySelector(".scroll"));
-    target.remove();
   }
+  if (target.matches("button.more")) unfold(target);
+  if (target.matches("button.sort")) sortBy(target.parentElement);
+  const link = target.closest('a[href^="#"]');
+  if (!link || event.ctrlKey || event.metaKey) return;
+  // In a notebook's frame the browser would take the link for one to the notebook.
+  event.preventDefault();
+  if (link.hash === location.hash) goToAddress();
+  else location.hash = link.hash;
 });
 document.addEventListener("toggle", ({ target }) => target.matches("details") && layOut(target), true);
 window.addEventListener("hashchange", goToAddress);
@@ -45,9 +40,14 @@ window.addEventListener("resize", () => {
 });
 // Vega draws in microtasks, which all finish before the browser lays out the printed pages.
 window.addEventListener("beforeprint", () => {
-  if (dialog.open) return;
-  for (const sheet of document.querySelectorAll("details")) sheet.open = true;
-  document.querySelectorAll("main figure").forEach(draw);
+  printing = true;
+  const printed = dialog.open ? dialog : document.querySelector("main");
+  for (const sheet of printed.querySelectorAll("details")) sheet.open = true;
+  printed.querySelectorAll("figure").forEach(draw);
+});
+window.addEventListener("afterprint", () => {
+  printing = false;
+  layOut(document);
 });
 
 goToAddress();

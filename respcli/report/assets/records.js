@@ -1,15 +1,14 @@
-// Finds a record by its id, and builds it from the columns that the page stores.
+// Fills in a record's layout from the columns that the page stores.
 
-const MOST_MATCHES = 12;
 const dialog = document.getElementById("record");
 const kinds = new Map(
-  records.map((each) => [
-    each.kind,
-    { ...each, sheets: new Map(each.sheets), places: new Map(each.ids.map((id, i) => [id, i])) },
+  records.map(({ kind, ids, sheets, names }) => [
+    kind,
+    { kind, ids, sheets: new Map(sheets), names: new Map(names), places: new Map(ids.map((id, i) => [id, i])) },
   ]),
 );
 
-// Users' text enters the page only as text nodes.
+// Users' text enters the page as text nodes, or as cells that were escaped when the page was made.
 function make(tag, properties, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
   element.append(...children);
@@ -20,134 +19,94 @@ function address(kind, id) {
   return "#" + (kinds.get(kind)?.sheets.get(id) ?? new URLSearchParams([[kind, id]]));
 }
 
-function linkTo(kind, id) {
-  if (!kinds.get(kind)?.places.has(id)) return id;
-  return make("a", { className: "id", href: address(kind, id) }, id);
-}
-
 function inflated(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate")));
 }
 
-async function unpack(part) {
-  const columns = [];
-  for (const [name, { width, codes, values }] of Object.entries(part.columns)) {
-    const Codes = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array }[width];
-    const buffer = await inflated(codes).arrayBuffer();
-    columns.push({ name, codes: new Codes(buffer), values: await inflated(values).json() });
-  }
-  return { starts: await inflated(part.starts).json(), columns };
+async function unpack({ width, codes, values }) {
+  const Codes = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array }[width];
+  return { codes: new Codes(await inflated(codes).arrayBuffer()), values: await inflated(values).json() };
 }
 
-// Returns a record's rows, as `values` and as `words`; null if the page had no room for them.
-async function rowsOf(part, place) {
-  const { starts, columns } = await (part.unpacked ??= unpack(part));
+// Returns a record's rows, each a `code` and a `value` a column; null if the page had no room for them.
+async function rowsOf(part, id) {
+  part.unpacked ??= Promise.all([inflated(part.starts).json(), ...part.columns.map(unpack)]);
+  const [starts, ...columns] = await part.unpacked;
+  const place = kinds.get(part.kind).places.get(id);
   if (place + 1 >= starts.length) return null;
-  const rows = (pick) =>
-    Array.from({ length: starts[place + 1] - starts[place] }, (_, row) =>
-      Object.fromEntries(
-        columns.map(({ name, codes, values }) => [name, pick(values[codes[starts[place] + row]])]),
-      ),
-    );
-  return { values: rows(([value]) => value), words: rows(([value, text]) => `${text ?? value ?? ""}`) };
+  return Array.from({ length: starts[place + 1] - starts[place] }, (_, row) =>
+    columns.map(({ codes, values }) => {
+      const code = codes[starts[place] + row];
+      return { code, value: values[code] };
+    }),
+  );
 }
 
-async function followedBy(figure, { parts, places }, id) {
+// Gives a figure a record's rows, and tells whether they leave it anything to draw.
+async function showIn(element, kind, id) {
+  const { follows, needs } = chartOf(element).figure;
   const followed = {};
-  for (const part of parts.filter(({ name }) => figure.follows.includes(name))) {
-    followed[part.name] = (await rowsOf(part, places.get(id)))?.values ?? [];
+  for (const part of parts.filter((each) => each.kind === kind && follows.includes(each.name))) {
+    const named = (row) => Object.fromEntries(row.map(({ value }, i) => [part.fields[i], value]));
+    followed[part.name] = ((await rowsOf(part, id)) ?? []).map(named);
   }
-  return followed;
+  await follow(element, followed);
+  return Object.values(followed).flat().some((row) => needs.every((name) => row[name] != null));
 }
-
-const isEmpty = ({ needs }, followed) =>
-  !Object.values(followed).flat().some((row) => needs.every((name) => row[name] != null));
 
 // Shows a record in each figure of the page that can highlight one.
 async function highlight(kind, id) {
-  for (const [name, figure] of Object.entries(figures)) {
-    if (!figure.follows.length || figure.marksAre[0] !== kind) continue;
-    const element = document.getElementById(name);
-    const followed = await followedBy(figure, kinds.get(kind), id);
-    await follow(element, followed);
-    const note = isEmpty(figure, followed) ? ", who has nothing to draw here" : "";
-    element.querySelector(".highlighted span").replaceChildren(linkTo(kind, id), note);
+  for (const line of document.querySelectorAll("main .highlighted")) {
+    const element = line.closest("figure");
+    if (chartOf(element).figure.marksAre[0] !== kind) continue;
+    const [name, nothing] = line.children;
+    nothing.hidden = await showIn(element, kind, id);
+    name.replaceChildren(make("a", { className: "id", href: address(kind, id) }, id));
+    line.hidden = false;
   }
 }
 
-function shown({ look, title, fields }, words) {
-  fields = fields.filter(({ column }) => words.some((row) => row[column]));
-  if (!fields.length) return [];
-  const cell = (row, { column, kind }) => linkTo(kind, row[column]);
-  const each = (build) => words.flatMap((row) => fields.map((field) => build(field, cell(row, field))));
-  const heading = title ? [make("h4", {}, title)] : [];
-  if (look === "text") {
-    const line = ({ header }, text) =>
-      text && make("p", {}, make("strong", {}, header), header && " ", text);
-    return [...heading, ...each(line)];
+// Fills in one part, without the columns that are blank for this record.
+async function fill(element, id) {
+  const rows = await rowsOf(parts[element.dataset.part], id);
+  if (!rows) {
+    element.querySelector(".tiles, .grid")?.remove();
+    element.querySelector(".notice").hidden = false;
+    return;
   }
-  if (look === "tiles") {
-    const tile = ({ header }, text) => make("div", {}, make("dt", {}, header), make("dd", {}, text));
-    return [...heading, make("dl", { className: "tiles" }, ...each(tile))];
+  const used = (column) => rows.some((row) => row[column].value);
+  if (!rows[0]?.some((_, column) => used(column))) return element.remove();
+  const heads = [...element.querySelectorAll("th, .tiles > div")];
+  for (const row of rows) {
+    if (element.dataset.look === "text") element.insertAdjacentHTML("beforeend", row[0].value);
+    if (element.dataset.look === "tiles") row.forEach(({ value }, i) => (heads[i].lastChild.innerHTML = value));
+    const line = element.querySelector("tbody")?.insertRow();
+    row.forEach(({ code, value }, i) => {
+      if (!line || !used(i)) return;
+      const cell = Object.assign(line.insertCell(), { className: heads[i].className, innerHTML: value });
+      if (cell.matches(".right")) cell.dataset.key = code;
+    });
   }
-  const line = (tag, content) =>
-    make("tr", {}, ...fields.map((f) => make(tag, { className: f.number ? "r" : "l" }, content(f))));
-  const body = make("tbody", {});
-  for (const row of words) body.append(line("td", (field) => cell(row, field)));
-  const table = make("table", {}, make("thead", {}, line("th", ({ header }) => header)), body);
-  return [...heading, make("div", { className: "grid" }, make("div", { className: "scroll" }, table))];
-}
-
-async function built(part, owner, id) {
-  if (!part.figure) {
-    const rows = await rowsOf(part, owner.places.get(id));
-    if (rows || !part.fields.length) return rows ? shown(part, rows.words) : [];
-    const what = part.title ? `“${part.title}”` : "More";
-    return [make("aside", { className: "notice" }, `${what} is left out: the page has no room for everyone's.`)];
-  }
-  const { figure } = part;
-  const followed = await followedBy(figure, owner, id);
-  if (isEmpty(figure, followed)) return [];
-  const caption = make("figcaption", {}, make("h4", {}, figure.title), make("p", {}, figure.caption));
-  const canvas = make("div", { className: "chart", role: "img", ariaLabel: figure.title });
-  const element = make("figure", {}, caption, canvas);
-  charts.set(element, { figure, followed });
-  return [element];
+  heads.forEach((head, i) => used(i) || head.remove());
 }
 
 async function openRecord(kind, id) {
-  const owner = kinds.get(kind);
   const asked = location.hash;
   delete dialog.dataset.drawn;
-  const blocks = await Promise.all(owner.parts.map((part) => built(part, owner, id)));
+  const layout = [...document.querySelectorAll("template")].find((each) => each.dataset.kind === kind);
+  const record = document.importNode(layout.content, true);
+  await Promise.all([...record.querySelectorAll("[data-part]")].map((part) => fill(part, id)));
+  for (const element of record.querySelectorAll("figure")) {
+    if (!(await showIn(element, kind, id))) element.remove();
+  }
   if (location.hash !== asked) return;
-  for (const element of dialog.querySelectorAll("figure")) charts.get(element).view?.finalize();
+  for (const element of dialog.querySelectorAll("figure")) chartOf(element).view?.finalize();
   dialog.querySelector("h2").textContent = `${kind} ${id}`;
-  dialog.querySelector(":scope > div").replaceChildren(...blocks.flat());
+  dialog.querySelector(":scope > div").replaceChildren(record);
   if (!dialog.open) dialog.showModal();
   dialog.scrollTop = 0;
   await layOut(dialog);
   await highlight(kind, id);
   dialog.dataset.drawn = "";
-}
-
-// Returns links to the ids that hold the text, the closest first.
-function matches(text) {
-  const wanted = text.trim().toLowerCase();
-  if (!wanted) return [];
-  const found = [];
-  for (const { kind, ids } of kinds.values()) {
-    for (const id of ids) {
-      const at = id.toLowerCase().indexOf(wanted);
-      if (at >= 0) found.push({ kind, id, distance: id === text ? -1 : id.length - wanted.length + at });
-    }
-  }
-  const links = found
-    .sort((a, b) => a.distance - b.distance)
-    .slice(0, MOST_MATCHES)
-    .map(({ kind, id }) => make("a", { href: address(kind, id) }, `${kind} ${id}`));
-  const more = found.length - links.length;
-  if (more) links.push(make("p", { className: "note" }, `${more.toLocaleString("en")} more; type on.`));
-  return links.length ? links : [make("p", {}, "No id holds this text.")];
 }

@@ -12,7 +12,7 @@ from respcli.report.labels import short_names
 from respcli.report.quiz.chance import Chances, chance_figure
 from respcli.report.quiz.effects import Effect, changed, effect_size, effects_of
 from respcli.report.quiz.fits import LEVEL, LOG_TIME, Model, Term
-from respcli.wording import listing
+from respcli.wording import count, listing
 
 MAX_DRAWN, MAX_SENTENCES = 40, 8
 _TITLES = {"time": "What goes with longer times", "score": "What goes with success"}
@@ -224,3 +224,21 @@ def _sensitivity(model: Model, effects: Sequence[Effect]) -> list[Block]:
         names = (_RATIOS[model.family], "l", [effect.label for effect in effects])
         blocks.append(Grid.of([names, *((label, "l", cells(fit)) for label, fit in fits.items())]))
     return blocks
+
+
+def model_views(models: Sequence[Model], partial_credit: bool) -> dict[str, Sequence[object]]:
+    """Return what the macros of ``quiz/models.html.j2`` put in words."""
+    choices = []
+    for model in models:
+        if model.family == "score" and partial_credit:
+            choices.append(f"{model.reading} Marks and easiness count partial credit as it is.")
+        if left := model.info.get("persons_left_out"):
+            name = "time" if model.family == "time" else "success"
+            choices.append(
+                f"The model of {name} leaves out {count(left, 'student')} for missing values."
+            )
+    return {
+        "findings": [model_finding(model) for model in models if effects_of(model)],
+        "choices": choices,
+        "sections": [*map(model_section, models)],
+    }
