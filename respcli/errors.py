@@ -1,30 +1,15 @@
-"""The failures a user can act on, each with its exit code."""
+"""The failures a user can act on, each with its exit code. Their text names options."""
 
-from traceback import walk_tb
+from typing import Any, get_args
 
-from respcli.keywords import as_keywords
+EXIT_FLAGGED = 4
+EXIT_DIFFERENT = 5
 
 
 class RespcliError(Exception):
-    """Could not read, write or finish.
-
-    Messages are written in terms of options. Anywhere but on the command line they are
-    shown in terms of keywords.
-    """
+    """Could not read, write or finish."""
 
     exit_code = 1
-    names_options = False
-
-    def __str__(self) -> str:
-        if self.names_options:
-            return super().__str__()
-        called = [frame.f_code for frame, _ in walk_tb(self.__traceback__)]
-        known = {
-            name
-            for code in called
-            for name in code.co_varnames[code.co_argcount :][: code.co_kwonlyargcount]
-        }
-        return as_keywords(super().__str__(), known)
 
 
 class InputError(RespcliError, ValueError):
@@ -39,5 +24,7 @@ class ConvergenceError(RespcliError):
     exit_code = 3
 
 
-EXIT_FLAGGED = 4
-EXIT_DIFFERENT = 5
+def require_choice(option: str, value: object, choices: Any) -> None:
+    """Refuse a value, if one is given, that the `Literal` type ``choices`` does not list."""
+    if value is not None and value not in (known := get_args(choices)):
+        raise InputError(f'{option} "{value}" is not known. Choose from {", ".join(known)}.')

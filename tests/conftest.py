@@ -5,19 +5,16 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from respcli.errors import RespcliError
 from respcli.settings import DEFAULT_THREADS, set_threads
 
 set_threads(DEFAULT_THREADS)
-# Tests read messages as the command line shows them; test_api.py covers their rewording.
-RespcliError.names_options = True
 
 import polars as pl  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
+from respcli.api import compare  # noqa: E402
 from respcli.tables import kinds  # noqa: E402
-from respcli.tables.compare import compare  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")

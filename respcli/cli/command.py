@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -11,6 +12,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from respcli.cli import messages
+from respcli.cli.config import ConfigFile
 from respcli.cli.options import Use, use_of
 from respcli.cli.stage import Stage
 from respcli.errors import InputError
@@ -31,9 +33,10 @@ def _set_defaults(context: typer.Context, config: Path | None) -> Path | None:
     config = config or earlier.pop("config", None)
     defaults = {}
     if config:
-        from respcli.cli.config import ConfigFile
-
-        defaults = ConfigFile(Path(config)).defaults(context.find_root().command)
+        settings = ConfigFile(Path(config))
+        if settings.log_format(messages.command()) == "json":  # For faults in the file itself.
+            messages.configure(log_format="json")
+        defaults = settings.defaults(context.find_root().command)
         for word in context.command_path.split()[1:]:
             defaults = defaults[word]
     context.default_map = defaults | earlier
@@ -85,13 +88,14 @@ def as_command(name: str, function: Callable[..., None]) -> Callable[..., int]:
 
     def callback(typer_context: typer.Context, **arguments: Any) -> int:
         shared = {option: arguments.pop(option) for option in SHARED}
-        messages.configure(name, shared["quiet"], shared["log_format"])
+        messages.configure(shared["quiet"], shared["log_format"])
         set_threads(shared["threads"])
         _refuse_non_finite(arguments)
         for option, stored in (typer_context.default_map or {}).items():
             if uses.get(option) is Use.BY_ROLE:
                 arguments[option] = _merged_roles(stored, arguments[option] or [])
         with Outputs() as outputs:
+            _clean_up_on_signals(outputs)
             stage = Stage(name, arguments | {"config": shared["config"]}, uses, outputs)
             try:
                 # What a library prints must not end up inside the table on standard output.
@@ -106,6 +110,19 @@ def as_command(name: str, function: Callable[..., None]) -> Callable[..., int]:
     )
     callback.__doc__ = function.__doc__
     return with_shared_options(callback, [context, *own])
+
+
+def _clean_up_on_signals(outputs: Outputs) -> None:
+    """Remove the drafts when `timeout`, systemd or a closed terminal ends the run."""
+
+    def end(number: int, _: object) -> None:
+        outputs.close()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:  # `nohup` has it ignored.
+            outputs.callback(signal.signal, number, signal.signal(number, end))
 
 
 def _refuse_non_finite(arguments: dict[str, Any]) -> None:

@@ -8,9 +8,11 @@ from typing import Any
 
 from typer.core import TyperGroup, TyperOption
 
-from respcli.cli.command import SHARED
 from respcli.errors import InputError
 from respcli.tables.files import read_bytes
+
+#: The settings that a section takes over from the one around it.
+_INHERITED = ("quiet", "log-format", "threads")
 
 
 class ConfigFile:
@@ -42,10 +44,9 @@ class ConfigFile:
         if not isinstance(settings, dict):
             raise InputError(f"{self.path}: write {name[-1]} as a section, [{'.'.join(name)}].")
         settings = {**inherited, **{key.replace("_", "-"): settings[key] for key in settings}}
-        shared = [option.replace("_", "-") for option in SHARED if option != "config"]
         if isinstance(command, TyperGroup):
-            self._refuse_unknown(settings, [*command.commands, *shared], name)
-            common = {key: settings[key] for key in shared if key in settings}
+            self._refuse_unknown(settings, [*command.commands, *_INHERITED], name)
+            common = {key: settings[key] for key in _INHERITED if key in settings}
             return {
                 word: self._section(child, settings.get(word, {}), [*name, word], common)
                 for word, child in command.commands.items()

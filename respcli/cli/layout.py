@@ -67,7 +67,7 @@ def _blocks(frame: pl.DataFrame, width: int) -> list[list[_Column]]:
 
 def _column(values: pl.Series, widest: int | None = None) -> _Column:
     if values.dtype.is_float():
-        cells = _numbers(unnamed(values))
+        cells = rounded(unnamed(values))
     else:
         cells = [printable(text or "") for text in as_text(values)]
     texts = [printable(values.name), *cells]
@@ -83,7 +83,7 @@ def _column(values: pl.Series, widest: int | None = None) -> _Column:
     return _Column([set_cell_size(text, width) for text in texts], width)
 
 
-def _numbers(values: pl.Series) -> list[str]:
+def rounded(values: pl.Series) -> list[str]:
     """Round a column alike so that points line up, but never let a small value read as 0."""
     sizes = values.filter(values.is_finite()).abs()
     whole = (sizes == sizes.round()).all()

@@ -5,8 +5,6 @@ import logging
 import os
 import sys
 import traceback
-from contextlib import suppress
-from pathlib import Path
 
 import typer
 
@@ -23,16 +21,16 @@ def main() -> None:
     # them every 700 is wasted time.
     gc.set_threshold(200_000)
     os.environ["JAX_PLATFORMS"] = "cpu"  # Starting a GPU would only take time and its memory.
-    RespcliError.names_options = True
     messages.start()
+    # A usage error is raised before any option has been handed over.
+    if " --log-format json " in f" {' '.join(sys.argv)} ".replace("=", " "):
+        messages.configure(log_format="json")
     try:
         with messages.libraries_relayed():
             code = _run()
     except KeyboardInterrupt:
         code = 130
     except RespcliError as error:
-        if not messages.is_configured():
-            _honour_log_format()
         log.error("%s", error)
         code = error.exit_code
     except SystemExit:
@@ -64,22 +62,6 @@ def _usage_message(error: typer.TyperException) -> str:
         text += f" (set in {config})" if source and source.name == "DEFAULT_MAP" else ""
     text += "" if text.endswith((".", "?")) else "."
     return f"{text} See `{' '.join(filter(None, ['respcli', messages.command()]))} --help`."
-
-
-def _honour_log_format() -> None:
-    """Find the log format among words that were refused before the parser came to it."""
-    import argparse
-
-    from respcli.cli.config import ConfigFile
-
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--log-format", nargs="?")
-    parser.add_argument("--config", nargs="?", type=Path)
-    given, _ = parser.parse_known_args()
-    if given.config and not given.log_format:
-        with suppress(RespcliError):
-            given.log_format = ConfigFile(given.config).log_format(messages.command())
-    messages.configure(messages.command(), log_format=given.log_format)
 
 
 def _unexpected(error: BaseException) -> str:

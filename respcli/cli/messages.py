@@ -49,7 +49,6 @@ class _Json(logging.Formatter):
 
 _handler: logging.StreamHandler[TextIO] = logging.StreamHandler()
 _command: str | None = None
-_configured = False
 
 
 def tracebacks_wanted() -> bool:
@@ -77,20 +76,13 @@ def command() -> str | None:
     return _command
 
 
-def configure(name: str | None, quiet: bool = False, log_format: str | None = "text") -> None:
+def configure(quiet: bool = False, log_format: str = "text") -> None:
     """Choose which messages are written, and how."""
-    global _command, _configured
-    _command, _configured = name, True
     _handler.setFormatter(_Json() if log_format == "json" else _Text())
     logging.getLogger("respcli").setLevel(logging.WARNING if quiet else logging.INFO)
     watched = _handler.stream is not None and _handler.stream.isatty()
     spinner = watched and not quiet and log_format == "text" and os.environ.get("TERM") != "dumb"
     progress.draw_on(_handler.stream if spinner else None)
-
-
-def is_configured() -> bool:
-    """Tell whether the options for messages have been read."""
-    return _configured
 
 
 @contextmanager

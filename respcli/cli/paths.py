@@ -10,13 +10,26 @@ from typing import Any
 from respcli.cli.options import OUTPUTS, Use
 from respcli.errors import InputError, RespcliError
 from respcli.tables.files import is_stream, table_format
+from respcli.tables.manifest import RESULTS, replaceable
 
 STANDARD_STREAM = Path("-")
-#: Commands whose output is a folder, with those of its files that could serve as inputs.
-_RESULT_FOLDERS = {
-    "run quiz": ("responses.parquet",),
-    "run exam": ("calibration.parquet", "items.parquet", "residuals.parquet"),
+REPORT = "report.html"
+#: The tables that a command writes into its folder, or removes from it.
+_TABLES = {
+    "run quiz": "responses marks item_marks option_marks pools term_marks contacts item_comparison "
+    "time_fit time_draws time_effects time_fit_other_model time_fit_without_ceiling "
+    "score_fit score_draws score_effects score_fit_other_model score_fit_without_ceiling",
+    "run exam": "calibration calibration_persons calibration_draws "
+    "persons items residuals pairs groups",
 }
+#: What would pass for a file of the set that an option writes.
+_LOOKALIKES = {"dossiers": "candidate-*.html", "feedback": "student-*.html"}
+
+
+def folder_files(command: str) -> list[str]:
+    """Return every name that a command may use in the folder of its results."""
+    pages = [REPORT, "marks.xlsx"] if command == "run quiz" else [REPORT]
+    return [f"{table}.parquet" for table in _TABLES[command].split()] + pages
 
 
 def paths_in(value: object) -> list[Path]:
@@ -26,7 +39,7 @@ def paths_in(value: object) -> list[Path]:
 
 
 def check_outputs(command: str, arguments: Mapping[str, Any], uses: Mapping[str, Use]) -> None:
-    """Refuse outputs that cannot be written, that coincide, or that would replace an input."""
+    """Refuse outputs that cannot be written, that coincide, or that would lose a user's file."""
     taken: dict[Hashable, str] = {}
     if "output" in arguments and arguments["output"] is None:
         taken = dict.fromkeys([STANDARD_STREAM, *_redirected(1)], "the main result")
@@ -36,8 +49,9 @@ def check_outputs(command: str, arguments: Mapping[str, Any], uses: Mapping[str,
         option = "--" + name.replace("_", "-")
         if uses[name] is Use.FOLDER_OUT:
             _check_folder(option, path)
-            results = _RESULT_FOLDERS.get(command, ()) if name == "output" else ()
-            protect_inputs(arguments, uses, [path / result for result in results])
+            group, files = (RESULTS, folder_files(command)) if name == "output" else (name, [])
+            protect_inputs(arguments, uses, [path / file for file in files])
+            replaceable(path, group, files, _LOOKALIKES.get(name, ""))
         elif is_stream(path):
             continue
         elif path != STANDARD_STREAM:

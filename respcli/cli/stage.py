@@ -13,10 +13,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from respcli.cli.options import Use
-from respcli.cli.paths import STANDARD_STREAM, check_outputs, paths_in, protect_inputs
+from respcli.cli.paths import REPORT, STANDARD_STREAM, check_outputs, paths_in, protect_inputs
 from respcli.errors import InputError, RespcliError
 from respcli.settings import threads
+from respcli.tables import manifest
 from respcli.tables.files import Outputs, read_bytes
+from respcli.tables.provenance import CARRIED, versions, withheld
 from respcli.wording import listing, printable
 
 if TYPE_CHECKING:
@@ -25,10 +27,6 @@ if TYPE_CHECKING:
     from respcli.tables.table import Table
 
 log = logging.getLogger(__name__)
-
-REPORT = "report.html"
-#: Facts that responses made from responses keep.
-_CARRIED = ("choices", "unsubmitted")
 
 
 class Stage:
@@ -77,7 +75,7 @@ class Stage:
             )
         if role == "input":
             self._earlier_steps = table.steps
-            self._carried = {key: table.info[key] for key in _CARRIED if key in table.info}
+            self._carried = {key: table.info[key] for key in CARRIED & table.info.keys()}
         self.note_input(role, table.frame, None if role == "input" else table.steps)
         return table
 
@@ -106,7 +104,6 @@ class Stage:
 
         Responses made from responses keep the choices that were made in reading them.
         """
-        from respcli.tables.provenance import versions, withheld
         from respcli.tables.table import Table
 
         step = {
@@ -140,35 +137,16 @@ class Stage:
         else:
             self._send([_encoded(printed)])
 
-    def write_folder(self, folder: Path, results: Mapping[str, Table | bytes | None]) -> None:
-        """Write results into a folder, creating it for the owner alone.
-
-        None removes an earlier result of that name; other files are left alone.
-        """
-        protect_inputs(self._arguments, self._uses, [folder / name for name in results])
-        self._outputs.add_folder(folder)
-        for name, result in results.items():
-            self._outputs.add(
-                folder / name, None if result is None else _encoded(result, Path(name))
-            )
-
-    def write_set(self, folder: Path, name: str, files: Mapping[str, bytes]) -> None:
-        """Write files whose names change from run to run, and remove the last run's.
-
-        ``name`` says what they are, such as "figures". A hidden list in the folder remembers
-        them, so that nobody else's files are removed.
-        """
-        record = folder / f".respcli-{name}"
-        present = os.listdir(folder) if folder.is_dir() else []
-        listed = read_bytes(record).split(b"\0") if record.name in present else []
-        earlier = [each for each in present if os.fsencode(each) in listed]
-        names = b"\0".join(map(os.fsencode, sorted(files)))
-        self.write_folder(folder, {record.name: names, **dict.fromkeys(earlier), **files})
-        suffixes = tuple({Path(each).suffix for each in files})
-        named = {path.name for value in self._arguments.values() for path in paths_in(value)}
-        others = {*present} - {*earlier, *files, *named, REPORT}
-        if alike := sorted(each for each in others if each.endswith(suffixes)):
-            log.warning("%s also holds %s, not from this run.", folder, listing(alike))
+    def write_set(self, folder: Path, name: str, files: Mapping[str, bytes | None]) -> None:
+        """Write files into a folder, in place of the last run's set of this name."""
+        protect_inputs(self._arguments, self._uses, [folder / file for file in files])
+        self._outputs.add_folder(folder, files, name)
+        known = {path.name for value in self._arguments.values() for path in paths_in(value)}
+        known |= {line[-1] for line in manifest.read(folder)} | {*files, REPORT}
+        suffixes = {Path(file).suffix for file in files}
+        alike = [path.name for path in folder.iterdir() if path.suffix in suffixes]
+        if name != manifest.RESULTS and (others := sorted({*alike} - known)):
+            log.warning("%s also holds %s, not from this run.", folder, listing(others))
 
     def print_table(self, frame: pl.DataFrame, rows: int | None = None) -> None:
         """Print a frame in aligned columns; a terminal gets a screenful that fits its width."""

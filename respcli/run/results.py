@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from respcli.report.page import Report, build_report
+from respcli.tables.arguments import accepting
 from respcli.tables.kinds.flags import FLAG_KINDS, open_flags
 from respcli.tables.result import Result
 from respcli.tables.table import Table
@@ -33,4 +34,4 @@ class Results(Result):
     def report(self, *others: Any, **options: Any) -> Report:
         """Return the report of these tables; the options are those of ``build_report``."""
         options.setdefault("baseline", self.baseline)
-        return build_report([*filter(None, self.tables.values()), *others], **options)
+        return accepting(build_report)([self, *others], **options)

@@ -1,42 +1,21 @@
-"""Letting a function that is written for frames take whatever plainly stands for one."""
+"""What a caller in Python may give in place of a frame or a list, by the argument's name."""
 
 import inspect
 import os
-from collections import ChainMap
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
-from pathlib import Path
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any
 
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.tables.provenance import CARRIED
 from respcli.tables.result import Result
 from respcli.tables.table import Table, read_table
 from respcli.wording import listing
 
-
-def accepting(function: Callable[..., Any], *stages: Callable[..., Any]) -> Callable[..., Any]:
-    """Wrap a function so that each argument becomes what its annotation asks for.
-
-    A path, a `Table`, a result or a pandas frame can stand for a frame or a table, and a
-    path, a table or a frame for a result such as a calibration. ``stages`` are the functions
-    to which it passes its further keywords.
-    """
-    signature = inspect.signature(function)
-    hints = ChainMap(*map(get_type_hints, (function, *stages)))
-
-    @wraps(function)
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        signature.bind(*arguments, **keywords)  # Python's own TypeError, before any reading.
-        placed = zip(signature.parameters, arguments, strict=False)
-        return function(
-            *(_as(hints.get(name), value, name) for name, value in placed),
-            **{name: _as(hints.get(name), value, name) for name, value in keywords.items()},
-        )
-
-    return call
+#: Takes a value and the name of its argument.
+Conversion = Callable[[Any, str], Any]
 
 
 def as_table(given: Any, name: str = "a table") -> Table:
@@ -44,67 +23,93 @@ def as_table(given: Any, name: str = "a table") -> Table:
     if isinstance(given, Table):
         return given
     if isinstance(given, Result):
-        return next(table for table in given.tables.values() if table)
+        return given.main
     if isinstance(given, str | os.PathLike):
         return read_table(os.fspath(given))
-    if isinstance(given, pl.LazyFrame):
-        return Table(given.collect())
-    if isinstance(given, pl.DataFrame):
-        return Table(given)
-    if _is_frame(given):
-        try:
-            return Table(pl.DataFrame(_with_index(given)))
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                f"{name} cannot be read: {error}. Give each column one type."
-            ) from error
-    raise InputError(f"{name} is a {type(given).__name__}. Give a frame, a table or a path.")
+    if isinstance(given, pl.DataFrame | pl.LazyFrame):
+        return Table(given.collect() if isinstance(given, pl.LazyFrame) else given)
+    if not is_table(given):
+        raise InputError(f"{name} is a {type(given).__name__}. Give a frame, a table or a path.")
+    try:
+        return Table(_from_pandas(given) if hasattr(given, "index") else pl.DataFrame(given))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} cannot be read: {error}. Give each column one type.") from error
 
 
-def _is_frame(value: object) -> bool:
-    return isinstance(value, pl.LazyFrame) or all(
+def as_frame(given: Any, name: str) -> pl.DataFrame:
+    """Return the rows of the table that a value stands for."""
+    return as_table(given, name).frame
+
+
+def is_table(value: object) -> bool:
+    """Tell whether a value is a table in memory: ours, or a frame of any library."""
+    return isinstance(value, Table | Result | pl.LazyFrame) or all(
         hasattr(value, name) for name in ("columns", "__arrow_c_stream__")
     )
 
 
-def _with_index(frame: Any) -> Any:
-    """Make a pandas index a column, unless it only numbers the rows or repeats a column."""
-    index = getattr(frame, "index", None)
-    if index is None or {*index.names} & {*frame.columns}:
-        return frame
-    if index.names != [None]:
-        return frame.reset_index()
-    # `ingest` knows this name as that of the row labels in a CSV file.
-    return frame if index.dtype.kind in "iu" else frame.reset_index(names="column 1")
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    """Keep the order of ordered categories, and an index that does more than number the rows."""
+    if not {*frame.index.names} & {*frame.columns}:
+        if frame.index.names != [None]:
+            frame = frame.reset_index()
+        elif frame.index.dtype.kind not in "iu":
+            frame = frame.reset_index(names="column 1")  # As `ingest` names a CSV's row labels.
+    ordered = {}
+    for name, dtype in frame.dtypes.items():
+        if getattr(dtype, "ordered", False):
+            frame = frame.copy(deep=False)
+            frame[name] = frame[name].cat.rename_categories(str)
+            ordered[str(name)] = pl.Enum(list(frame[name].cat.categories))
+    return pl.DataFrame(frame).cast(ordered)  # type: ignore[arg-type]
 
 
-def _as(hint: Any, value: Any, name: str) -> Any:
-    choices = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
-    bare = [os.PathLike if get_origin(each) is os.PathLike else each for each in choices]
-    classes = tuple(each for each in bare if isinstance(each, type) and each is not Any)
-    if isinstance(value, classes):
-        return value
-    words = [word for each in choices if get_origin(each) is Literal for word in get_args(each)]
-    if words and isinstance(value, str) and value not in words:
-        raise InputError(
-            f"{name}={value!r} is not known. Choose from {listing(words, len(words))}."
-        )
-    keyed = any(get_origin(each) is Mapping for each in choices)
-    if keyed and not isinstance(value, (Mapping, *classes)):
-        raise InputError(f"{name} is a {type(value).__name__}. Give a dictionary.")
-    single = isinstance(value, str | os.PathLike | Table | Result) or _is_frame(value)
-    for choice in choices:
-        if get_origin(choice) is Sequence and value is not None:
-            if not single:
-                return [_as(get_args(choice)[0], each, name) for each in value]
-            # One text is one name, where it cannot be a table's path, and never its letters.
-            if set(choices) <= {choice, NoneType}:
-                return [_as(get_args(choice)[0], value, name)]
-    for wanted in classes:
-        if issubclass(wanted, Result) and wanted is not Result:
-            return wanted.load(value if isinstance(value, str | Path) else as_table(value, name))
-        if wanted is Table:
-            return as_table(value, name)
-        if wanted is pl.DataFrame:
-            return as_table(value, name).frame
-    return value
+def several(convert: Conversion = lambda value, _: value) -> Conversion:
+    """Convert each of a list. One text, path or table is a list of one; all else stays."""
+
+    def listed(given: Any, name: str) -> Any:
+        if isinstance(given, str | os.PathLike) or is_table(given):
+            return [convert(given, name)]
+        is_list = isinstance(given, Iterable) and not isinstance(given, Mapping)
+        return [convert(each, name) for each in given] if is_list else given
+
+    return listed
+
+
+_NAMES = "by fairness condition group covariates categorical auxiliary priors predict drop_items"
+_NAMES += " full_credit quiz_order persons items names drop keep"
+
+
+def accepting(function: Callable[..., Any], **own: Conversion) -> Callable[..., Any]:
+    """Wrap a function so that its arguments are converted, and may be spelt as their options.
+
+    ``own`` holds the conversions that are particular to this function.
+    """
+    conversions = dict.fromkeys(_NAMES.split(), several()) | {"responses": as_table} | own
+    parameters = inspect.signature(function).parameters
+    # A repeatable option's keyword is its plural.
+    spellings = {name.removesuffix("s"): name for name in parameters} | {"imputations": "m"}
+    is_open = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    placed = [name for name, each in parameters.items() if each.kind is each.POSITIONAL_OR_KEYWORD]
+
+    @wraps(function)
+    def call(*arguments: Any, **given: Any) -> Any:
+        keywords = {}
+        for spelt, value in [*zip(placed, arguments, strict=False), *given.items()]:
+            name = spelt if spelt in parameters else spellings.get(spelt, spelt)
+            if name in keywords or not (is_open or name in parameters):
+                raise TypeError(
+                    f"{function.__name__}() cannot take {spelt}=. It takes, once each: "
+                    f"{listing(parameters, len(parameters))}. What a command writes to files "
+                    "is in the function's result."
+                )
+            is_plain = name not in conversions or (value is None and name not in placed[:1])
+            keywords[name] = value if is_plain else conversions[name](value, name)
+        if table := keywords.get("responses"):
+            facts = {name: table.info[name] for name in CARRIED & parameters.keys() & {*table.info}}
+            keywords = facts | keywords | {"responses": table.frame}
+        if len(arguments) > len(placed):
+            raise TypeError(f"{function.__name__}() takes only {listing(placed)} by position.")
+        return function(**keywords)
+
+    return call

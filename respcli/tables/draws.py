@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.tables.kinds import identified
 from respcli.tables.kinds.fits import DRAWS
 from respcli.tables.result import Result
 from respcli.tables.table import Table
@@ -19,7 +20,7 @@ def to_arviz(draws: Table | Result, *, imputation: int | None = None) -> Any:
     import xarray
 
     tables = draws.tables.values() if isinstance(draws, Result) else [draws]
-    frames = [table.frame for table in tables if table and table.identified().kind == DRAWS.name]
+    frames = [table.frame for table in tables if table and identified(table).kind == DRAWS.name]
     if len(frames) != 1 or frames[0].is_empty():
         raise InputError("this is not one table of draws. Give a fresh fit, or its draws.")
     frame = frames[0]

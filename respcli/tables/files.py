@@ -4,27 +4,25 @@ Every output is first written in full as a hidden draft in its target's folder. 
 drafts are on disk do they take their targets' names.
 """
 
-import fcntl
 import os
-import tempfile
+import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal
 
 from respcli.errors import InputError, RespcliError
+from respcli.tables import manifest
 
 _DRAFT_PREFIX = ".respcli-draft-"
 #: No living run keeps a draft this long, so an older one was left by a run that was killed.
 _STALE_SECONDS = 24 * 3600
-#: Another run holds a folder for milliseconds. A longer hold is the caller's own, as in
-#: `flock results respcli ...`, and would never end.
-_LOCK_SECONDS = 10
 #: Names that promise a format in which no table is written.
 _OTHER_FORMATS = (
     ".tsv .tab .txt .jsonl .ndjson .xml .html .htm .pdf .xls .xlsx .ods .sav .dta .rds .rda "
-    ".rdata .feather .arrow .nc .db .sqlite .zip .gz .bz2 .xz .zst"
+    ".rdata .feather .arrow .nc .db .sqlite .zip .gz .bz2 .xz .zst .doc .docx .odt .rtf .tex .md "
+    ".ppt .pptx .png .svg .jpg .pkl .pickle"
 )
 
 
@@ -55,85 +53,115 @@ def is_stream(path: Path) -> bool:
     return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
-class Outputs:
-    """Files that appear together, for the owner alone, when the `with` block ends well."""
+class Outputs(ExitStack):
+    """Files that appear together, for the owner alone, when the `with` block ends well.
+
+    `close` gives them up, and removes what was drafted.
+    """
 
     def __init__(self) -> None:
-        self._cleanup = ExitStack()
+        super().__init__()
         self._drafts: dict[Path, Path | None] = {}
-
-    def __enter__(self) -> Self:
-        return self
+        self._sets: list[tuple[Path, str, list[str]]] = []
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        with self._cleanup:
+        try:
             if failure is None:
                 self._commit()
+        finally:
+            self.close()
 
-    def add_folder(self, folder: Path) -> None:
-        """Create a folder and its parents; those that end up empty are removed again."""
-        if not os.path.isdir(folder):
-            self.add_folder(folder.parent)
-            with _blaming(folder):
-                folder.mkdir(mode=0o700, exist_ok=True)
-            self._cleanup.callback(_remove_if_empty, folder)
+    def close(self) -> None:
+        super().__exit__(None, None, None)
 
-    def add(self, path: Path, data: bytes | None) -> None:
-        """Draft a file's next contents; None removes the file."""
+    def add(self, path: Path, data: bytes) -> None:
+        """Draft the next contents of a file that the user named."""
         if os.path.isdir(path):
             raise RespcliError(f"cannot write {path}: it is a folder.")
         with _blaming(path):
-            if data is None:
-                self._drafts[path.parent.resolve() / path.name] = None
-            elif is_stream(path):
+            if is_stream(path):
                 with suppress(BrokenPipeError), path.open("ab") as stream:
                     stream.write(data)
             else:
                 target = Path(os.path.realpath(path))
-                with suppress(FileNotFoundError):
-                    target.lstat()  # A name that is too long must fail before any file moves in.
-                descriptor, name = tempfile.mkstemp(prefix=_DRAFT_PREFIX, dir=target.parent)
-                self._drafts[target] = draft = Path(name)
-                self._cleanup.callback(draft.unlink, missing_ok=True)
-                with open(descriptor, "wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(descriptor)
+                self._drafts[target] = self._draft(target, data)
+
+    def add_folder(
+        self, folder: Path, files: Mapping[str, bytes | None], group: str = manifest.RESULTS
+    ) -> None:
+        """Draft files that respcli names, under the folder's manifest. None removes a file."""
+        folder = Path(os.path.realpath(folder))
+        for new in reversed([each for each in (folder, *folder.parents) if not each.is_dir()]):
+            with _blaming(new):
+                new.mkdir(mode=0o700, exist_ok=True)
+            self.callback(_remove_if_empty, new)
+        self._sets.append((folder, group, list(files)))
+        for name, data in files.items():
+            with _blaming(target := folder / name):
+                self._drafts[target] = None if data is None else self._draft(target, data)
+
+    def _draft(self, target: Path, data: bytes) -> Path:
+        with suppress(FileNotFoundError):
+            target.lstat()  # A name that is too long must fail before any file moves in.
+        draft = target.with_name(_DRAFT_PREFIX + secrets.token_hex(8))
+        self.callback(draft.unlink, missing_ok=True)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        return draft
 
     def _commit(self) -> None:
+        folders = {target.parent for target in self._drafts} | {each[0] for each in self._sets}
+        before, after = {}, {}
         # Always in the same order, so that two runs cannot each wait for the other.
-        for folder in sorted({target.parent for target in self._drafts}):
-            # A folder may forbid reading, and some network file systems have no locks.
-            with suppress(OSError):
-                self._cleanup.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
-                _lock(descriptor)
+        for folder in sorted(folders):
+            with _blaming(folder):
+                if len(self._drafts) > 1 or self._sets or os.path.exists(folder / manifest.NAME):
+                    self._lock(folder)
                 _sweep(folder)
+                earlier = manifest.read(folder)
+                lines = self._listed(folder, earlier)
+                if lines or earlier:
+                    # Until all files have moved in, the manifest vouches for old and new alike.
+                    path = folder / manifest.NAME
+                    before[path] = self._draft(path, manifest.encoded(earlier | lines))
+                    after[path] = self._draft(path, manifest.encoded(lines))
         # No call renames several files at once. The earlier ones go first, so that a run killed
         # in between leaves files missing, and never old ones beside new.
-        first = next((target for target, draft in self._drafts.items() if draft), None)
-        for target in self._drafts:
-            if target != first:
+        drafts = {target: draft for target, draft in self._drafts.items() if draft}
+        removals = {target: None for target in self._drafts if target != next(iter(drafts), None)}
+        for step in (before, removals, drafts, after):
+            for target, draft in step.items():
                 with _blaming(target):
-                    target.unlink(missing_ok=True)
-        for target, draft in self._drafts.items():
-            if draft:
-                with _blaming(target):
-                    draft.replace(target)
+                    draft.replace(target) if draft else target.unlink(missing_ok=True)
 
+    def _listed(self, folder: Path, earlier: set[manifest.Line]) -> set[manifest.Line]:
+        """Mark the files that the sets displace for removal, and return the next manifest."""
+        groups = {name: group for _, group, name in earlier}
+        for _, group, names in (each for each in self._sets if each[0] == folder):
+            groups |= dict.fromkeys(names, group)
+            for name in manifest.replaceable(folder, group, names):
+                self._drafts.setdefault(folder / name, None)
+        return {line for line in earlier if folder / line[2] not in self._drafts} | {
+            (str(manifest.checksum(draft)), group, name)
+            for name, group in groups.items()
+            if (draft := self._drafts.get(folder / name))
+        }
 
-def _lock(descriptor: int) -> None:
-    give_up = time.monotonic() + _LOCK_SECONDS
-    while time.monotonic() < give_up:
-        with suppress(BlockingIOError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return
-        time.sleep(0.01)
+    def _lock(self, folder: Path) -> None:
+        from filelock import FileLock
+
+        with suppress(OSError):  # Some network file systems have no locks.
+            self.enter_context(FileLock(path := folder / ".respcli-lock", mode=0o600))
+            self.callback(path.unlink, missing_ok=True)  # A run that waits then makes a new one.
 
 
 def _sweep(folder: Path) -> None:
-    for draft in folder.glob(_DRAFT_PREFIX + "*"):
-        if draft.stat().st_mtime < time.time() - _STALE_SECONDS:
-            draft.unlink()
+    with suppress(OSError):  # A folder may forbid reading.
+        for draft in folder.glob(_DRAFT_PREFIX + "*"):
+            if draft.stat().st_mtime < time.time() - _STALE_SECONDS:
+                draft.unlink()
 
 
 def _remove_if_empty(folder: Path) -> None:

@@ -4,12 +4,13 @@ import json
 from collections.abc import Iterator
 from copy import deepcopy
 from functools import cache
-from importlib.metadata import version
 from typing import Any
 
 from respcli import __version__
 
 _LIBRARIES = ("polars", "numpy", "scipy", "jax", "jaxlib", "numpyro", "miceforest", "lightgbm")
+#: Facts of how responses were read, which later stages take over.
+CARRIED = {"choices", "unsubmitted"}
 #: Options whose text can name a person, which a calibration must never do.
 _NAMING = ("where", "person", "title")
 
@@ -17,6 +18,8 @@ _NAMING = ("where", "person", "title")
 @cache
 def versions() -> dict[str, str]:
     """Return the versions of the libraries that can change a result."""
+    from importlib.metadata import version
+
     return {"respcli": __version__} | {name: version(name) for name in _LIBRARIES}
 
 

@@ -1,9 +1,8 @@
-"""A table with its kind, summary facts and provenance, stored as plain Parquet."""
+"""Reading and writing a table, as plain Parquet with one key of metadata."""
 
 import io
 import json
 import logging
-from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.tables import kinds
+from respcli.tables.contents import FORMAT_VERSION, Table
 from respcli.tables.files import Outputs, read_bytes, table_format
 from respcli.tables.provenance import facts
 from respcli.tables.seal import check_seal, sealed
@@ -18,42 +18,10 @@ from respcli.tables.text import to_csv, to_json
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 3
 METADATA_KEY = "respcli"
 #: Twice the ten imputed copies of a national programme's quarter. A few kilobytes of
 #: Parquet can declare far more than any memory holds.
 MAX_CELLS = 2_000_000_000
-
-
-@dataclass(frozen=True)
-class Table:
-    """A frame and what the ``respcli`` metadata key says about it.
-
-    ``kind`` is None for a Parquet file from elsewhere. ``info`` holds JSON facts about
-    the whole table, such as a calibration's population; ``steps`` is how it was made.
-    ``edited`` is true if another program has rewritten the file and kept that metadata.
-    """
-
-    frame: pl.DataFrame
-    kind: str | None = None
-    info: dict[str, Any] = field(default_factory=dict)
-    steps: list[dict[str, Any]] = field(default_factory=list)
-    edited: bool = False
-
-    @property
-    def header(self) -> dict[str, Any]:
-        """What is stored as JSON under the metadata key."""
-        return {
-            "kind": self.kind,
-            "format_version": FORMAT_VERSION,
-            "info": self.info,
-            "steps": self.steps,
-        }
-
-    def identified(self) -> "Table":
-        """Return the table with the kind that its columns show, if it states none."""
-        kind = None if self.kind else kinds.recognised(self.frame.columns)
-        return replace(self, kind=kind.name) if kind else self
 
 
 def read_table(path: str | Path) -> Table:
@@ -64,7 +32,7 @@ def read_table(path: str | Path) -> Table:
 def write_table(table: Table, path: str | Path) -> None:
     """Write a table whole or not at all, for its owner alone."""
     with Outputs() as outputs:
-        outputs.add(Path(path), encoded_for(Path(path), table.identified()))
+        outputs.add(Path(path), encoded_for(Path(path), kinds.identified(table)))
 
 
 def encoded_for(path: Path, table: Table) -> bytes:

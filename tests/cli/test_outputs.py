@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -18,7 +19,11 @@ BOTH = "stage.write(output, b'x' * 1_000_000, {more_out: b'new'})"
 
 def stage_of(command, paths, outputs=None):
     output = Use.FOLDER_OUT if command.startswith("run") else Use.TABLE_OUT
-    uses = {"output": output, "items_out": Use.TABLE_OUT, "figures": Use.FOLDER_OUT}
+    uses = {
+        "output": output,
+        "items_out": Use.TABLE_OUT,
+    }
+    uses |= dict.fromkeys(("figures", "dossiers"), Use.FOLDER_OUT)
     return Stage(command, paths, uses, outputs or Outputs())
 
 
@@ -49,7 +54,7 @@ def test_a_result_folder_neither_replaces_nor_removes_an_input(responses):
     stage = stage_of("run exam", {"history": [responses], "output": Path(".")})
     for result in (b"new", None):
         with pytest.raises(InputError, match="is an input"):
-            stage.write_folder(Path("."), {"other": b"new", "in.parquet": result})
+            stage.write_set(Path("."), "results", {"other": b"new", "in.parquet": result})
     assert os.listdir() == ["in.parquet"]
 
 
@@ -61,10 +66,39 @@ def test_an_input_behind_a_redirection_is_protected_too(responses):
 
 
 def test_a_late_failure_takes_back_all_that_the_command_wrote(probe, tmp_path):
-    body = "stage.write_folder(Path('figures'), {'a': b'new'}); stage.write(output, b'new'); 1 / 0"
+    body = "stage.write_set(Path('x'), 'y', {'a': b'new'}); stage.write(output, b'new'); 1 / 0"
     done = subprocess.run([*probe(body), "-o", "main"], cwd=tmp_path, capture_output=True)
     assert b"ZeroDivisionError" in done.stderr
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP], ids=lambda each: each.name)
+def test_a_run_that_is_told_to_end_leaves_no_draft(probe, tmp_path, number):
+    body = (
+        f"stage.write_set(Path('x'), 'y', {{'a': b'new'}}); {BOTH}; os.kill(os.getpid(), {number})"
+    )
+    done = subprocess.run([*probe(body), "-o", "main", "--more-out", "more"], cwd=tmp_path)
+    assert done.returncode == -number
+    assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("command", "option", "name"),
+    [
+        ("run quiz", "output", "pools.parquet"),
+        ("run quiz", "output", "marks.xlsx"),
+        ("run exam", "output", "report.html"),
+        ("report", "dossiers", "candidate-007.html"),
+    ],
+)
+def test_a_folder_with_a_users_file_in_the_way_is_refused_before_any_work(
+    tmp_path, command, option, name
+):
+    (tmp_path / "notes.parquet").write_text("mine")
+    stage_of(command, {option: tmp_path})
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match=f"holds {name}, which"):
+        stage_of(command, {option: tmp_path})
 
 
 def test_a_file_size_limit_leaves_earlier_results_untouched(probe, tmp_path):

@@ -1,15 +1,17 @@
 """The obvious calls from Python work."""
 
+import inspect
 import pickle
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal, get_args, get_origin, get_type_hints
 
 import pandas as pd
 import polars as pl
 import pytest
 
 from respcli import api
-from respcli.errors import RespcliError
-from respcli.keywords import as_keywords
+from respcli.tables.arguments import as_frame
 
 STORED = Path(__file__).parents[1] / "stored/v1"
 CALIBRATION, RESPONSES = STORED / "calibration.parquet", STORED / "responses.parquet"
@@ -38,9 +40,62 @@ def test_an_export_is_named_by_text_or_by_a_path(fixtures):
     assert api.ingest([files[0]], items=pl.read_csv(files[1]).to_pandas()).equals(by_text)
 
 
-def test_a_wrong_argument_is_refused_by_its_keyword(fixtures):
-    with pytest.raises(api.InputError, match="time_unit='hours' .* s, ms"):
-        api.ingest(fixtures / "quiz.csv", time_unit="hours")
+def choices():
+    """Yield each function and keyword that takes one of a few words."""
+    for name in filter(lambda name: inspect.isfunction(getattr(api, name)), dir(api)):
+        for keyword, hint in get_type_hints(inspect.unwrap(getattr(api, name))).items():
+            if Literal in map(get_origin, (hint, *get_args(hint))):
+                yield name, keyword
+
+
+@pytest.mark.parametrize(("name", "keyword"), list(choices()))
+def test_a_word_that_is_no_choice_is_refused(name, keyword, fixtures):
+    quiz = api.add_rod(api.simulate_quiz(persons=20, items=6)[0])
+    given = {"ingest": [fixtures / "quiz.csv"], "flag": [RESPONSES, CALIBRATION]}.get(name, [quiz])
+    with pytest.raises(api.InputError, match=f"--{keyword.replace('_', '-')}.*nonsense"):
+        getattr(api, name)(*given, **{keyword: "nonsense"})
+
+
+def test_a_keyword_may_be_spelt_as_its_option_and_a_wrong_one_gets_the_list():
+    quiz = api.add_rod(api.simulate_quiz(persons=20, items=6)[0])
+    assert api.impute(quiz, imputations=2, method="pmm")["imputation"].n_unique() == 2
+    item = quiz["item"][0]
+    assert api.marks(quiz, drop_item=item).marks.equals(api.marks(quiz, drop_items=[item]).marks)
+    with pytest.raises(api.InputError, match='"hours"'):
+        api.fit_time(quiz, covariate="hours")
+    with pytest.raises(TypeError, match="cannot take draws_out=.* covariates, .* result"):
+        api.fit_time(quiz, draws_out="draws.parquet")
+    with pytest.raises(TypeError, match="once each"):
+        api.impute(quiz, m=2, imputations=3)
+    with pytest.raises(TypeError, match="only responses by position"):
+        api.impute(quiz, 2)
+
+
+def test_ordered_pandas_categories_keep_their_order():
+    levels = {"a": ["web", "book"], "b": [10, 2]}
+    frame = pd.DataFrame({n: pd.Categorical([x[1], None], x, True) for n, x in levels.items()})
+    converted = as_frame(frame, "responses")
+    assert converted.schema == {"a": pl.Enum(["web", "book"]), "b": pl.Enum(["10", "2"])}
+    assert converted.rows() == [("book", "2"), (None, None)]
+    assert list(frame["b"].cat.categories) == [10, 2]
+
+
+def test_a_list_of_ids_may_be_any_file_that_the_command_takes(flags, tmp_path):
+    person = flags.persons["person"][0]
+    (tmp_path / "reviewed.csv").write_text(f"person\n{person}\n")
+    for reviewed in (tmp_path / "reviewed.csv", [person], pd.DataFrame({"person": [person]})):
+        persons = api.flag(RESPONSES, CALIBRATION, reviewed=reviewed).persons
+        assert persons.filter("reviewed")["person"].to_list() == [person]
+
+
+def test_results_and_tables_show_themselves_in_a_notebook_with_ids_as_text(flags):
+    shown = replace(flags, persons=flags.persons.with_columns(person=pl.lit("<i>")))._repr_html_()
+    assert f"persons ({flags.persons.height} rows)" in shown and "<table" in shown
+    assert "&lt;i&gt;" in shown and "<i>" not in shown
+    assert "time_intensity" in api.read_table(CALIBRATION)._repr_html_()
+
+
+def test_a_wrong_argument_is_refused():
     with pytest.raises(api.InputError, match="responses is a NoneType"):
         api.add_rod(None)
     # Passed on to a stage, one name must still not be taken for its letters.
@@ -100,30 +155,6 @@ def test_copies_of_unequal_length_become_chains_of_one_length():
     assert api.to_arviz(draws, imputation=2)["x"].values.tolist() == [[21, 22, 23]]
 
 
-@pytest.mark.parametrize(
-    ("message", "reworded"),
-    [
-        ("--min-ess 0 must be from 1.", "min_ess=0 must be from 1."),
-        ("-m 0 is too few; see `--items`.", "m=0 is too few; see `items`."),
-        ("Say, for example --correct-at 0.8.", "Say, for example correct_at=0.8."),
-        ('--covariate "--x" is no column.', 'covariates="--x" is no column.'),
-        ("Lower --min-ess, or give --by COLUMN.", 'Lower `min_ess`, or give by="COLUMN".'),
-        ("Use `respcli ingest --col time=NAME`.", 'Use `ingest(col={"time": "NAME"})`.'),
-        ("`run quiz --paper --method pmm`", '`run_quiz(paper=True, method="pmm")`'),
-        ('id a--b, file --x.csv, value "a --b"', 'id a--b, file --x.csv, value "a --b"'),
-    ],
-)
-def test_options_become_keywords(message, reworded):
-    assert as_keywords(message, ["covariates"]) == reworded
-
-
-def test_an_error_in_python_names_the_keyword(monkeypatch):
-    monkeypatch.setattr(RespcliError, "names_options", False)
-    with pytest.raises(api.InputError, match="fdr=7") as refusal:
-        api.flag(RESPONSES, CALIBRATION, fdr=7)
-    assert "--" not in str(refusal.value)
-
-
 def test_neither_importing_nor_fitting_changes_jax_and_importing_makes_no_folder(shell, tmp_path):
     (tmp_path / "script.py").write_text("""
 import os, jax, polars
@@ -165,8 +196,12 @@ def test_other_things_that_callers_give(fixtures, tmp_path):
 def test_a_result_is_saved_in_the_format_that_its_name_asks_for(flags, tmp_path):
     flags.save(tmp_path / "flags.csv")
     assert pl.read_csv(tmp_path / "flags.csv").height == flags.persons.height
-    with pytest.raises(api.InputError, match="not written as .xlsx"):
-        flags.save(tmp_path / "flags.xlsx")
+    for suffix in (".xlsx", ".docx", ".tex"):
+        with pytest.raises(api.InputError, match=f"not written as {suffix}"):
+            flags.save(tmp_path / f"flags{suffix}")
+    (tmp_path / "items.parquet").write_text("mine")
+    with pytest.raises(api.InputError, match="items.parquet"):
+        flags.save(tmp_path)
 
 
 def test_functions_can_be_sent_to_other_processes():

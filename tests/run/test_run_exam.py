@@ -1,6 +1,7 @@
 import polars as pl
 import pytest
 
+from respcli.cli.paths import folder_files
 from respcli.errors import InputError
 from respcli.run.exam import run_exam
 from respcli.simulate.exam import simulate_exam
@@ -20,10 +21,7 @@ def test_a_flag_fails_the_run_after_everything_is_written(respcli, exam, tmp_pat
 
     respcli("run", "exam", *options, stdin=to_parquet(Table(exam.late)), code=4)
 
-    assert {path.stem for path in folder.iterdir()} == {
-        *("calibration", "calibration_persons", "calibration_draws", "report"),
-        *("persons", "items", "residuals", "pairs", "groups"),
-    }
+    assert {path.name for path in folder.glob("[!.]*")} == set(folder_files("run exam"))
     assert pl.read_parquet(folder / "calibration_persons.parquet")["person"][0] == "e0001"
     page = (folder / "report.html").read_text()
     flagged = pl.read_parquet(folder / "persons.parquet").filter("flagged")["person"]

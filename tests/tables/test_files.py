@@ -13,12 +13,12 @@ from respcli.errors import RespcliError
 from respcli.tables.files import Outputs
 
 
-def write_files(files, folders=()):
+def write_files(files, folders=None):
     with Outputs() as outputs:
-        for folder in folders:
-            outputs.add_folder(folder)
         for path, data in files.items():
             outputs.add(path, data)
+        for folder, own in (folders or {}).items():
+            outputs.add_folder(folder, own)
 
 
 def contents(folder):
@@ -56,16 +56,11 @@ def test_files_and_new_folders_are_for_the_owner_whatever_the_umask(folder):
     inner = folder / "x" / "y"
     earlier = os.umask(0)
     try:
-        write_files({folder / "a": b"new", inner / "c": b"new"}, [inner])
+        write_files({folder / "a": b"new"}, {inner: {"c": b"new"}})
     finally:
         os.umask(earlier)
     modes = [stat.S_IMODE(p.stat().st_mode) for p in (folder / "a", inner / "c", inner)]
     assert modes == [0o600, 0o600, 0o700]
-
-
-def test_none_removes_a_stale_result_and_other_files_stay(folder):
-    write_files({folder / "a": None, folder / "never written": None, folder / "c": b"new"})
-    assert contents(folder) == {"b": b"old", "c": b"new"}
 
 
 def test_a_full_disk_at_the_last_file_changes_nothing(folder, monkeypatch):
@@ -77,9 +72,8 @@ def test_a_full_disk_at_the_last_file_changes_nothing(folder, monkeypatch):
 
     monkeypatch.setattr(os, "fsync", fsync)
     new = folder / "x" / "y"
-    files = {folder / "a": b"new", folder / "b": None, new / "c": b"new", new / "d": b"new"}
     with pytest.raises(RespcliError, match="cannot write .*d: No space"):
-        write_files(files, [new])
+        write_files({folder / "a": b"new"}, {new: {"c": b"new", "d": b"new"}})
     assert contents(folder) == {"a": b"old", "b": b"old"}
 
 
@@ -122,13 +116,12 @@ def test_a_second_run_waits_while_the_first_moves_its_files_in(folder, monkeypat
     assert contents(folder) == {"a": b"second", "b": b"second"}
 
 
-def test_a_folder_that_the_caller_has_locked_does_not_hang_the_run(folder, monkeypatch):
-    monkeypatch.setattr("respcli.tables.files._LOCK_SECONDS", 0.05)
+def test_a_folder_that_the_caller_has_locked_does_not_hang_the_run(folder):
     held = os.open(folder, os.O_RDONLY)
     fcntl.flock(held, fcntl.LOCK_EX)
-    write_files({folder / "a": b"new"})
+    write_files({folder / "a": b"new", folder / "b": b"new"})
     os.close(held)
-    assert contents(folder) == {"a": b"new", "b": b"old"}
+    assert contents(folder) == {"a": b"new", "b": b"new"}
 
 
 def test_one_run_leaves_the_draft_of_another_alone(folder):

@@ -12,8 +12,10 @@ import typer
 
 from respcli.cli.commands.report import write_dossiers
 from respcli.cli.options import OUTPUTS, Use, use_of
-from respcli.cli.stage import REPORT, Stage
+from respcli.cli.paths import REPORT
+from respcli.cli.stage import Stage
 from respcli.settings import in_parallel
+from respcli.tables.manifest import RESULTS
 
 if TYPE_CHECKING:
     from respcli.run.results import Results
@@ -60,22 +62,14 @@ def write_results(
 
     The table of a skipped stage is removed, so that an earlier run's cannot pass for this one's.
     """
-    from respcli.tables.table import to_parquet
-
     tables = {
         name: table and stage.table(str(table.kind), table.frame, table.info)
         for name, table in results.tables.items()
     }
-    report = replace(results, tables=tables).report(**options)
-
-    def encoded() -> dict[str, bytes | None]:
-        return {
-            f"{name}.parquet": to_parquet(table) if table else None
-            for name, table in tables.items()
-        }
-
-    stored, pages = in_parallel(call, [encoded, report.files])
-    stage.write_folder(folder, stored | pages)
+    results = replace(results, tables=tables)
+    report = results.report(**options)
+    stored, pages = in_parallel(call, [results.files, report.files])
+    stage.write_set(folder, RESULTS, stored | pages)
     if dossiers:
         write_dossiers(stage, report, dossiers)
     if figures:

@@ -6,12 +6,14 @@ A `Kind` at the top level of any module here is found: there is no list to exten
 from __future__ import annotations
 
 from collections.abc import Collection
+from dataclasses import replace
 from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from respcli.tables.contents import Table
     from respcli.tables.kinds.kind import Kind
 
 
@@ -29,3 +31,9 @@ def recognised(columns: Collection[str]) -> Kind | None:
     """Return the kind of a table from elsewhere: of those it could be, the one that names most."""
     possible = [kind for kind in declared().values() if not kind.lacking(columns)]
     return max(possible, key=lambda kind: len(kind.columns.keys() & columns), default=None)
+
+
+def identified(table: Table) -> Table:
+    """Return the table with the kind that its columns show, if it states none."""
+    kind = None if table.kind else recognised(table.frame.columns)
+    return replace(table, kind=kind.name) if kind else table

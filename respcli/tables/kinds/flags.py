@@ -1,14 +1,13 @@
 """The tables of `flag`. Both methods give the same columns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from respcli.tables.contents import Table
 from respcli.tables.kinds.kind import NUMBER, TEXT, WHOLE, YES_NO, Kind, columns
 from respcli.tables.kinds.tolerance import (
     Matched,
@@ -19,9 +18,6 @@ from respcli.tables.kinds.tolerance import (
     unless_changed,
     within,
 )
-
-if TYPE_CHECKING:
-    from respcli.tables.table import Table
 
 #: A decision may flip while q stays within this factor of the false discovery rate.
 _BORDERLINE = 3

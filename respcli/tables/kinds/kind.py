@@ -1,19 +1,15 @@
 """What is declared of a kind of table."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Literal, TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import polars as pl
 
+from respcli.tables.contents import Table
 from respcli.tables.kinds.tolerance import Rule, equal
-
-if TYPE_CHECKING:
-    from respcli.tables.table import Table
 
 DataType = pl.DataType | type[pl.DataType]
 TEXT, NUMBER, WHOLE, YES_NO = pl.String(), pl.Float64(), pl.Int64(), pl.Boolean()

@@ -10,13 +10,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from statistics import NormalDist
-from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
-if TYPE_CHECKING:
-    from respcli.tables.table import Table
+from respcli.tables.contents import Table
 
 #: The chance that two sound runs are called different in some estimate of a table.
 FALSE_ALARM = 1e-4
