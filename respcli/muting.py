@@ -9,11 +9,11 @@ _thread = threading.local()
 
 
 @contextmanager
-def muted() -> Iterator[None]:
-    """Drop the package's summaries and warnings while the block runs."""
+def muted(below: int = logging.ERROR) -> Iterator[None]:
+    """Drop the package's messages under this level while the block runs."""
     logger = logging.getLogger("respcli")
     level = logger.level
-    logger.setLevel(logging.ERROR)
+    logger.setLevel(max(below, level))
     try:
         yield
     finally:

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TextIO
+from typing import Any, TextIO
 
 import polars as pl
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
 from respcli.tables.ids import unnamed
@@ -20,67 +20,53 @@ PAGE_ROWS = 10_000
 GAP = "  "
 
 
-@dataclass(frozen=True)
-class _Column:
-    """A heading and its cells, all padded to one width."""
-
-    lines: list[str]
-    width: int
-
-
 def plain(frame: pl.DataFrame) -> Iterator[str]:
-    """Yield every row in full, one line each, with the headings atop each page."""
+    """Yield every row in full, one line each. Rich would take minutes over a long table."""
     for start in range(0, max(frame.height, 1), PAGE_ROWS):
-        columns = [_column(values) for values in frame.slice(start, PAGE_ROWS)]
-        yield "".join(line + "\n" for line in _lines(columns))
+        columns = []
+        for values in frame.slice(start, PAGE_ROWS):
+            width = max(map(cell_len, texts := _cells(values)))
+            pad = str.rjust if values.dtype.is_numeric() else str.ljust
+            columns.append([pad(text, width + len(text) - cell_len(text)) for text in texts])
+        yield "".join(GAP.join(cells).rstrip() + "\n" for cells in zip(*columns, strict=True))
 
 
 def for_terminal(frame: pl.DataFrame, terminal: TextIO, rows: int | None = None) -> str:
     """Return the first rows in blocks of columns that fit, each led by the first column."""
-    console = Console(file=terminal, highlight=False, soft_wrap=True)
+    console = Console(file=terminal, highlight=False)
     shown = frame.head(TERMINAL_ROWS if rows is None else rows)
+    cells = {values.name: _cells(values) for values in shown}
+    widths: dict[str, int] = {}
+    for name in cells:  # The first column may have half of the line, and another the rest.
+        room = console.width - len(GAP) - next(iter(widths.values()), console.width // 2)
+        widths[name] = min(max(map(cell_len, cells[name])), room)
+    blocks = [frame.columns[:1]]
+    for name in frame.columns[1:]:
+        if sum(widths[each] + len(GAP) for each in blocks[-1]) + widths[name] > console.width:
+            blocks.append(frame.columns[:1])
+        blocks[-1].append(name)
+    size = f"{count(frame.height, 'row')}, {count(frame.width, 'column')}"
+    if shown.height < frame.height:
+        size += f". The first {shown.height:,} are shown; `respcli show --rows N` gives more"
     with console.capture() as captured:
-        for block in _blocks(shown, console.width):
-            heading, *body = _lines(block)
-            console.print(Text(heading, style="" if console.no_color else "bold"))
-            console.print(Text("\n".join([*body, ""])))
-        size = f"{count(frame.height, 'row')}, {count(frame.width, 'column')}"
-        if shown.height < frame.height:
-            size += f". The first {shown.height:,} are shown; `respcli show --rows N` gives more"
-        console.print(Text(f"{size}."))
+        for block in blocks:
+            table = Table(box=None, pad_edge=False, header_style="" if console.no_color else "bold")
+            for name in block:
+                side: Any = "right" if frame.schema[name].is_numeric() else "left"
+                table.add_column(
+                    Text(cells[name][0]), justify=side, width=widths[name], no_wrap=True
+                )
+            for row in zip(*(cells[name][1:] for name in block), strict=True):
+                table.add_row(*map(Text, row))
+            console.print(table, "")
+        console.print(f"{size}.")
     return captured.get()
 
 
-def _blocks(frame: pl.DataFrame, width: int) -> list[list[_Column]]:
-    if not frame.width:
-        return []
-    first, *others = frame.get_columns()
-    lead = _column(first, width // 2 if others else width)
-    blocks = [[lead]]
-    for values in others:
-        column = _column(values, max(width - lead.width - len(GAP), 1))
-        if sum(each.width + len(GAP) for each in blocks[-1]) + column.width > width:
-            blocks.append([lead])
-        blocks[-1].append(column)
-    return blocks
-
-
-def _column(values: pl.Series, widest: int | None = None) -> _Column:
-    if values.dtype.is_float():
-        cells = rounded(unnamed(values))
-    else:
-        cells = [printable(text or "") for text in as_text(values)]
-    texts = [printable(values.name), *cells]
-    width = max(map(cell_len, texts))
-    if widest is not None and width > widest:
-        width = widest
-        texts = [
-            text if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
-            for text in texts
-        ]
-    if values.dtype.is_numeric():
-        return _Column([" " * (width - cell_len(text)) + text for text in texts], width)
-    return _Column([set_cell_size(text, width) for text in texts], width)
+def _cells(values: pl.Series) -> list[str]:
+    """Return a column's heading and values as text that is safe to print."""
+    texts = rounded(unnamed(values)) if values.dtype.is_float() else as_text(values).fill_null("")
+    return [printable(text) for text in (values.name, *texts)]
 
 
 def rounded(values: pl.Series) -> list[str]:
@@ -97,8 +83,3 @@ def rounded(values: pl.Series) -> list[str]:
         return f"{value:.{decimals}f}"
 
     return [text(value) for value in values]
-
-
-def _lines(columns: list[_Column]) -> list[str]:
-    rows = zip(*(column.lines for column in columns), strict=True)
-    return [GAP.join(cells).rstrip() for cells in rows]
