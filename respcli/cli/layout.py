@@ -65,8 +65,8 @@ def for_terminal(frame: pl.DataFrame, terminal: TextIO, rows: int | None = None)
 
 def _cells(values: pl.Series) -> list[str]:
     """Return a column's heading and values as text that is safe to print."""
-    texts = rounded(unnamed(values)) if values.dtype.is_float() else as_text(values).fill_null("")
-    return [printable(text) for text in (values.name, *texts)]
+    texts = rounded(unnamed(values)) if values.dtype.is_float() else as_text(values)
+    return [printable(text or "") for text in (values.name, *texts)]
 
 
 def rounded(values: pl.Series) -> list[str]:
