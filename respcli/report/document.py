@@ -2,13 +2,15 @@
 
 import base64
 import hashlib
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup
@@ -95,6 +97,11 @@ class Report:
     def feedback(self) -> dict[str, bytes]:
         """Return, by file name, a page for each student that names no other."""
         return _pages(self.make_feedback, "--feedback is for a quiz's students: add its responses.")
+
+    def linking(self, folder: Path, page: Path | None) -> "Report":
+        """Return the report for a ``page`` that links to the dossiers in this folder."""
+        relative = Path(os.path.relpath(folder, page.parent if page else "."))
+        return replace(self, facts={**self.facts, "dossier_folder": quote(relative.as_posix())})
 
     def files(self) -> dict[str, bytes | None]:
         """Return the page, and for a quiz its workbook, under their names in a run's folder."""

@@ -39,6 +39,7 @@ THEME: Spec = {
         "labelColor": "#47535f",
         "labelFontSize": 12,
         "labelLimit": 260,
+        "labelSeparation": 6,
         "titleColor": INK,
         "titleFontSize": 12.5,
         "titleFontWeight": 500,
@@ -209,10 +210,11 @@ def tooltip(**titles: str) -> list[Spec]:
     return [{"field": field, "type": "nominal", "title": title} for field, title in titles.items()]
 
 
-def interval_rows(x: Spec, rows: int, null: float | None, hover: list[Spec]) -> Spec:
+def interval_rows(x: Spec, rows: int, null: float | None, hover: list[Spec], *more: Spec) -> Spec:
     """Return a plot of ``estimates``: for each ``label`` a ``value`` from ``lower`` to ``upper``.
 
     A row whose ``clear`` is false is grey and hollow. ``null`` is where to draw a line.
+    ``more`` layers are placed by their own ``row``.
     """
     axis = {"title": None, "ticks": False, "domain": False, "grid": True}
     # Rows are placed by number, since two labels may read alike.
@@ -227,6 +229,7 @@ def interval_rows(x: Spec, rows: int, null: float | None, hover: list[Spec]) -> 
     estimates = [
         layer("estimates", "rule", {"strokeWidth": 2}, **ends, **shared),
         layer("estimates", "point", {"size": 70, "opacity": 1}, x=x, fill=fill, **shared),
+        *(each | {"encoding": each["encoding"] | {"y": y}} for each in more),
     ]
     narrow: Spec = {"height": 42 * rows, "config": {"axisY": above}}
     if null is not None:

@@ -6,13 +6,11 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.quiz.marks import marking
-from respcli.report import old_page
 from respcli.report.defaults import MASTERY
 from respcli.report.document import Report
 from respcli.report.exam.report import exam_report
 from respcli.report.inputs import EXAM_KINDS, Inputs
-from respcli.report.old_provenance import provenance
-from respcli.report.quiz.sections import quiz_page
+from respcli.report.quiz.report import quiz_report
 from respcli.tables.table import Table
 from respcli.wording import listing
 
@@ -44,9 +42,7 @@ def build_report(
         return exam_report(inputs, early, persons, items, title)  # type: ignore[return-value]
     if fits or inputs.every("responses", *marking.TABLES):
         _refuse_unused("a quiz; it needs the tables of `flag`", item=items)
-        subtitle, sections, workbook = quiz_page(inputs, by, mastery, persons)
-        sections = [*(each for each in sections if each.blocks), provenance(inputs.tables)]
-        return old_page.Report(title or "Quiz report", subtitle, sections, "quiz", workbook)  # type: ignore[return-value]
+        return quiz_report(inputs, by, mastery, persons, title)
     kinds = listing(table.kind for table in inputs.tables) or "none"
     raise InputError(
         f"there is nothing to report in these tables ({kinds}). Add responses, a fit, a "

@@ -34,7 +34,7 @@ def provenance(tables: Sequence[Table]) -> Provenance:
                     versions[f"{name} {value}"] = None
                 elif kind != "option":
                     inputs.append(f"{setting}: {value}")
-                elif value not in ("false", "[]"):
+                elif value not in ("false", "[]") and name != "--threads":
                     options.append(
                         name.removeprefix("--") + ("" if value == "true" else f" {value}")
                     )

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from respcli.report.page import build_report
 from respcli.report.quiz import findings
 from respcli.report.quiz.groups import group_members, group_statistics
 from respcli.report.quiz.summary import summarise
@@ -35,6 +36,10 @@ def changed(values, place, value):
     return np.where(np.arange(len(values)) == place, value, values)
 
 
+def picked(check, quiz):
+    return findings.item_findings(quiz)[check]
+
+
 def miskeyed(quiz, item):
     wrongly = (pl.col("answer") == "B").cast(float)
     return quiz.with_columns(score=pl.when(item=item).then(wrongly).otherwise("score"))
@@ -57,27 +62,28 @@ def test_sound_quizzes_raise_few_alarms():
     quizzes = [summarise(sound_quiz(seed, changed(EASINESS, 11, -2.5))) for seed in range(40)]
     limit = stats.binom.ppf(0.999, len(quizzes), 0.05)
 
-    assert sum(bool(findings.likely_wrong_keys(quiz)) for quiz in quizzes) <= limit
-    assert sum(bool(findings.out_of_level(quiz)) for quiz in quizzes) <= limit
-    assert all("Q11" in findings.very_hard(quiz) for quiz in quizzes)
+    assert sum(bool(picked("key", quiz)) for quiz in quizzes) <= limit
+    assert sum(bool(picked("level", quiz)) for quiz in quizzes) <= limit
+    assert all("Q11" in picked("hard", quiz) for quiz in quizzes)
 
 
 @pytest.mark.parametrize("item", ["Q0", "Q5", "Q9"])
 def test_a_wrong_key_is_found_with_the_option_that_looks_right(item):
-    found = findings.likely_wrong_keys(summarise(miskeyed(sound_quiz(), item)))
+    found = picked("key", summarise(miskeyed(sound_quiz(), item)))
     assert list(found) == [item]
-    assert "“A”" in found[item]
+    assert found[item]["likely_key"] == "A"
 
 
 def test_a_reversed_score_is_found_without_the_answers():
     flipped = pl.when(item="Q5").then(1 - pl.col("score")).otherwise("score")
     quiz = summarise(sound_quiz().drop("answer").with_columns(score=flipped))
-    assert list(findings.likely_wrong_keys(quiz)) == ["Q5"]
+    assert list(picked("key", quiz)) == ["Q5"]
 
 
-def test_items_unlike_their_level_are_found():
+def test_items_unlike_their_level_are_found(read):
     easiness = changed(changed(EASINESS, 0, -0.5), 8, 3.0)
-    found = findings.out_of_level(summarise(sound_quiz(0, easiness, changed(MINUTES, 1, 2.5))))
+    page = read(build_report([sound_quiz(0, easiness, changed(MINUTES, 1, 2.5))]))
+    found = page.cards["Items that do not behave like their cognitive level"]
     assert {item: text.split()[0] for item, text in found.items()} == {
         "Q0": "Harder",
         "Q1": "Slower",
@@ -87,8 +93,8 @@ def test_items_unlike_their_level_are_found():
 
 def test_a_ceiling_item_is_very_easy_but_not_in_a_tiny_class():
     responses = sound_quiz(easiness=changed(EASINESS, 2, 9))
-    assert list(findings.very_easy(summarise(responses))) == ["Q2"]
-    assert findings.very_easy(summarise(responses.head(5 * 12))) == {}
+    assert list(picked("easy", summarise(responses))) == ["Q2"]
+    assert picked("easy", summarise(responses.head(5 * 12))) == {}
 
 
 def test_students_are_compared_with_the_class_on_their_own_form():
@@ -120,8 +126,8 @@ def test_a_groups_interval_is_students_t():
     marks = responses["score"].to_numpy().reshape(2, 10, 12).mean(axis=2)
 
     quiz = summarise(responses, ["section"])
-    groups = group_statistics(quiz, 0, group_members(quiz, 0))
+    groups = group_statistics(quiz, 0, group_members(quiz, "group0"))
 
     expected = stats.ttest_1samp(marks, 0, axis=1).confidence_interval()
-    assert groups["label"].to_list() == ["0", "1"]
+    assert groups["name"].to_list() == ["0", "1"]
     np.testing.assert_allclose(groups.select("lower", "upper").to_numpy().T, expected)

@@ -1,6 +1,5 @@
 """What the page and the workbook say of marks."""
 
-import html
 import io
 import re
 import zipfile
@@ -11,7 +10,6 @@ import pytest
 from scipy import stats
 
 from respcli.quiz.marks import marks
-from respcli.report.blocks import Finding, Grid, Tiles, every_block, plain
 from respcli.report.figure import figure_files
 from respcli.report.labels import short_names
 from respcli.report.page import build_report
@@ -30,45 +28,31 @@ def responses_of(scores, worth=1.0):
     )
 
 
-def blocks(report, kind):
-    return [block for block in every_block(report.sections) if isinstance(block, kind)]
-
-
-def cards(report):
-    return {
-        card.title: {plain(name): plain(words) for name, words in card.subjects}
-        for card in blocks(report, Finding)
-    }
-
-
-def rows(report, header):
-    grid = next(grid for grid in blocks(report, Grid) if header in grid.headers)
-    return [dict(zip(grid.headers, map(plain, row), strict=True)) for row in grid.rows]
-
-
-def test_marks_and_the_need_of_help_follow_the_points():
+def test_marks_and_the_need_of_help_follow_the_points(read):
     scores = [[1, 1, 1, 1, 0], [0, 0, 0, 0, 1], *[[1] * 5] * 10]
     report = build_report([responses_of(scores, [1, 1, 1, 1, 16])])
 
-    assert cards(report)["Students who may need help"] == {"1 student": "s0"}
-    assert [(row["Points"], row["Mark"]) for row in rows(report, "Mark")] == [("4 of 20", "20%")]
-    tiles = {label: value for value, label in blocks(report, Tiles)[0].values}
-    assert (tiles["average mark"], tiles["scored 80% or more"]) == ("92%", "92%")
+    assert read(report).cards["Students who may need help"] == {"1 student": "s0"}
+    assert [(row["Points"], row["Mark"]) for row in read(report).rows("Mark")] == [
+        ("4 of 20", "20%")
+    ]
+    tiles = read(report).tiles
+    assert (tiles["average mark"], tiles["scored 80% or more"]) == ("91.7%", "92%")
 
 
-def test_many_weak_students_do_not_hide_one_another():
+def test_many_weak_students_do_not_hide_one_another(read):
     scores = [[1] * 9 + [0]] * 7 + [[1] * 2 + [0] * 8] * 5
-    listed = cards(build_report([responses_of(scores)]))["Students who may need help"]
+    listed = read(build_report([responses_of(scores)])).cards["Students who may need help"]
     assert listed == {"5 students": "s7, s8, s9, s10, s11"}
 
 
-def test_a_small_class_is_never_told_that_its_keys_were_checked(quiz):
+def test_a_small_class_is_never_told_that_its_keys_were_checked(read, quiz):
     report = build_report([quiz.filter(pl.col("person") <= "s012")])
-    assert "The class is too small to tell whether every key is right" in cards(report)
+    assert "The class is too small to tell whether every key is right" in read(report).cards
     assert "No item is likely to have a wrong key" not in report.html()
 
 
-def test_a_term_counts_students_and_its_intervals_are_over_them():
+def test_a_term_counts_students_and_its_intervals_are_over_them(read):
     rng = np.random.default_rng(0)
     scores = rng.random((3, 20, 6)) < rng.uniform(0.3, 0.9, (20, 1))
     term = pl.concat(
@@ -80,39 +64,37 @@ def test_a_term_counts_students_and_its_intervals_are_over_them():
     report = build_report([term.remove(person="s19", assessment="week 1")], by=["cohort"])
 
     lower, upper = stats.ttest_1samp(scores[:, :10].mean(axis=(0, 2)), 0).confidence_interval()
-    first, second = rows(report, "cohort")
+    first, second = read(report).rows("cohort")
     assert report.subtitle.startswith("20 students · 3 quizzes · 59 sittings")
     assert (first["Students"], second["Students"]) == ("10", "10")
     assert first["95% interval"] == f"{lower:.0%} to {upper:.0%}"
-    assert cards(report)["Over the term"]["1 student missed a quiz"] == "s19"
-    assert rows(report, "week 1")[-1]["week 1"] == "–"
+    assert read(report).cards["Over the term"]["1 student missed a quiz"] == "s19"
+    assert read(report).rows("week 1")[-1]["week 1"] == "–"
 
 
-def test_choices_that_change_results_are_on_the_page(quiz, fit_table):
+def test_choices_that_change_results_are_on_the_page(read, quiz, fit_table):
     slow = (pl.col("item") == "Q02") & (pl.col("person") <= "s085")
     imputed = quiz.with_columns(
         imputation=1, imputed=slow, time_recorded=pl.when(slow).then(5000).otherwise("time")
     ).with_columns(score=pl.when(item="Q01").then(0.5).otherwise("score"))
     responses = Table(imputed, "responses", {"choices": ["Kept the best attempt."]})
 
-    page = html.unescape(
-        build_report([responses, fit_table({"Intercept": 1.0}, correct_at=0.5)]).html()
-    )
+    page = read(build_report([responses, fit_table({"Intercept": 1.0}, correct_at=0.5)]))
 
-    said = page[page.index("Choices behind these results") : page.index('id="marks"')]
+    said = page.text("#findings .bullets")
     assert all(each in said for each in ("best attempt", "Q02 (50%)", "50% of the credit or more"))
 
 
-def test_a_regraded_item_is_no_longer_a_finding(quiz):
+def test_a_regraded_item_is_no_longer_a_finding(read, quiz):
     flipped = quiz.with_columns(
         score=pl.when(item="Q03").then(1 - pl.col("score")).otherwise("score")
     )
-    assert list(cards(build_report([flipped]))["Check the answer key"]) == ["Q03"]
+    assert list(read(build_report([flipped])).cards["Check the answer key"]) == ["Q03"]
 
     report = build_report([flipped, marks(flipped, drop_items=["Q03"])])
 
-    assert "Check the answer key" not in cards(report)
-    assert rows(report, "Before regrading")[0]["Points"].endswith("of 13")
+    assert "Check the answer key" not in read(report).cards
+    assert read(report).rows("Before regrading")[0]["Points"].endswith("of 13")
 
 
 @pytest.mark.parametrize("mastery", [0.8, 0.72])
@@ -143,7 +125,7 @@ def test_figure_2b_has_imputed_times_on_a_plain_scale(quiz):
 def test_an_exported_figure_draws_and_names_the_chosen_student(quiz):
     report = build_report([quiz], persons=["s042"])
     figure = next(each for each in report.figures if each.name == "marks-and-time")
-    assert figure.data["responses"]["time"].sum() == pytest.approx(
+    assert figure.data["responses"]["elapsed"].max() == pytest.approx(
         quiz.filter(person="s042")["time"].sum()
     )
     assert b"Highlighted: s042" in figure_files([figure])["marks-and-time.svg"]
@@ -155,7 +137,7 @@ def test_long_names_stay_distinct():
     assert len(set(labels.values())) == 121 and max(map(len, labels.values())) <= 19
 
 
-def test_the_workbook_holds_the_marks_and_keeps_text_as_text():
+def test_the_workbook_holds_the_marks_and_keeps_text_as_text(read):
     ids = ["007", "=1+1", "@SUM(A1)", "1e5", "<r>x</r>", "http://example.org", "-2", "{=A1}"]
     responses = responses_of(np.tri(8)).with_columns(
         pl.col("person").replace([f"s{n}" for n in range(8)], ids),
@@ -175,8 +157,8 @@ def test_the_workbook_holds_the_marks_and_keeps_text_as_text():
     assert not re.search(rb"<f[ >]|<hyperlink", cells)
 
 
-def test_a_missing_response_counts_against_its_own_topic():
+def test_a_missing_response_counts_against_its_own_topic(read):
     responses = responses_of(np.ones((5, 2))).with_columns(topic="item")
     report = build_report([responses.remove(person="s0", item="Q0")], by=["topic"])
-    found = {row["topic"]: row["Average mark"] for row in rows(report, "topic")}
+    found = {row["topic"]: row["Average mark"] for row in read(report).rows("topic")}
     assert found == {"Q0": "80%", "Q1": "100%"}

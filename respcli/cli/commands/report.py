@@ -30,6 +30,11 @@ Dossiers = Annotated[
     ),
     Use.FOLDER_OUT,
 ]
+Feedback = Annotated[
+    Path | None,
+    typer.Option(metavar="DIR", help="Also write here a page for each student, naming no other."),
+    Use.FOLDER_OUT,
+]
 Title = Annotated[
     str | None,
     typer.Option(metavar="TEXT", help="The report's heading; in dossiers, the exam's name."),
@@ -72,6 +77,7 @@ def report(
     title: Title = None,
     figures: Figures = None,
     dossiers: Dossiers = None,
+    feedback: Feedback = None,
 ) -> None:
     """Write one self-contained HTML page that shows what these tables allow.
 
@@ -92,9 +98,11 @@ def report(
         items=item or (),
         title=title,
     )
-    page = result.html().encode()
+    page = (result.linking(dossiers, output) if dossiers else result).html().encode()
     if dossiers:
         write_dossiers(stage, result, dossiers)
+    if feedback:
+        write_pages(stage, "feedback", result.feedback(), feedback)
     if figures:
         stage.write_set(figures, "figures", result.figure_files())
     stage.write(output, page)
@@ -107,3 +115,9 @@ def write_dossiers(stage: Stage, report: "Report", folder: Path) -> None:
     files = report.dossiers()
     stage.write_set(folder, "dossiers", files)
     log.info("%s in %s", count(len(files), "dossier"), folder)
+
+
+def write_pages(stage: Stage, option: str, files: dict[str, bytes], folder: Path) -> None:
+    """Write a page for each of some people, in place of an earlier run's."""
+    stage.write_set(folder, option, files)
+    log.info("%s in %s", count(len(files), "page"), folder)

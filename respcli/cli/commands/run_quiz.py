@@ -45,7 +45,7 @@ def run_quiz(
     Example:
       respcli ingest quiz.csv --items items.csv | respcli run quiz -o results
     """
-    from respcli.report.quiz.sections import check_options
+    from respcli.report.quiz.report import check_options
 
     responses = stage.read(source, "responses")
     persons = [] if person is None else [person]

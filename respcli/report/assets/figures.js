@@ -30,8 +30,13 @@ function toRows({ columns, coded }) {
 function narrowed(spec, width) {
   spec = { ...spec, ...spec.usermeta?.narrow };
   const legend = { columns: 2, columnPadding: 10, labelLimit: width / 2 - 30, labelFontSize: 11.5 };
-  const axis = { labelFontSize: 11, titleFontSize: 12, labelSeparation: 6 };
+  const axis = { labelFontSize: 11, titleFontSize: 12 };
   spec.config = { legend, axis, ...spec.config };
+  if (spec.concat) {
+    const columns = width < 500 ? 1 : 2;
+    const panel = (each) => ({ ...each, width: Math.floor(width / columns) - AXIS - 20 });
+    return { ...spec, columns, concat: spec.concat.map(panel) };
+  }
   if (!spec.facet) return { ...spec, width };
   const gap = spec.spacing?.column ?? spec.spacing ?? 20;
   const fit = Math.floor((width - AXIS + gap) / (SHRINK * spec.spec.width + gap));

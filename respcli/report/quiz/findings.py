@@ -1,20 +1,20 @@
-"""What an instructor should look at. Each rule returns a sentence for each item it picks."""
+"""What an instructor should look at. Each check returns the items it picks, with its grounds."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from respcli.quiz.marks.keys import MIN_RESPONSES, QUESTIONED
-from respcli.report.formats import duration, number, percent
 from respcli.report.quiz.summary import Quiz
 from respcli.tables.responses import BLOOM_RANKS
-from respcli.wording import count
 
 VERY_EASY, VERY_HARD = 0.95, 0.30
+_JUDGED = pl.when(pl.col("n") >= MIN_RESPONSES).then("easiness")
 #: Which rows of a table of items are near the ceiling.
-IS_VERY_EASY = (pl.col("easiness") >= VERY_EASY) & (pl.col("n") >= MIN_RESPONSES)
+IS_VERY_EASY = _JUDGED >= VERY_EASY
 #: How far an item must lie from the others of its level: in easiness, in time, and in
 #: standard errors.
 EASINESS_GAP, TIME_FACTOR, CLEAR = 0.20, 1.5, 3.0
@@ -25,76 +25,41 @@ FAILING = 0.5
 BEHIND, LEAST_GAP, MOST_GAP = 1.5, 0.10, 0.25
 
 
-def very_easy(quiz: Quiz) -> dict[str, str]:
-    """Return the near-ceiling items, which say almost nothing about who knows more."""
-    return _by_easiness(quiz, IS_VERY_EASY)
+def likely_wrong_keys(quiz: Quiz) -> pl.DataFrame:
+    """Return the items whose key `marks` questions, with the figures of the likelier one."""
+    options = quiz.analysis.options.select("question", "share", "mean_mark", likely_key="answer")
+    questioned = quiz.items.filter(key_check=QUESTIONED)
+    return questioned.join(options, ["question", "likely_key"], "left", maintain_order="left")
 
 
-def very_hard(quiz: Quiz) -> dict[str, str]:
-    """Return the items on which little of the credit was earned."""
-    return _by_easiness(quiz, pl.col("easiness") <= VERY_HARD)
+def unfair_variants(quiz: Quiz) -> pl.DataFrame:
+    """Return, of each pool that differs, the variants that lie apart from its ``middle`` one.
+
+    They lie two standard errors from it, or else furthest.
+    """
+    pool = ["assessment", "pool"]
+    uneven = quiz.analysis.pools.filter("differ")
+    variants = quiz.items.join(uneven, pool, "semi", nulls_equal=True, maintain_order="left")
+    middle = pl.col("easiness").median().over(pool)
+    gap = (pl.col("easiness") - middle).abs().round(9)
+    # A rare variant's own spread may be 0, so that of its pool's responses stands in.
+    spread = (pl.col("easiness_se") ** 2 * pl.col("n")).mean().over(pool)
+    apart = (gap**2 > 4 * spread / pl.col("n")) | (gap == gap.max().over(pool))
+    return variants.with_columns(middle=middle).filter(apart)
 
 
-def _by_easiness(quiz: Quiz, rule: pl.Expr) -> dict[str, str]:
-    items = quiz.items.filter(rule, pl.col("n") >= MIN_RESPONSES)
-    return {
-        item: f"Easiness {percent(easiness)}."
-        for item, easiness in items.select("item", "easiness").iter_rows()
-    }
-
-
-def likely_wrong_keys(quiz: Quiz) -> dict[str, str]:
-    """Return the items whose key `marks` questions, each with the figures behind the doubt."""
-    found = {}
-    for item in quiz.items.filter(key_check=QUESTIONED).iter_rows(named=True):
-        sentence = f"Easiness {percent(item['easiness'])}"
-        if (item_rest := item["item_rest"]) is not None:
-            sentence += f", item-rest correlation {number(item_rest)}"
-            if item_rest < -0.005:
-                sentence += ": those who did better on the other items did worse on this one"
-        if item["likely_key"] is not None:
-            options = quiz.analysis.options.filter(question=item["question"])
-            share, mark = options.filter(answer=item["likely_key"])["share", "mean_mark"].row(0)
-            sentence += (
-                f". {percent(share)} chose “{item['likely_key']}”, which earns no credit; their "
-                f"average mark is {percent(mark)}"
-            )
-        found[item["item"]] = sentence + "."
-    return found
-
-
-def against_key(quiz: Quiz) -> dict[str, str]:
-    """Return the items whose recorded scores do not follow the key that was joined to them."""
-    odd = quiz.items.filter(pl.col("n_against_key") > 0)
-    return {
-        item: f"Key and score disagree on {count(n, 'answer')}."
-        for item, n in odd.select("item", "n_against_key").iter_rows()
-    }
-
-
-def out_of_level(quiz: Quiz) -> dict[str, str]:
-    """Return the items that behave more like another cognitive level than like their own."""
+def out_of_level(quiz: Quiz) -> pl.DataFrame:
+    """Return the items unlike their level's others, with their ``usual_easiness`` or ``_time``."""
     items = quiz.items.drop_nulls("level")
-    found: dict[str, list[str]] = {item: [] for item in items["item"]}
-    demand = -pl.when(pl.col("n") >= MIN_RESPONSES).then("easiness")
-    for item, level, own, usual in _departures(items, demand, EASINESS_GAP, "easiness_se"):
-        found[item].append(
-            f"{'Harder' if own > usual else 'Easier'} than the other {level} items: easiness "
-            f"{percent(-own)}, against {percent(-usual)}."
-        )
     time = pl.when(pl.col("n_times") >= MIN_RESPONSES).then(pl.col("median_time").log())
-    for item, level, own, usual in _departures(items, time, np.log(TIME_FACTOR), "log_time_se"):
-        found[item].append(
-            f"{'Slower' if own > usual else 'Quicker'} than the other {level} items: "
-            f"{duration(np.exp(own))}, against {duration(np.exp(usual))}."
-        )
-    return {item: " ".join(parts) for item, parts in found.items() if parts}
+    return items.with_columns(
+        usual_easiness=-_departures(items, -_JUDGED, EASINESS_GAP, "easiness_se"),
+        usual_time=_departures(items, time, np.log(TIME_FACTOR), "log_time_se").exp(),
+    ).filter(pl.coalesce("usual_easiness", "usual_time").is_not_null())
 
 
-def _departures(
-    items: pl.DataFrame, measure: pl.Expr, gap: float, error: str
-) -> list[tuple[str, str, float, float]]:
-    """Return each item that departs from its level: with the level, its value and the others'.
+def _departures(items: pl.DataFrame, measure: pl.Expr, gap: float, error: str) -> pl.Expr:
+    """Return the median of its level's other items, for each item that departs from it.
 
     The measure rises with demand. Among Bloom's levels, the item must also pass the typical
     item of the levels on that side: a hard item of the top level is as designed.
@@ -103,7 +68,7 @@ def _departures(
     rows = rows.drop_nulls("own")
     values = rows["own"].to_numpy()
     ranks = np.array([BLOOM_RANKS.get(level, np.nan) for level in rows["level"]])
-    found = []
+    found: dict[str, float] = {}
     for (level,), peers in rows.partition_by("level", as_dict=True).items():
         if peers.height < 3:
             continue
@@ -117,85 +82,55 @@ def _departures(
             beyond = values[side * (ranks - rank) > 0]
             passes = side * (own - np.median(beyond)) >= 0 if len(beyond) else False
             departs &= (np.sign(own - usual) != side) | passes
-        found += [(ordered["item"][i], level, own[i], usual[i]) for i in place[departs].tolist()]
-    return found
+        found.update(zip(ordered["item"].filter(departs), usual[departs], strict=True))
+    return pl.col("item").replace_strict(found, default=None, return_dtype=pl.Float64)
 
 
-@dataclass(frozen=True)
-class ItemCheck:
-    """A rule, the column it needs, and how a report words what it finds."""
+def _where(rule: pl.Expr) -> Callable[[Quiz], pl.DataFrame]:
+    return lambda quiz: quiz.items.filter(rule)
 
-    rule: Callable[[Quiz], dict[str, str]]
+
+class ItemCheck(NamedTuple):
+    """A rule, the column it needs, and the remark that marks its items in a table."""
+
+    rule: Callable[[Quiz], pl.DataFrame]
     needs: str
-    title: str
     remark: str
-    advice: str
-    urgent: bool = False
 
 
-KEY_CHECK = ItemCheck(
-    likely_wrong_keys,
-    "credit",
-    "Check the answer key",
-    "likely to have a wrong key",
-    "If the key is right, the item is unusually hard, its wording misleads, or the class shares a "
-    "misconception. If it is wrong, regrade with --key or --drop-item.",
-    urgent=True,
-)
-LEVEL_CHECK = ItemCheck(
-    out_of_level,
-    "level",
-    "Items that do not behave like their cognitive level",
-    "unlike its level",
-    "Reread these items. The topic may be new or well rehearsed, the wording unclear, or "
-    "the level wrongly assigned.",
-)
-ITEM_CHECKS = (
-    ItemCheck(
-        against_key,
-        "key",
-        "The key contradicts the scores",
-        "scored against its key",
-        "The marks follow the recorded scores. If the key is the right one, regrade with --key.",
-        urgent=True,
-    ),
-    KEY_CHECK,
-    LEVEL_CHECK,
-    ItemCheck(
-        very_hard,
-        "credit",
-        "Very hard items",
-        "very hard",
-        "Easiness is the share of an item's credit that students earned. Read the key once more; "
-        "if it is right, the topic may need more teaching or practice.",
-    ),
-    ItemCheck(
-        very_easy,
-        "credit",
-        "Very easy items",
-        "very easy",
-        "These confirm what the class knows, but say little about who needs help.",
-    ),
-)
-
-Found = dict[ItemCheck, dict[str, str]]
+ITEM_CHECKS = {
+    "against_key": ItemCheck(_where(pl.col("n_against_key") > 0), "key", "scored against its key"),
+    "key": ItemCheck(likely_wrong_keys, "credit", "likely to have a wrong key"),
+    "variant": ItemCheck(unfair_variants, "pool", "an unfair variant"),
+    "level": ItemCheck(out_of_level, "level", "unlike its level"),
+    "hard": ItemCheck(_where(_JUDGED <= VERY_HARD), "credit", "very hard"),
+    "easy": ItemCheck(_where(IS_VERY_EASY), "credit", "very easy"),
+}
+#: By check, and then by item: the row that the rule returned.
+Found = dict[str, dict[str, dict[str, Any]]]
 
 
 def item_findings(quiz: Quiz) -> Found:
     """Return what each check that the table allows has picked; dropped items are past it."""
     quiz = replace(quiz, items=quiz.items.filter(~pl.col("dropped")))
-    return {check: check.rule(quiz) for check in ITEM_CHECKS if quiz.has(check.needs)}
+    return {
+        name: {row["item"]: row for row in check.rule(quiz).to_dicts()}
+        for name, check in ITEM_CHECKS.items()
+        if quiz.has(check.needs)
+    }
 
 
 def item_remarks(quiz: Quiz, found: Found) -> pl.Series:
     """Return a few words on each item: whether it counts, and which checks picked it."""
-    remarks = [
-        ["dropped"] * dropped
-        + ["worth no points"] * (not scored and not dropped)
-        + [check.remark for check, sentences in found.items() if item in sentences]
-        for item, scored, dropped in quiz.items.select("item", "scored", "dropped").iter_rows()
+    unscored = pl.when("dropped").then(pl.lit("dropped")).when(~pl.col("scored"))
+    picked = (
+        pl.when(pl.col("item").is_in(list(items))).then(pl.lit(ITEM_CHECKS[name].remark))
+        for name, items in found.items()
+    )
+    remarks = [unscored.then(pl.lit("worth no points")), *picked]
+    return quiz.items.select(remarks=pl.concat_str(remarks, separator=", ", ignore_nulls=True))[
+        :, 0
     ]
-    return pl.Series("remarks", [", ".join(each) for each in remarks])
 
 
 def gap_that_counts(quiz: Quiz) -> float:

@@ -1,113 +1,93 @@
 """A quiz broken down by a column, such as the tutorial group."""
 
-from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import polars as pl
 from scipy.special import stdtrit
 
-from respcli.quiz.marks.grouped import numbered, one_row_each
-from respcli.report.blocks import Block, Grid, Heading, Section, Text
-from respcli.report.figure import Figure, interval_rows, share_axis, tooltip
-from respcli.report.formats import duration, interval, percent, whole
-from respcli.report.labels import short_names
-from respcli.report.quiz.group_figures import split_figures
+from respcli.quiz.marks.grouped import one_row_each
+from respcli.report.figure import Chart
+from respcli.report.quiz import item_figures, mark_figures, student_figures
+from respcli.report.quiz.drawing import Drawing, in_panels
 from respcli.report.quiz.summary import Quiz
 
 #: A smaller group gets no interval, since its own spread is hardly known.
 MIN_STUDENTS = 5
-MAX_DRAWN = 30
+#: Groups that get a row of the plot of marks, and a panel of the other figures.
+MAX_ROWS, MAX_PANELS = 30, 6
 
 
-def groups_section(quiz: Quiz, by: Sequence[str], paths: pl.DataFrame, mastery: float) -> Section:
-    """Return a table, a plot of marks and the paper's figures for each column in ``by``."""
-    blocks: list[Block] = [
-        Text("Groups differ in many ways at once, so a gap between them does not show its cause.")
+class Breakdown(NamedTuple):
+    """One column's ``groups``, its ``members``' marks, and its figures."""
+
+    name: str
+    groups: pl.DataFrame
+    members: pl.DataFrame
+    averages: Chart | None
+    panels: list[Chart]
+
+
+def breakdown(drawing: Drawing, place: int, name: str) -> Breakdown:
+    """Return the quiz by the ``place``th column of ``--by``."""
+    quiz, group = drawing.quiz, f"group{place}"
+    members = group_members(quiz, group)
+    groups = group_statistics(quiz, place, members)
+    size = pl.col("n").rank("ordinal", descending=True)
+    rows = groups.filter(size <= MAX_ROWS).with_row_index("row")
+    members = members.join(rows.select(group, "row"), group, "left", maintain_order="left")
+    members = members.select("person", "mark", "row", group)
+    averages = mark_figures.by_group(drawing, place, rows, members) if quiz.has("credit") else None
+    largest = dict(groups.filter(size <= MAX_PANELS).select(group, "name").rows())
+    drawing = replace(drawing, by=[group])
+    items = _each(
+        quiz.responses.filter(pl.col(group).is_in(largest)).drop_nulls("question"),
+        [group, "question"],
+        *("item", "label", "level"),
+        easiness=pl.col("credit").mean(),
+        median_time=pl.col("time").median(),
+    )
+    charts = [
+        mark_figures.histogram(drawing, members),
+        item_figures.easiness_and_time(drawing, items),
+        item_figures.item_times(drawing, items) if items["median_time"].count() else None,
+        student_figures.order_together(drawing),
+        student_figures.built_up(drawing),
     ]
-    for place, name in enumerate(by):
-        members = group_members(quiz, place)
-        groups = group_statistics(quiz, place, members)
-        margins = [
-            interval(percent(lower), percent(upper))
-            for lower, upper in groups.select("lower", "upper").iter_rows()
-        ]
-        blocks.append(Heading(f"By {name}"))
-        if groups["value"].count():
-            blocks.append(_marks_figure(groups, name, place))
-        blocks.append(
-            Grid.of(
-                [
-                    (name, "l", groups["label"].to_list()),
-                    ("Students", "r", [*map(whole, groups["students"])]),
-                    ("Average mark", "r", [*map(percent, groups["value"])]),
-                    ("95% interval", "r", margins),
-                    ("Median time an item", "r", [*map(duration, groups["time"])]),
-                    ("In the order shown", "r", [*map(percent, groups["in_order"])]),
-                ]
-            )
-        )
-        blocks += split_figures(quiz, name, place, members, paths, mastery)
-    return Section("groups", "Groups", blocks if by else [])
+    panels = [in_panels(each, place, largest) for each in charts if each and len(largest) > 1]
+    return Breakdown(name, groups, members, averages, panels)
 
 
-def group_members(quiz: Quiz, place: int) -> pl.DataFrame:
+def _each(rows: pl.DataFrame, keys: list[str], *kept: str, **statistics: pl.Expr) -> pl.DataFrame:
+    cells = rows.with_columns(cell=pl.struct(keys).rank("dense"))
+    return one_row_each(cells, "cell", *keys, *kept, **statistics)
+
+
+def group_members(quiz: Quiz, group: str) -> pl.DataFrame:
     """Return a row for each student of each group, with their average mark over its sittings."""
-    rows = quiz.responses.select(
-        "person", "sitting", "points", "worth", "rod", label=f"group {place}"
-    )
-    rows = rows.with_columns(group=numbered(rows, "label"))
-    sittings = one_row_each(
-        rows.with_columns(both=pl.col("group").cast(pl.Int64) * rows.height + pl.col("sitting")),
-        "both",
-        *("group", "label", "person", "rod"),
-        mark=pl.when(pl.col("worth").sum() > 0).then(
-            pl.col("points").sum() / pl.col("worth").sum()
-        ),
-    )
-    return one_row_each(
-        sittings.with_columns(member=numbered(sittings, "label", "person")),
-        "member",
-        *("group", "label"),
-        mark=pl.col("mark").mean(),
-        in_order=(pl.col("rod") == 0).mean(),
-    )
+    points, worth = pl.col("points").sum(), pl.col("worth").sum()
+    mark = pl.when(worth > 0).then(points / worth)
+    sittings = _each(quiz.responses, [group, "sitting"], "person", "rod", mark=mark)
+    in_order = (pl.col("rod") == 0).mean()
+    return _each(sittings, [group, "person"], mark=pl.col("mark").mean(), in_order=in_order)
 
 
 def group_statistics(quiz: Quiz, place: int, members: pl.DataFrame) -> pl.DataFrame:
-    """Return each group's average mark (``value``), with a t interval over its students."""
-    mark = pl.col("mark")
-    times = quiz.responses.group_by(label=f"group {place}").agg(pl.median("time"))
+    """Return each group's ``average`` mark, with a t interval over its students."""
+    mark, average, group = pl.col("mark"), pl.col("average"), f"group{place}"
     groups = one_row_each(
         members,
-        "group",
-        "label",
-        students=pl.len(),
+        group,
+        n=pl.len(),
         marked=mark.count(),
-        value=mark.mean(),
+        average=mark.mean(),
         error=mark.std() / mark.count().sqrt(),
         in_order=pl.col("in_order").mean(),
-    ).join(times, on="label", maintain_order="left")
+    ).join(quiz.responses.group_by(group).agg(pl.median("time")), group, maintain_order="left")
     t = pl.Series(stdtrit(groups["marked"].to_numpy() - 1.0, 0.975))
     margin = pl.when(pl.col("marked") >= MIN_STUDENTS).then(pl.col("error") * t)
     return groups.with_columns(
-        lower=(pl.col("value") - margin).clip(0, 1), upper=(pl.col("value") + margin).clip(0, 1)
-    )
-
-
-def _marks_figure(groups: pl.DataFrame, name: str, place: int) -> Figure:
-    size = pl.col("students").rank("ordinal", descending=True)
-    drawn = groups.filter(size <= MAX_DRAWN).with_row_index("row")
-    drawn = drawn.with_columns(
-        pl.col("label").replace(short_names(drawn["label"], 45)),
-        name="label",
-        clear=True,
-        mark=pl.Series(map(percent, drawn["value"])),
-    )
-    hover = tooltip(name="Group", students="Students", mark="Average mark")
-    return Figure(
-        f"marks-by-group-{place + 1}",
-        f"Average mark by {name}",
-        "Lines are 95% intervals: where they overlap much, the groups may not differ."
-        + (f" The {MAX_DRAWN} largest groups are drawn." if groups.height > MAX_DRAWN else ""),
-        interval_rows(share_axis("value", "Average mark"), drawn.height, None, hover),
-        {"estimates": drawn},
+        name=quiz.groups[place].gather(groups[group]),
+        lower=(average - margin).clip(0, 1),
+        upper=(average + margin).clip(0, 1),
     )

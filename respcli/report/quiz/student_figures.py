@@ -4,22 +4,24 @@ A line is one sitting. The highlighted student is drawn from the rows of their o
 anyone can be, whether or not they are among the sample behind them.
 """
 
-from collections.abc import Sequence
+from typing import Any
 
-import numpy as np
 import polars as pl
 
-from respcli.report import formats
 from respcli.report.figure import (
     BLUE,
     FAINT,
+    GREEN,
     GREY,
     INK,
     NARROW_WIDTH,
+    ORANGE,
+    PURPLE,
+    SHAPES,
     SKY,
     VERMILION,
     WIDTH,
-    Figure,
+    Chart,
     Spec,
     category,
     chart,
@@ -32,300 +34,243 @@ from respcli.report.figure import (
     tooltip,
     whole_axis,
 )
-from respcli.report.formats import duration, percent, whole
 from respcli.report.labels import short_names
-from respcli.report.quiz.summary import STUDENT, Quiz
+from respcli.report.quiz.drawing import Drawing
+from respcli.report.quiz.summary import Quiz
 
 #: Responses and sittings that a figure can draw and still answer the mouse at once.
-MAX_POINTS, MAX_LINES = 24_000, 2_000
-MAX_PANELS, _PANELS_IN_ROW, _NARROW_IN_ROW = 179, 15, 6
-#: The name of the records' rows that hold a student's responses.
-RESPONSES = "responses"
-IN_ORDER, HIGH_ROD, OTHERS = "Kept the order (ROD 0)", "Jumped (high ROD)", "Others"
-_GROUP = (
-    pl.when(pl.col("rod") == 0)
-    .then(pl.lit(IN_ORDER))
-    .when(pl.col("rod_level") == "high")
-    .then(pl.lit(HIGH_ROD))
-    .otherwise(pl.lit(OTHERS))
-)
-#: What a response must hold to be drawn in a plot of order, and in one of marks.
-NEEDS_ORDER, NEEDS_MARKS = ("step",), ("time", "worth")
-_ORDERED = [{"filter": "isValid(datum.step)"}]
-#: What `built_up` does, for the rows of a record.
-_BUILT_UP: list[Spec] = [
-    {"calculate": "isValid(datum.step) ? datum.step : 1e9 + datum.place", "as": "turn"},
-    {"joinaggregate": [{"op": "sum", "field": "worth", "as": "available"}], "groupby": ["quiz"]},
-    {
-        "window": [
-            {"op": "sum", "field": "time", "as": "elapsed"},
-            {"op": "sum", "field": "points", "as": "gathered"},
-        ],
-        "groupby": ["quiz"],
-        "sort": [{"field": "turn"}],
-    },
-    {"calculate": "datum.gathered / datum.available", "as": "earned"},
-    {"filter": "datum.elapsed > 0 && datum.available > 0"},
-]
+MAX_POINTS, MAX_LINES, MAX_PANELS = 24_000, 2_000, 179
+#: The pixels across a character of a panel's label, at most.
+_LETTER = 6.2
+#: The two kinds of student that the paper contrasts.
+_KINDS = IN_ORDER, HIGH_ROD = "Kept the order (ROD 0)", "Jumped (high ROD)"
+_KIND = pl.when(rod=0).then(pl.lit(IN_ORDER)).when(rod_level="high").then(pl.lit(HIGH_ROD))
 
 
-def own_rows(quiz: Quiz, person: str) -> dict[str, pl.DataFrame]:
-    """Return the rows that a figure starts with for its highlighted student."""
-    columns = ("quiz", "item", "place", "step", "time", "points", "worth")
-    return {RESPONSES: quiz.responses.filter(person=person).select(columns)}
-
-
-def ranked_sittings(quiz: Quiz) -> pl.DataFrame:
-    """Return the sittings from the highest ROD down, and within one ROD from the lowest mark."""
-    order = {"descending": [True, False], "nulls_last": True, "maintain_order": True}
-    return quiz.sittings.sort("rod", "mark", **order)  # type: ignore[arg-type]
-
-
-def sampled(ranked: pl.DataFrame, most: int, listed: Sequence[str] = ()) -> pl.DataFrame:
-    """Return about ``most`` sittings: those of the ``listed`` students, and an even spread."""
-    wanted = ranked.filter(pl.col("person").is_in(list(listed))).head(most // 2)["sitting"]
-    others = evenly(ranked.filter(~pl.col("sitting").is_in(wanted.implode())), most - len(wanted))
-    return ranked.filter(pl.col("sitting").is_in(pl.concat([wanted, others["sitting"]]).implode()))
-
-
-def most_lines(quiz: Quiz) -> int:
-    """Return how many sittings a figure has room for."""
-    return max(1, min(MAX_LINES, MAX_POINTS * quiz.sittings.height // quiz.responses.height))
-
-
-def built_up(rows: pl.DataFrame) -> pl.DataFrame:
-    """Add the time ``elapsed`` and the mark ``earned`` after each ``turn`` of a sitting."""
-    return (
-        rows.sort("sitting", "step", "place", nulls_last=True)
-        .with_columns(
-            turn=pl.int_range(1, pl.len() + 1).over("sitting"),
-            elapsed=pl.col("time").fill_null(0).cum_sum().over("sitting"),
-            earned=(pl.col("points").cum_sum() / pl.col("worth").sum()).over("sitting"),
-        )
-        .filter(pl.col("elapsed") > 0, pl.col("earned").is_finite())
+def own_rows(quiz: Quiz) -> pl.DataFrame:
+    """Return what the figures draw of a student who is highlighted, for every student."""
+    names = quiz.quiz_names
+    return quiz.responses.select(
+        *("person", "item", "place", "step", "elapsed", "earned", "^group.+$"),
+        name=pl.lit(names.replace(short_names(names, 30))).gather("quiz"),
     )
 
 
-def _numbered(rows: pl.DataFrame, sittings: pl.DataFrame, *fields: str) -> dict[str, pl.DataFrame]:
-    """Return the figure's data with a number in place of each id, which keeps the page small."""
-    facts = sittings.select(
-        "sitting",
-        "person",
-        "label",
-        rod=pl.Series(map(whole, sittings["rod"]), dtype=pl.String),
-        mark=pl.Series(map(formats.mark, sittings["mark"]), dtype=pl.String),
-        total=pl.Series(map(duration, sittings["total_time"]), dtype=pl.String),
-        group=_GROUP,
-    ).with_row_index("line")
-    paths = rows.select("sitting", *fields).join(facts.select("sitting", "line"), on="sitting")
-    return {"paths": paths.drop("sitting").sort("line", fields[0]), "facts": facts.drop("sitting")}
+def sample(drawing: Drawing, sittings: pl.DataFrame, most: int | None = None) -> pl.DataFrame:
+    """Return the sittings that a figure has room for, from the highest ROD down.
+
+    They are those of the picked and the listed students, and an even spread over ROD and mark.
+    """
+    quiz = drawing.quiz
+    most = most or max(1, min(MAX_LINES, MAX_POINTS * len(quiz.sittings) // len(quiz.responses)))
+    ranked = sittings.sort(-pl.col("rod"), "mark", nulls_last=True, maintain_order=True)
+    ranked = ranked.with_row_index("rank")
+    wanted = ranked.filter(pl.col("person").is_in(drawing.listed)).head(most // 2)
+    others = evenly(ranked.join(wanted, "rank", "anti", maintain_order="left"), most - len(wanted))
+    return pl.concat([wanted, others]).sort("rank")
 
 
-def _hover(quiz: Quiz) -> list[Spec]:
-    facts = {"rod": ("rod", "ROD"), "credit": ("mark", "Mark"), "time": ("total", "Time in all")}
-    return tooltip(label="Student", **dict(each for name, each in facts.items() if quiz.has(name)))
+def _crowd(
+    drawing: Drawing, sittings: pl.DataFrame, rows: pl.DataFrame, style: Spec, **encoding: Spec
+) -> tuple[Spec, dict[str, pl.DataFrame]]:
+    """Return a layer with a line for each sitting, and its data.
+
+    What is the same along a line is stored once, in ``facts``, which keeps the page small.
+    """
+    term = ["assessment"] * drawing.quiz.is_term
+    texts, hover = drawing.hover(sittings, "person", *term, "rod", "mark", "total_time")
+    facts = sittings.select("sitting", "person", *texts, kind=_KIND).with_row_index("line")
+    paths = rows.drop_nulls().join(facts.select("sitting", "line"), on="sitting")
+    paths = paths.sort("line", rows.columns[1]).drop("sitting")
+    source = {"data": {"name": "facts"}, "key": "line", "fields": facts.columns[2:]}
+    lines = layer("paths", "line", style, **encoding, detail={"field": "line"}, tooltip=hover)
+    lines |= {"name": "students", "transform": [{"lookup": "line", "from": source}]}
+    return lines, {"paths": paths, "facts": facts.drop("sitting")}
 
 
-def _crowd(quiz: Quiz, style: Spec, *transforms: Spec, **encoding: Spec) -> Spec:
-    """Return a line for each sitting in ``paths``, joined to its ``facts``."""
-    fields = ["person", "label", "rod", "mark", "total", "group"]
-    facts = {"lookup": "line", "from": {"data": {"name": "facts"}, "key": "line", "fields": fields}}
-    crowd = layer(
-        "paths", "line", style, **encoding, detail={"field": "line"}, tooltip=_hover(quiz)
-    )
-    return crowd | {"name": "students", "transform": [facts, *transforms]}
-
-
-def _own(
-    colour: str, transforms: list[Spec], hover: list[Spec], turn: str, **place: Spec
-) -> list[Spec]:
-    path = {"detail": {"field": "quiz"}, "order": {"field": turn}}
+def _own(quiz: Quiz, colour: str, hover: list[Spec], **place: Spec) -> list[Spec]:
+    """Return the layers of the highlighted student. Over a term, a legend names each line."""
+    looks: Spec = {"color": {"value": colour}}
+    shapes: Spec = {}
+    if quiz.is_term:
+        named = {"field": "name", "type": "nominal", "sort": None, "legend": {"columns": 4}}
+        looks = {"color": named | {"scale": {"range": [INK, GREEN, PURPLE, ORANGE, "#5b2a86"]}}}
+        shapes = {"shape": named | {"scale": {"range": SHAPES}}}
+    dots = {"filled": True, "size": 50, "opacity": 1}
     layers = [
-        layer(RESPONSES, "line", {"color": colour, "strokeWidth": 2.5}, **place, **path),
-        layer(
-            RESPONSES, "circle", {"color": colour, "size": 46, "opacity": 1}, **place, tooltip=hover
-        ),
+        layer("responses", "line", {"strokeWidth": 2.5}, **place, **looks),
+        layer("responses", "point", dots, **place, **looks, **shapes, tooltip=hover),
     ]
-    return [each | {"transform": transforms} for each in layers]
+    return [each | {"transform": [_known(place["x"]["field"])]} for each in layers]
 
 
-def _following(
-    quiz: Quiz,
-    chosen: str,
-    words: Sequence[str],
-    spec: Spec,
-    data: dict[str, pl.DataFrame],
-    needs: Sequence[str] = NEEDS_ORDER,
-) -> Figure:
-    name, title, caption = words
-    data = data | own_rows(quiz, chosen)
-    return Figure(name, title, caption, spec, data, (STUDENT, "person"), [RESPONSES], chosen, needs)
+def _known(field: str) -> Spec:
+    return {"filter": f"isValid(datum.{field})"}
 
 
-def order_panels(quiz: Quiz, listed: Sequence[str], chosen: str) -> Figure:
-    """Return Figure 3A: a small panel for each sitting's order, after one for the highlighted."""
-    ordered = ranked_sittings(quiz).drop_nulls("rod")
-    panels = sampled(ordered, MAX_PANELS, listed)
-    data = _numbered(quiz.responses.drop_nulls("step"), panels, "step", "place")
-    in_row = min(_PANELS_IN_ROW, max(8, round(1.4 * panels.height**0.5)))
-    labels = data["facts"]["label"]
-    # A figure of 10-pixel text is up to 6.2 pixels wide.
-    short = [int(0.92 * side / 6.2) for side in (WIDTH / in_row, NARROW_WIDTH / _NARROW_IN_ROW)]
-    data["facts"] = data["facts"].with_columns(
-        wide=labels.replace(short_names(labels, short[0])),
-        narrow=labels.replace(short_names(labels, short[1])),
-    )
-    spec = _panels(quiz, panels.height + 1, in_row, WIDTH, "wide")
-    narrow = _panels(quiz, panels.height + 1, _NARROW_IN_ROW, NARROW_WIDTH, "narrow")
-    extent = "The others run"
-    if panels.height < ordered.height:
-        extent = f"The others are {panels.height} of {ordered.height:,}, and run"
-    words = (
-        "order-by-student",
-        "Each student's response order",
-        "A straight diagonal is a student who answered in the order shown; zigzags are jumps. "
-        f"The first panel is the highlighted student. {extent} from the largest deviation to the "
-        "smallest. After Liu et al. (2021), Figure 3A.",
-    )
-    return _following(quiz, chosen, words, spec | {"usermeta": {"narrow": narrow}}, data)
+def _following(drawing: Drawing, name: str, spec: Spec, data: Any, **facts: Any) -> Chart:
+    drawn = Chart(name, spec, data, needs=["step" if "order" in name else "elapsed"])
+    return drawing.following(drawn, "responses", own_rows(drawing.quiz), **facts)
 
 
-def _panels(quiz: Quiz, panels: int, in_row: int, width: int, label: str) -> Spec:
+def _opacity(drawing: Drawing, lines: int) -> float:
+    """Return how strongly to draw each of so many lines; a group's panel holds fewer."""
+    return round(min(0.7, (4 if drawing.by else 2.4) / max(lines, 1) ** 0.5), 2)
+
+
+def order_panels(drawing: Drawing) -> Chart | None:
+    """Return Figure 3A: a small panel for each sitting's order, under the highlighted student's."""
+    quiz = drawing.quiz
+    if not quiz.has("rod", "step"):
+        return None
+    ordered = quiz.sittings.drop_nulls("rod")
+    sittings = sample(drawing, ordered, MAX_PANELS)
+    rows = quiz.responses.select("sitting", "step", "place")
+    lines, data = _crowd(drawing, sittings, rows, {"strokeWidth": 1.3, "color": BLUE})
+    names = [sittings["person"], *[quiz.quiz_names.gather(sittings["quiz"])] * quiz.is_term]
+    longest = max(len(name) for each in names for name in each)
+    specs = {}
+    for label, width, least, most in (("wide", WIDTH, 7, 15), ("narrow", NARROW_WIDTH, 3, 6)):
+        room = int(0.92 * width / _LETTER)
+        in_row = max(least, min(most, room // longest, round(1.4 * sittings.height**0.5) + 3))
+        short = [each.replace(short_names(each, room // in_row)) for each in names]
+        data["facts"] = data["facts"].with_columns(
+            pl.concat_str(short, separator="\n").alias(label)
+        )
+        specs[label] = _panels(lines, sittings.height, in_row, len(names), label)
+    spec = specs["wide"] | {"usermeta": {"narrow": specs["narrow"]}}
+    sizes = {"drawn": sittings.height, "total": ordered.height}
+    return _following(drawing, "order-by-student", spec, data, **sizes)
+
+
+def _panels(lines: Spec, panels: int, in_row: int, label_lines: int, label: str) -> Spec:
     """One view with computed places draws many times faster than a facet for each student."""
-    rows = -(-panels // in_row)
+    rows, height = -(-panels // in_row), 50 + 12 * label_lines
+    top = (12 * label_lines + 4) / height
+    # The highlighted student's panels lie above the plot, which grows when there are any.
+    crowd = (f"datum.line % {in_row}", f"floor(datum.line / {in_row})")
+    own = (f"(datum.panel - 1) % {in_row}", f"-0.2 - ceil(datum.panel / {in_row})")
 
-    def placed(panel: str, **offsets: str) -> list[Spec]:
-        corner = {"x": f"{panel} % {in_row}", "y": f"floor({panel} / {in_row})"}
+    def placed(corner: tuple[str, str], **offsets: object) -> list[Spec]:
         return [
-            {"calculate": f"{corner[name[0]]} + {to}", "as": name} for name, to in offsets.items()
+            {"calculate": f"{corner[name[0] == 'y']} + {to}", "as": name}
+            for name, to in offsets.items()
         ]
 
-    def path(panel: str, each: str) -> list[Spec]:
+    def path(corner: tuple[str, str], each: str) -> list[Spec]:
         ends = [{"op": "max", "field": name, "as": f"last_{name}"} for name in ("step", "place")]
         within = "(datum.{0} - 1) / max(datum.last_{0} - 1, 1)".format
-        offsets = {"x": f"0.1 + 0.8 * {within('step')}", "y": f"0.92 - 0.6 * {within('place')}"}
-        return [{"joinaggregate": ends, "groupby": [each]}, *placed(panel, **offsets)]
+        x, y = f"0.1 + 0.8 * {within('step')}", f"0.92 - {0.86 - top} * {within('place')}"
+        return [{"joinaggregate": ends, "groupby": [each]}, *placed(corner, x=x, y=y)]
 
     place = {
         "x": quantity("x", None, {"domain": [0, in_row], "nice": False}) | {"axis": None},
         "y": quantity("y", None, {"domain": [rows, 0], "nice": False}) | {"axis": None},
     }
     box = {**place, "x2": {"field": "x2"}, "y2": {"field": "y2"}}
-    edges = {"x": "0.04", "x2": "0.96", "y": "0.26", "y2": "0.98"}
-    name = {"align": "left", "baseline": "bottom", "fontSize": 10}
-    own = "(datum.line + 1)"
-    first = {"data": {"values": [{}]}, "transform": placed("0", **edges)}
-    facts = {"transform": placed(own, **edges)}
-    turns = {"order": {"field": "step"}}
+    edges = {"x": 0.04, "x2": 0.96, "y": top, "y2": 0.98}
+    name = {"align": "left", "baseline": "bottom", "fontSize": 10, "lineBreak": "\n"}
+    name |= {"dy": 12 - 12 * label_lines}
+    limited = name | {"dy": 0, "limit": {"expr": f"0.92 * width / {in_row}"}}
+    rank = {"window": [{"op": "dense_rank", "as": "panel"}], "sort": [{"field": "name"}]}
+    picked = [_known("step"), rank]
+    first = {"transform": [*picked, {"filter": "datum.step == 1"}, *placed(own, **edges)]}
+    title = {"field": "name"} if label_lines > 1 else {"value": "Chosen"}
+    facts = {"transform": placed(crowd, **edges)}
+    hover = lines["encoding"]["tooltip"]
     return chart(
-        round(rows * width / in_row),
-        layer(None, "rect", {"fill": "#ffd9b8"}, **box) | first,
-        layer(None, "text", name | {"text": "Chosen"}, **place) | first,
-        layer(RESPONSES, "line", {"color": VERMILION}, **place, **turns, detail={"field": "quiz"})
-        | {"transform": [*_ORDERED, *path("0", "quiz")]},
-        layer("facts", "rect", {"cursor": "pointer", "fill": FAINT}, **box, tooltip=_hover(quiz))
-        | facts,
+        rows * height,
+        layer("responses", "rect", {"fill": "#ffd9b8"}, **box) | first,
+        layer("responses", "text", limited, **place, text=title) | first,
+        layer("responses", "line", {"color": VERMILION}, **place, detail={"field": "name"})
+        | {"transform": [*picked, *path(own, "name")]},
+        layer("facts", "rect", {"cursor": "pointer", "fill": FAINT}, **box, tooltip=hover) | facts,
         layer("facts", "text", name, **place, text={"field": label}) | facts,
-        _crowd(quiz, {"strokeWidth": 1.3, "color": BLUE}, *path(own, "line"), **place, **turns),
+        lines
+        | {"transform": [*lines["transform"], *path(crowd, "line")]}
+        | {"encoding": lines["encoding"] | place},
     )
 
 
-def order_axes(quiz: Quiz, ticks: int = 15) -> dict[str, Spec]:
-    """Return the channels of a plot of response order."""
+def order_together(drawing: Drawing, alone: bool = False) -> Chart | None:
+    """Return Figure 3B: everyone's response order in one plot, or one student's ``alone``."""
+    quiz = drawing.quiz
+    if not quiz.has("rod", "step"):
+        return None
     span = {"domain": [1, quiz.responses["place"].max()], "nice": False, "padding": 8}
-    return {
-        "x": whole_axis("step", "Answered first, second, third…", ticks, span, labelOverlap=True),
-        "y": whole_axis("place", "Position in the quiz", ticks, span, labelOverlap=True),
+    place = {
+        "x": whole_axis("step", "Answered first, second, third…", 15, span, labelOverlap=True),
+        "y": whole_axis("place", "Position in the quiz", 15, span, labelOverlap=True),
     }
-
-
-def own_order(quiz: Quiz) -> list[Spec]:
-    """Return the layers of the highlighted student's response order."""
     hover = tooltip(item="Item", place="Position", step="Answered as number")
-    return _own(VERMILION, _ORDERED, hover, "step", **order_axes(quiz))
+    own = _own(quiz, VERMILION, hover, **place)
+    if alone:
+        return _following(drawing, "own-order", chart(200, *own), {})
+    sittings = sample(drawing, quiz.sittings.drop_nulls("rod"))
+    faint = 1.3 * _opacity(drawing, sittings.height)
+    style = {"color": GREY, "strokeWidth": 1.2, "strokeOpacity": faint}
+    rows = quiz.responses.select("sitting", "step", "place", *drawing.by)
+    lines, data = _crowd(drawing, sittings, rows, style, **place)
+    return _following(drawing, "order-together", chart(380, lines, *own), data)
 
 
-def order_together(quiz: Quiz, sittings: pl.DataFrame, chosen: str) -> Figure:
-    """Return Figure 3B: everyone's response order in one plot."""
-    sittings = sittings.drop_nulls("rod")
-    data = _numbered(quiz.responses.drop_nulls("step"), sittings, "step", "place")
-    style = {"color": GREY, "strokeWidth": 1.2, "strokeOpacity": opacity(sittings.height) * 1.3}
-    words = (
-        "order-together",
-        "All response orders in one plot",
-        "Each line is a student, and the highlighted one is orange. Those who kept to the order "
-        "shown share the diagonal. After Liu et al. (2021), Figure 3B.",
-    )
-    spec = chart(380, _crowd(quiz, style, **order_axes(quiz)), *own_order(quiz))
-    return _following(quiz, chosen, words, spec, data)
-
-
-def mark_axes(paths: pl.DataFrame, ticks: int = 14) -> dict[str, Spec]:
-    """Return the channels of marks against time. The time axis grows to hold what is drawn."""
-    x = time_axis("elapsed", "Time used so far (logarithmic scale)", paths["elapsed"], ticks)
-    x["scale"] = {"type": "log", "nice": False, "padding": 10}
-    y = share_axis("earned", "Mark so far")
-    low, high = paths.select(low=pl.min("earned"), high=pl.max("earned")).row(0)
-    y["scale"] = {"domain": [round(min(low, 0), 2), round(max(high, 1), 2)]}
-    return {"x": x, "y": y}
-
-
-def own_marks(place: dict[str, Spec]) -> list[Spec]:
-    """Return the layers of the highlighted student's marks over time."""
+def built_up(drawing: Drawing, alone: bool = False) -> Chart | None:
+    """Return Figure 4: everyone's marks against time, or one student's ``alone``."""
+    quiz, by = drawing.quiz, drawing.by
+    if not quiz.has("elapsed"):
+        return None
+    rows = quiz.responses.drop_nulls("elapsed")
+    rows = rows.select("sitting", "turn", "elapsed", "earned", *by, kind=_KIND)
+    low, high = rows.select(low=pl.min("earned"), high=pl.max("earned")).row(0)
+    place = {
+        "x": time_axis("elapsed", "Time used so far (logarithmic scale)", rows["elapsed"], 14)
+        # The axis grows to hold what is drawn.
+        | {"scale": {"type": "log", "nice": False, "padding": 10}},
+        "y": share_axis("earned", "Mark so far")
+        | {"scale": {"domain": [round(min(low, 0), 2), round(max(high, 1), 2)]}},
+    }
     hover: list[Spec] = [
         *tooltip(item="Item"),
         {"field": "elapsed", "title": "Seconds so far", "format": ",.0f"},
-        {"field": "earned", "title": "Mark so far", "format": ".0%"},
+        {"field": "earned", "title": "Mark so far", "format": ".2~%"},
     ]
-    return _own(INK, _BUILT_UP, hover, "turn", **place)
+    own = _own(quiz, INK, hover, **place)
+    if alone:
+        average = layer("typical", "line", {"color": GREY, "strokeDash": [6, 3]}, **place)
+        typical = {"typical": _typical(rows.with_columns(kind=0))}
+        return _following(drawing, "own-marks", chart(200, average, *own), typical)
+    # The few earliest points would take half the width. No line loses its end.
+    late = pl.col("elapsed") >= pl.col("elapsed").quantile(0.005, "lower")
+    paths = rows.drop("kind").filter(late | (pl.col("turn") == pl.max("turn").over("sitting")))
+    # From the lowest ROD, so that those who jumped around are drawn on top.
+    sittings = sample(drawing, quiz.sittings).reverse()
+    style = {"color": SKY, "strokeWidth": 1.2, "strokeOpacity": _opacity(drawing, sittings.height)}
+    lines, data = _crowd(drawing, sittings, paths, style, **place)
+    layers = [lines]
+    if contrast := not by and data["facts"]["kind"].count() > 0:
+        data["typical"] = _typical(rows.drop_nulls("kind"))
+        jumped, kept = (_opacity(drawing, len(data["facts"].filter(kind=k))) for k in _KINDS[::-1])
+        looks = {
+            "stroke": category("kind", _KINDS, [BLUE, VERMILION]),
+            "strokeDash": category("kind", _KINDS, [[1, 0], [6, 1.5]], legend={"symbolSize": 500}),
+        }
+        faint = {"condition": {"test": {"field": "kind", "equal": HIGH_ROD}, "value": jumped}}
+        lines["encoding"] |= looks | {"strokeOpacity": faint | {"value": kept}}
+        lines["transform"].append({"filter": {"field": "kind", "oneOf": _KINDS}})
+        mean = {**place, "detail": {"field": "kind"}, "tooltip": tooltip(kind="Average of")}
+        layers.append(layer("typical", "line", {"strokeWidth": 7, "color": "white"}, **mean))
+        layers.append(layer("typical", "line", {"strokeWidth": 4}, **mean, **looks))
+    narrow = {"narrow": {"config": {"legend": {"columns": 1, "layout": {"direction": "vertical"}}}}}
+    spec = chart(380, *layers, *own, reference_line("y", drawing.mastery), usermeta=narrow)
+    facts = {"contrast": contrast, "trimmed": paths.height < rows.height}
+    return _following(drawing, "marks-and-time", spec, data, **facts)
 
 
-def without_first_seconds(paths: pl.DataFrame) -> pl.DataFrame:
-    """Leave out the few earliest points, which would take half the width; no line loses its end."""
-    last = pl.col("turn") == pl.col("turn").max().over("sitting")
-    return paths.filter(
-        (pl.col("elapsed") >= np.quantile(paths["elapsed"], 0.005, method="lower")) | last
-    )
-
-
-def cumulative_marks(
-    quiz: Quiz, everyone: pl.DataFrame, sittings: pl.DataFrame, chosen: str, mastery: float
-) -> Figure:
-    """Return Figure 4: marks against time, from everyone's `built_up` rows."""
-    # Numbered from the lowest ROD, so that those who jumped around are drawn on top.
-    paths = without_first_seconds(everyone.select("sitting", "turn", "elapsed", "earned"))
-    data = _numbered(paths, sittings.reverse(), "turn", "elapsed", "earned")
-    place = mark_axes(everyone)
-    sizes = {name: int((data["facts"]["group"] == name).sum()) for name in (IN_ORDER, HIGH_ROD)}
-    if any(sizes.values()):
-        data["typical"] = typical(everyone.with_columns(group=_GROUP).filter(_GROUP != OTHERS))
-        layers = _contrast(quiz, sizes, place)
-        about = " Thick lines are each group's average; a medium or unknown ROD is left out."
-    else:
-        layers = [_crowd(quiz, {"color": SKY, "strokeOpacity": opacity(sittings.height)}, **place)]
-        about = "" if quiz.has("order") else " Items are added in the order shown."
-    if paths.height < everyone.height:
-        about += " A few lines lack their earliest answers."
-    if quiz.responses["time"].has_nulls():
-        about += " Unknown times add nothing."
-    words = (
-        "marks-and-time",
-        "How marks built up over time",
-        "Each line is a student, and the highlighted one is black, with a dot for each item. "
-        f"The dashed level is a mark of {percent(mastery)}.{about} "
-        "After Liu et al. (2021), Figure 4.",
-    )
-    narrow = {"narrow": {"config": {"legend": {"columns": 1}}}}
-    spec = chart(380, *layers, *own_marks(place), reference_line("y", mastery), usermeta=narrow)
-    return _following(quiz, chosen, words, spec, data, NEEDS_MARKS)
-
-
-def typical(paths: pl.DataFrame) -> pl.DataFrame:
-    """Return each ``group``'s mean mark and geometric mean time, while most are still answering."""
-    together = ("group", "turn")
+def _typical(rows: pl.DataFrame) -> pl.DataFrame:
+    """Return each kind's mean mark and geometric mean time, while most are still answering."""
+    together = ("kind", "turn")
     return (
-        paths.select(*together, "sitting", "earned", "elapsed")
-        .filter(2 * pl.len().over(together) > pl.col("sitting").n_unique().over("group"))
+        rows.filter(2 * pl.len().over(together) > pl.col("sitting").n_unique().over("kind"))
         .select(
             *together,
             pl.col("earned").mean().over(together),
@@ -334,24 +279,3 @@ def typical(paths: pl.DataFrame) -> pl.DataFrame:
         .unique(together)
         .sort(together)
     )
-
-
-def _contrast(quiz: Quiz, sizes: dict[str, int], place: dict[str, Spec]) -> list[Spec]:
-    """Return the lines of the two groups that the paper contrasts, and of their averages."""
-    groups = list(sizes)
-    dashes = category("group", groups, [[1, 0], [6, 1.5]], legend={"symbolSize": 500})
-    looks = {"stroke": category("group", groups, [BLUE, VERMILION]), "strokeDash": dashes}
-    jumped = {"test": {"field": "group", "equal": HIGH_ROD}, "value": opacity(sizes[HIGH_ROD])}
-    faint = {"condition": jumped, "value": opacity(sizes[IN_ORDER])}
-    both = {"filter": {"field": "group", "oneOf": groups}}
-    average = {**place, "detail": {"field": "group"}, "tooltip": tooltip(group="Average of")}
-    return [
-        _crowd(quiz, {"strokeWidth": 1.2}, both, **place, **looks, strokeOpacity=faint),
-        layer("typical", "line", {"strokeWidth": 7, "color": "white"}, **average),
-        layer("typical", "line", {"strokeWidth": 4}, **average, **looks),
-    ]
-
-
-def opacity(lines: int) -> float:
-    """Return how strongly to draw each of so many lines."""
-    return round(min(0.7, 2.4 / max(lines, 1) ** 0.5), 2)

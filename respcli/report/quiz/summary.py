@@ -8,27 +8,31 @@ import polars as pl
 from respcli.quiz.marks.grouped import one_row_each
 from respcli.quiz.marks.marking import Analysis, analyse
 from respcli.quiz.rod import add_rod
-from respcli.report.blocks import Ref
 from respcli.report.labels import with_assessment
-from respcli.tables.ids import as_ids, index_of, natural_order
+from respcli.tables.ids import as_ids, encode, index_of, natural_order
 from respcli.tables.kinds.marks import Rules
 from respcli.tables.responses import BLOOM_RANKS, as_recorded, conform, present, require_groups
 from respcli.tables.text import as_text
 
-NO_LEVEL = "No level"
 #: The kinds of record that a reader can look up.
 STUDENT, ITEM = "Student", "Item"
-_CARRIED = {"cognitive_level": pl.String, "rod": pl.Int64, "rod_level": pl.String}
+_CARRIED = {
+    "cognitive_level": pl.String,
+    "label": pl.String,
+    "rod": pl.Int64,
+    "rod_level": pl.String,
+}
 
 
 @dataclass(frozen=True)
 class Quiz:
     """The tables of `marks` with what a report adds. Every column exists, if only as nulls.
 
-    An ``item`` is labelled with its quiz if there are several, and so is a sitting's ``label``.
-    In ``responses``, ``place`` counts a sitting's items as shown and ``step`` as answered;
-    ``time`` is as recorded, and ``model_time`` is that of the first imputed copy.
-    ``levels`` runs from lowest to highest.
+    An ``item`` is named with its quiz if there are several. In ``responses``, ``place`` counts a
+    sitting's items as shown and ``step`` as answered; after each ``turn``, so much time has
+    ``elapsed`` and so much of the mark is ``earned``. ``time`` is as recorded, and ``model_time``
+    is that of the first imputed copy. ``levels`` runs from lowest to highest. The responses'
+    ``group0``, ``group1`` and so on are places in the ``groups`` of each column broken down by.
     """
 
     analysis: Analysis
@@ -37,6 +41,7 @@ class Quiz:
     sittings: pl.DataFrame
     students: pl.DataFrame
     levels: list[str]
+    groups: list[pl.Series]
 
     def has(self, *columns: str) -> bool:
         """Tell whether each of these columns of the responses holds a value."""
@@ -53,14 +58,13 @@ class Quiz:
         return self.analysis.quizzes["assessment"].fill_null("(no name)")
 
 
-def students_linked(ids: pl.Series) -> list[Ref]:
-    """Return ids as links to the students' records."""
-    return [Ref(STUDENT, each) for each in ids]
-
-
-def items_linked(ids: pl.Series) -> list[Ref]:
-    """Return labels as links to the items' records."""
-    return [Ref(ITEM, each) for each in ids]
+def marks_by_quiz(quiz: Quiz, quizzes: Sequence[int]) -> list[pl.Series]:
+    """Return each student's mark on each of these quizzes; null where there is none."""
+    empty = pl.Series([None] * quiz.students.height, dtype=pl.Float64)
+    parts = quiz.sittings.select("quiz", "student", "mark").partition_by("quiz", as_dict=True)
+    return [
+        empty.clone().scatter(parts[each,]["student"], parts[each,]["mark"]) for each in quizzes
+    ]
 
 
 def first_copy(responses: pl.DataFrame) -> pl.DataFrame:
@@ -72,15 +76,13 @@ def first_copy(responses: pl.DataFrame) -> pl.DataFrame:
 
 
 def summarise(responses: pl.DataFrame, by: Sequence[str] = (), rules: Rules | None = None) -> Quiz:
-    """Return a quiz's responses with the statistics of its items, sittings and students.
-
-    The columns named in ``by`` are kept as text, in ``group 0``, ``group 1`` and so on.
-    """
+    """Return a quiz's responses with the statistics of its items, sittings and students."""
     responses = first_copy(responses)
     if present(responses, "order", "timestamp") and "rod" not in responses.columns:
         responses = add_rod(responses)
     require_groups(responses, by)
     analysis = analyse(responses, rules or Rules())
+    groups = [encode(_group(responses[name])) for name in by]
     when = present(responses, "order", "timestamp")
     carried = responses.select(
         "model_time",
@@ -88,14 +90,14 @@ def summarise(responses: pl.DataFrame, by: Sequence[str] = (), rules: Rules | No
             (pl.col(name) if name in responses.columns else pl.lit(None)).cast(dtype).alias(name)
             for name, dtype in _CARRIED.items()
         ),
-        *(_group(responses[name]).alias(f"group {place}") for place, name in enumerate(by)),
+        *(pl.Series(f"group{place}", codes) for place, (codes, _) in enumerate(groups)),
         order=pl.col(when[0]).to_physical() if when else pl.lit(None, pl.Int32),
     ).with_columns(level=standard_levels(pl.col("cognitive_level")))
     ledger = analysis.ledger
-    rows = ledger.hstack(carried[ledger["row"]])
+    rows = ledger.with_columns(carried[ledger["row"]])
     if ledger["row"].has_nulls():
         # A response that was filled in takes these from its sitting, or else from its question.
-        for name in rows.select("^group .*$", "rod", "rod_level").columns:
+        for name in rows.select("^group.+$", "rod", "rod_level").columns:
             own = rows.select("sitting", name).drop_nulls().unique()["sitting"].is_unique().all()
             rows = rows.with_columns(pl.col(name).forward_fill().over("sitting" if own else "slot"))
     items = _items(analysis.items, rows)
@@ -107,7 +109,8 @@ def summarise(responses: pl.DataFrame, by: Sequence[str] = (), rules: Rules | No
     sittings = _sittings(analysis, rows)
     found = natural_order(items["level"].drop_nulls()).to_list()
     levels = sorted(found, key=lambda name: BLOOM_RANKS.get(name, len(BLOOM_RANKS)))
-    return Quiz(analysis, rows, items, sittings, _students(analysis, sittings), levels)
+    students = _students(analysis, sittings)
+    return Quiz(analysis, rows, items, sittings, students, levels, [names for _, names in groups])
 
 
 def _group(values: pl.Series) -> pl.Series:
@@ -123,8 +126,15 @@ def standard_levels(written: pl.Expr) -> pl.Expr:
 def _in_order(rows: pl.DataFrame) -> pl.DataFrame:
     """Without a position, items count as shown in the order of the item table."""
     rows = rows.sort("sitting", "position", "question", "slot", nulls_last=True)
-    return rows.with_columns(place=pl.int_range(1, pl.len() + 1).over("sitting")).with_columns(
-        step=pl.col("order").rank("ordinal").over("sitting").cast(pl.Int64)
+    count = pl.int_range(1, pl.len() + 1).over("sitting")
+    rows = rows.with_columns(place=count, step=pl.col("order").rank("ordinal").over("sitting"))
+    elapsed = pl.col("time").fill_null(0).cum_sum().over("sitting")
+    earned = (pl.col("points").cum_sum() / pl.col("worth").sum()).over("sitting")
+    drawn = pl.when(elapsed > 0, earned.is_finite())
+    return (
+        rows.sort("sitting", "step", "place", nulls_last=True)
+        .with_columns(turn=count, elapsed=drawn.then(elapsed), earned=drawn.then(earned))
+        .sort("quiz", "sitting", "place")
     )
 
 
@@ -134,6 +144,7 @@ def _items(items: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         rows.drop_nulls("question"),
         "question",
         level=pl.col("level").drop_nulls().first(),
+        label=pl.col("label").drop_nulls().first(),
         shown=pl.len(),
         # The standard error of a normal sample's median is 1.25 times its mean's.
         log_time_se=1.25 * time.log().std() / time.count().sqrt(),
@@ -141,8 +152,7 @@ def _items(items: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
             pl.col("model_time").is_not_null() & time.ne_missing(pl.col("model_time"))
         ).mean(),
     )
-    labelled = items.with_columns(id="item", item=with_assessment(items, "item"))
-    return labelled.hstack(more.drop("question"))
+    return items.with_columns(*more, id="item", item=with_assessment(items, "item"))
 
 
 def _sittings(analysis: Analysis, rows: pl.DataFrame) -> pl.DataFrame:
@@ -156,12 +166,8 @@ def _sittings(analysis: Analysis, rows: pl.DataFrame) -> pl.DataFrame:
         rod=pl.col("rod").first(),
         rod_level=pl.col("rod_level").first(),
     )
-    sittings = analysis.sittings.hstack(more.drop("sitting"))
-    several = sittings.height > analysis.students.height
-    return sittings.with_columns(
-        label=with_assessment(sittings, "person") if several else "person",
-        student=index_of(sittings["person"], analysis.students["person"]),
-    )
+    student = index_of(analysis.sittings["person"], analysis.students["person"])
+    return analysis.sittings.with_columns(*more, student=student)
 
 
 def _students(analysis: Analysis, sittings: pl.DataFrame) -> pl.DataFrame:
@@ -179,4 +185,4 @@ def _students(analysis: Analysis, sittings: pl.DataFrame) -> pl.DataFrame:
         points=pl.when(pl.col("points").count() > 0).then(pl.col("points").sum()),
         jumped=(pl.col("rod_level") == "high").mean() >= 0.5,
     )
-    return analysis.students.hstack(more.drop("student"))
+    return analysis.students.with_columns(more.drop("student"))

@@ -9,8 +9,7 @@ import numpy as np
 import polars as pl
 
 from respcli.report.quiz.findings import item_findings, item_remarks
-from respcli.report.quiz.summary import Quiz
-from respcli.report.quiz.term_section import marks_by_quiz
+from respcli.report.quiz.summary import Quiz, marks_by_quiz
 from respcli.tables.ids import encode
 
 #: Excel's own limits: rows under the headings, columns, and the characters of a cell.
