@@ -134,3 +134,57 @@ def words(element):
 @pytest.fixture(scope="session")
 def read():
     return Page
+
+
+#: Pairs of labels in one chart whose boxes overlap, and anything wider than the page.
+OVERLAPS = """() => {
+  const found = [];
+  for (const svg of document.querySelectorAll("figure svg")) {
+    const texts = [...svg.querySelectorAll('text:not([opacity="0"])')];
+    const boxes = texts.map((text) => text.getBoundingClientRect());
+    boxes.forEach((a, i) => boxes.slice(0, i).forEach((b, j) => {
+      const across = Math.min(a.right, b.right) - Math.max(a.left, b.left);
+      const down = Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top);
+      if (across > 2 && down > 3) found.push([texts[i].textContent, texts[j].textContent]);
+    }));
+  }
+  if (document.documentElement.scrollWidth > innerWidth) found.push("the page is too wide");
+  return found;
+}"""
+
+#: The size, in pixels on the screen, of the smallest text in any chart.
+SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll("figure svg text")].map(
+  (text) => parseFloat(text.getAttribute("font-size")) * text.ownerSVGElement.getScreenCTM().a
+))"""
+
+
+@pytest.fixture(scope="session")
+def overlaps():
+    return lambda page: page.evaluate(OVERLAPS)
+
+
+@pytest.fixture(scope="session")
+def smallest_text():
+    return lambda page: page.evaluate(SMALLEST_TEXT)
+
+
+@pytest.fixture(scope="session")
+def hovered():
+    def tooltip(page, mark):
+        mark.hover(force=True)
+        return page.locator("#vg-tooltip-element.visible").inner_text()
+
+    return tooltip
+
+
+@pytest.fixture(scope="session")
+def look_up():
+    def record(page, text):
+        page.keyboard.press("Escape")
+        page.wait_for_url(lambda url: "=" not in url.partition("#")[2])
+        page.fill("#lookup", text)
+        page.press("#lookup", "Enter")
+        page.wait_for_selector("#record[open][data-drawn]")
+        return page.locator("#record")
+
+    return record

@@ -6,46 +6,13 @@ from respcli.simulate.quiz import simulate_quiz
 
 AWKWARD = ["</script><b>x", "[bold]", "<img src=x>", "constructor", "a'\"${b}\\", "two\nlines"]
 
-#: Pairs of labels in one chart whose boxes overlap, and anything wider than the page.
-OVERLAPS = """() => {
-  const found = [];
-  for (const svg of document.querySelectorAll("figure svg")) {
-    const texts = [...svg.querySelectorAll('text:not([opacity="0"])')];
-    const boxes = texts.map((text) => text.getBoundingClientRect());
-    boxes.forEach((a, i) => boxes.slice(0, i).forEach((b, j) => {
-      const across = Math.min(a.right, b.right) - Math.max(a.left, b.left);
-      const down = Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top);
-      if (across > 2 && down > 3) found.push([texts[i].textContent, texts[j].textContent]);
-    }));
-  }
-  if (document.documentElement.scrollWidth > innerWidth) found.push("the page is too wide");
-  return found;
-}"""
 
-#: The size, in pixels on the screen, of the smallest text in any chart.
-SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll("figure svg text")].map(
-  (text) => parseFloat(text.getAttribute("font-size")) * text.ownerSVGElement.getScreenCTM().a
-))"""
-
-
-def hovered(page, mark):
-    mark.hover(force=True)
-    return page.locator("#vg-tooltip-element.visible").inner_text()
-
-
-def look_up(page, text):
-    page.keyboard.press("Escape")
-    page.wait_for_url(lambda url: not url.partition("#")[2])
-    page.fill("#lookup", text)
-    page.press("#lookup", "Enter")
-    page.wait_for_selector("#record[open][data-drawn]")
-    return page.locator("#record")
-
-
-def test_a_quiz_is_drawn_cleanly_on_a_desktop_and_on_a_phone(show, quiz):
+def test_a_quiz_is_drawn_cleanly_on_a_desktop_and_on_a_phone(
+    show, quiz, overlaps, smallest_text, hovered
+):
     page = show(build_report([quiz], by=["strategy"]))
     assert page.locator("figure").count() == page.locator("figure svg.marks").count() == 12
-    assert page.evaluate(OVERLAPS) == []
+    assert overlaps(page) == []
 
     points = page.locator("#easiness-and-time .mark-symbol.role-mark path")
     share = quiz.filter(item="Q01")["score"].mean()
@@ -53,8 +20,8 @@ def test_a_quiz_is_drawn_cleanly_on_a_desktop_and_on_a_phone(show, quiz):
 
     page.set_viewport_size({"width": 390, "height": 800})
     page.evaluate("layOut(document)")
-    assert page.evaluate(OVERLAPS) == []
-    assert page.evaluate(SMALLEST_TEXT) >= 9
+    assert overlaps(page) == []
+    assert smallest_text(page) >= 9
 
 
 def test_a_small_class_has_whole_counts_and_room_for_long_names(show):
@@ -73,7 +40,7 @@ def test_a_small_class_has_whole_counts_and_room_for_long_names(show):
     assert page.locator('#easiness .role-axis-label text[opacity="0"]').count() == 0
 
 
-def test_anyone_in_a_sampled_class_is_drawn_with_their_own_numbers(show):
+def test_anyone_in_a_sampled_class_is_drawn_with_their_own_numbers(show, hovered, look_up):
     hasty = pl.when(person="s0777")
     responses = simulate_quiz(2500, 10)[0].with_columns(
         time=hasty.then(2.7).otherwise("time"),
@@ -98,7 +65,7 @@ def test_anyone_in_a_sampled_class_is_drawn_with_their_own_numbers(show):
     assert page.inner_text("#marks-and-time .highlighted") == "Highlighted: s2499"
 
 
-def test_ids_stay_text(show, quiz):
+def test_ids_stay_text(show, quiz, look_up):
     def renamed(column):
         return pl.col(column).replace(quiz[column].unique().sort()[: len(AWKWARD)], AWKWARD)
 
@@ -115,62 +82,8 @@ def test_ids_stay_text(show, quiz):
     assert page.locator("b, img").count() == 0
 
 
-def test_a_link_opens_a_folded_sheet_and_printing_draws_them_all(show, exam, exam_tables):
-    page = show(build_report(exam_tables.values(), baseline=exam.early))
-    assert page.evaluate(OVERLAPS) == []
-    assert page.locator("#candidate-5 svg").count() == 0
-
-    link = page.locator('#review table a[href="#candidate-5"]')
-    link.click()
-    page.wait_for_selector("#candidate-5 figure[data-drawn]")
-    assert link.inner_text() in page.inner_text("#candidate-5 summary")
-
-    ring = page.locator("#item-1-residuals .mark-symbol.role-mark").first.locator("path").first
-    suspects = exam_tables["residuals"].frame.filter("suspect")["person"]
-    assert hovered(page, ring).split()[1] in suspects
-
-    page.pdf()
-    assert page.locator("figure").count() == page.locator("figure svg.marks").count()
-
-
 @pytest.mark.parametrize("missing", [["time"], ["score", "cognitive_level"]])
 def test_a_partial_quiz_and_its_models_draw_cleanly(show, quiz, fit_table, missing):
     fit = fit_table({"Intercept": 1.0, "log_time": 0.5, "cognitive_level[Apply]": -9.0})
     page = show(build_report([quiz.filter(pl.col("person") < "s020").drop(missing), fit]))
     assert page.locator("figure").count() == page.locator("figure svg.marks").count() >= 5
-
-
-def test_anyone_in_an_exam_can_be_looked_up_on_a_phone(show, exam, flagged_tables):
-    short = exam.late.filter((pl.col("person") != "l0001") | (pl.col("position") < 4))
-    tables = flagged_tables(short, by=["centre"])
-    page = show(build_report(tables.values()))
-    page.set_viewport_size({"width": 390, "height": 800})
-    page.evaluate("layOut(document)")
-    assert page.evaluate(OVERLAPS) == []
-    assert page.evaluate(SMALLEST_TEXT) >= 9
-
-    ordinary = tables["persons"].frame.filter(finding="none")["person"][-1]
-    item = tables["items"].frame.sort("evidence", nulls_last=True)["item"][0]
-    group = tables["groups"].frame.filter(~pl.col("flagged"))["group"][0]
-    for name in (ordinary, item, group):
-        assert "Examined, not flagged" in look_up(page, name).inner_text()
-    record = look_up(page, "l0001")
-    assert "Not tested" in record.inner_text() and "not flagged" not in record.inner_text()
-    assert record.locator("tbody tr").count() == 3
-
-
-def test_a_dossier_holds_exactly_one_id(show, exam_tables):
-    persons = exam_tables["persons"].frame
-    person = persons.filter("flagged", basis="shared")["person"][0]
-    dossiers = dict(build_report(exam_tables.values(), title="Form 7").make_dossiers())
-    page = show(dossiers[f"candidate-{person}.html"])
-
-    assert page.locator("figure").count() == page.locator("figure svg.marks").count() > 0
-    everything = page.content()
-    assert [name for name in persons["person"] if name in everything] == [person]
-    assert "Candidate A" in page.inner_text("main")
-    page.emulate_media(media="print")
-    assert page.inner_text(".running") == f"Candidate {person} · Form 7"
-    assert page.evaluate("getComputedStyle(document.querySelector('.running')).display") == (
-        "table-header-group"
-    )
