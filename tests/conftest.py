@@ -8,6 +8,8 @@ from pathlib import Path
 from respcli.settings import DEFAULT_THREADS, set_threads
 
 set_threads(DEFAULT_THREADS)
+# Hundreds of processes would otherwise each compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 import polars as pl  # noqa: E402
 import pytest  # noqa: E402
