@@ -1,7 +1,7 @@
 """The choices of `ingest` that change results, kept so that reports can show them."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -17,6 +17,12 @@ def note(sentence: str, advice: str = "", level: int = logging.WARNING) -> None:
     """
     log.log(level, "%s", f"{sentence} {advice}".rstrip())
     _listener.get()(sentence)
+
+
+def some(values: Iterable[object]) -> str:
+    """Return values for a stored sentence, whose reader cannot look up "and 7 more"."""
+    texts = [str(value) for value in values]
+    return ", ".join(texts) if len(texts) <= 12 else f"{', '.join(texts[:5])}, among others"
 
 
 @contextmanager

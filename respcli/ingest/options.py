@@ -4,7 +4,23 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-Format = Literal["table", "events", "moodle", "canvas", "qti", "xapi"]
+Format = Literal[
+    "table",
+    "events",
+    "moodle",
+    "canvas",
+    "qti",
+    "xapi",
+    "blackboard",
+    "brightspace",
+    "gradescope",
+    "google-forms",
+    "zipgrade",
+    "tao",
+    "qualtrics",
+    "prairielearn",
+]
+PageRule = Literal["in-order"]
 TimeUnit = Literal["s", "ms", "min", "day", "log-s", "log-ms", "m:ss"]
 IdRule = Literal["exact", "lower"]
 AttemptRule = Literal["first", "last", "best", "first-row", "last-row"]
@@ -24,8 +40,12 @@ class Options:
     time_unit: TimeUnit | None = None
     attempt: AttemptRule | None = None
     ids: IdRule | None = None
+    keep: Sequence[str] = ()
+    pages: PageRule | None = None
+    min_visit: float | None = None
     max_score: float | None = None
     clip_scores: bool = False
     decimal: DecimalMark | None = None
     date_format: str | None = None
+    short_rows: bool = False
     encoding: str = DEFAULT_ENCODING

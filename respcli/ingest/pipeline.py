@@ -7,23 +7,25 @@ from pathlib import Path
 
 import polars as pl
 
-from respcli.errors import InputError
+from respcli.errors import InputError, require_choice
 from respcli.ingest import choices
 from respcli.ingest.clean import (
+    absentees,
     covariates,
     events,
-    layout,
     numbers,
     plausibility,
+    pseudonyms,
+    questions,
     roles,
     scores,
     spelling,
+    totals,
     values,
 )
 from respcli.ingest.clean.attempts import one_attempt
 from respcli.ingest.clean.covariates import SideTable
-from respcli.ingest.clean.pseudonyms import checked_key, pseudonymize
-from respcli.ingest.clean.rows import INGESTED, Rows, existing, reject, visible
+from respcli.ingest.clean.rows import ABSENT, ATTEMPT, INGESTED, Rows, existing, reject, visible
 from respcli.ingest.clean.where import Where
 from respcli.ingest.options import (
     DEFAULT_ENCODING,
@@ -33,15 +35,15 @@ from respcli.ingest.options import (
     Format,
     IdRule,
     Options,
+    PageRule,
     TimeUnit,
 )
-from respcli.ingest.sources import PLATFORMS, Source, open_table, read_rows
+from respcli.ingest.platforms.export import FILE_NAME
+from respcli.ingest.sources import GENERAL, Source, open_table, read_rows
 from respcli.tables.responses import ROLES, conform, null_impossible_times, present
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
-
-_MEASURES = ("score", "time", "answer")
 
 
 def ingest(
@@ -61,7 +63,8 @@ def ingest(
     where: str | None = None,
     ids: IdRule | None = None,
     attempt: AttemptRule | None = None,
-    min_visit: float = DEFAULT_MIN_VISIT,
+    pages: PageRule | None = None,
+    min_visit: float | None = None,
     max_score: float | None = None,
     clip_scores: bool = False,
     decimal: DecimalMark | None = None,
@@ -69,17 +72,25 @@ def ingest(
     encoding: str = DEFAULT_ENCODING,
     pseudonymize_key: bytes | Path | None = None,
     on_read: Callable[[str, pl.DataFrame], None] = lambda role, frame: None,
+    on_absent: Callable[[list[tuple[str, str | None, bool]]], None] = lambda absent: None,
 ) -> pl.DataFrame:
     """Return the responses in tables, event logs or a platform's exports.
 
     Sources are paths or Polars frames. The options are those of `respcli ingest`, except
     that ``col`` and ``na`` are mappings, ``min_visit`` is in seconds and ``pseudonymize_key``
     is the key's bytes or a `Path` to it. ``on_read`` is shown each input as it was read, for
-    provenance.
+    provenance. ``on_absent`` is shown those who submitted nothing: each person, the assessment,
+    and whether they began.
     """
+    require_choice("--format", format, Format)
+    require_choice("--time-unit", time_unit, TimeUnit)
+    require_choice("--ids", ids, IdRule)
+    require_choice("--attempt", attempt, AttemptRule)
+    require_choice("--pages", pages, PageRule)
+    require_choice("--decimal", decimal, DecimalMark)
     if max_score is not None and not 0 < max_score < float("inf"):
         raise InputError(f"--max-score {max_score:g} must be above 0.")
-    key = None if pseudonymize_key is None else checked_key(pseudonymize_key)
+    key = None if pseudonymize_key is None else pseudonyms.checked_key(pseudonymize_key)
     condition = None if where is None else Where(where)
     options = Options(
         col=col or {},
@@ -88,6 +99,9 @@ def ingest(
         time_unit=time_unit,
         attempt=attempt,
         ids=ids,
+        keep=keep,
+        pages=pages,
+        min_visit=min_visit,
         max_score=max_score,
         clip_scores=clip_scores,
         decimal=decimal,
@@ -97,18 +111,24 @@ def ingest(
     roles.check_roles(options.col)
     sources = [files] if isinstance(files, str) or not isinstance(files, Sequence) else files
     rows, format = read_rows(sources, format, times, options)
-    if format in PLATFORMS:
-        # A platform's reader gives seconds, and Moodle and Canvas allow penalties and bonuses.
-        clip_scores = clip_scores or format in ("moodle", "canvas")
+    settled = INGESTED in rows.frame.columns and not rows.frame[INGESTED].has_nulls()
+    if format not in GENERAL:
+        # A platform gives seconds, and most allow penalties and bonuses.
+        clip_scores = clip_scores or format not in ("qti", "xapi", "tao")
         options = replace(options, time_unit="s", clip_scores=clip_scores)
         attempt = attempt or "first"
-    elif INGESTED in rows.frame.columns and not rows.frame[INGESTED].has_nulls():
+    elif settled:
         codes = {"time": [plausibility.NO_CODE]} if "time" in rows.frame.columns else {}
         options = replace(
             options, time_unit=time_unit or "s", ids=ids or "exact", na={**codes, **options.na}
         )
+    if min_visit is None and format in (*GENERAL, "moodle"):
+        options = replace(options, min_visit=DEFAULT_MIN_VISIT)
     on_read("input", rows.frame.select(visible(rows.frame)))
-    rows = replace(rows, frame=spelling.in_lower_case(values.as_labels(rows.frame), ids))
+    rows = replace(rows, frame=values.as_labels(rows.frame))
+    if not settled and options.col.get("pool") != "":
+        rows = questions.split(rows)
+    rows = replace(rows, frame=spelling.in_lower_case(rows.frame, ids))
 
     sides = []
     for role, source in (("person", persons), ("item", items)):
@@ -121,26 +141,44 @@ def ingest(
             rows = sides[-1].join(rows)
     _check_names(rows, options, drop, keep)
 
-    rows = _interpret(rows, options, condition, min_visit if format == "events" else None)
+    if rows.finish:
+        rows = replace(rows, frame=rows.finish(rows, options))
+    elif pages:
+        raise InputError("--pages goes with Moodle's logs. Give them too, or leave it out.")
+
+    rows, absent = _interpret(rows, options, condition, settled or format not in GENERAL)
     for side in sides:
         side.check_covers(rows.frame, allow_unmatched)
+    attempts = rows.labels.get("attempt") or "attempt"
+    if key is not None and ATTEMPT in rows.frame.columns and attempts in rows.frame.columns:
+        rows = replace(rows, frame=pseudonyms.counted_attempts(rows.frame, attempts))
     frame = one_attempt(rows.frame, attempt, rows.sittings)
     frame = values.with_order(frame, format == "table")
     if "time" in frame.columns:
         frame = null_impossible_times(frame, choices.note)
     carried = set(_others(frame)) - _named(drop, frame)
     if key is not None:
-        frame = frame.with_columns(pseudonymize(frame["person"], key))
-        kept = _named([*keep, rows.labels.get("attempt") or "attempt"], frame)
+        from_files = rows.labels.get("assessment", FILE_NAME) == FILE_NAME
+        everyone = pl.concat([frame.select(absent.columns[:-1]), absent.drop(ABSENT)])
+        everyone = pseudonyms.without_ids(everyone, key, from_files)
+        absent = absent.with_columns(everyone[frame.height :])
+        frame = frame.with_columns(everyone[: frame.height])
+        kept = _named([*keep, attempts] if ATTEMPT in frame.columns else keep, frame)
         if private := sorted(carried - kept):
             log.warning(
                 "Left out columns that could identify persons: %s. Carry one with --keep NAME.",
                 listing(private, 100),
             )
         carried &= kept
+    on_absent(
+        sorted(((r["person"], r.get("assessment"), r[ABSENT]) for r in absent.to_dicts()), key=str)
+    )
+    frame = frame.drop(
+        name for name in existing(frame, "sitting_date", "label") if not frame[name].count()
+    )
     frame = frame.select(*existing(frame, *ROLES, "key"), *sorted(carried))
     responses = conform(frame, allow_empty=True)
-    _give_account(responses, advise=format not in PLATFORMS)
+    _give_account(responses, advise=format in GENERAL)
     responses.columns = [name.removeprefix(roles.ESCAPE) for name in responses.columns]
     return responses
 
@@ -163,9 +201,9 @@ def _named(names: Sequence[str], frame: pl.DataFrame) -> set[str]:
 
 
 def _interpret(
-    rows: Rows, options: Options, condition: Where | None, min_visit: float | None
-) -> Rows:
-    """Return typed and filtered responses; ``min_visit`` is given if the rows are visits."""
+    rows: Rows, options: Options, condition: Where | None, as_written: bool
+) -> tuple[Rows, pl.DataFrame]:
+    """Return typed and filtered responses, and who has none."""
     rows = replace(rows, frame=values.mark_missing(rows, options))
     if options.decimal is None and any(
         numbers.shows_decimal_comma(rows.frame[name])
@@ -175,33 +213,35 @@ def _interpret(
         options = replace(options, decimal=",")
     typed = [covariates.typed(rows.frame[name], options.decimal) for name in _others(rows.frame)]
     rows = replace(rows, frame=rows.frame.with_columns(typed))
-    if condition and _comes_first(condition, rows, visits=min_visit is not None):
+    if condition and _comes_first(condition, rows):
         rows, condition = replace(rows, frame=condition.apply(rows)), None
-    _require_ids(rows, ["person"] if min_visit is not None else ["person", "item"])
-    if min_visit is not None and not existing(rows.frame, "timestamp", "order"):
+    rows, absent = absentees.set_apart(rows, as_written)
+    _require_ids(rows, ["person"] if rows.visits else ["person", "item"])
+    if rows.visits and not existing(rows.frame, "timestamp", "order"):
         raise InputError(
             "events need a time stamp, since row order is not trusted. Name the column with "
             "--col timestamp=NAME, or one that numbers the visits with --col order=NAME."
         )
     spelling.check_ids(rows, options.ids)
     written = [rows.frame[name] for name in present(rows.frame, "time", "timestamp")]
-    frame = values.parse_roles(rows, options)
-    if min_visit is not None:
+    frame = values.with_answers(values.parse_roles(rows, options), as_written)
+    if rows.visits:
         _require_ids(replace(rows, frame=frame), existing(frame, "timestamp", "order")[:1])
-        frame = events.to_responses(frame, min_visit, history=True)
+        frame = events.to_responses(frame, options.min_visit or 0, history=True)
     elif rows.wide:
-        frame = _drop_unpresented(frame)
+        frame = absentees.presented(frame, keyed="{item}" in rows.labels.get("key", ""))
     rows = replace(rows, frame=values.with_status(frame))
     if condition:
         rows = replace(rows, frame=condition.apply(rows))
     frame = scores.with_shares(rows, options)
+    totals.check(frame)
     rows = replace(rows, frame=plausibility.without_sitting_totals(frame))
     if written:
         plausibility.check_times(rows, written[0], options)
-    return rows
+    return rows, absent
 
 
-def _comes_first(condition: Where, rows: Rows, visits: bool) -> bool:
+def _comes_first(condition: Where, rows: Rows) -> bool:
     """Whether to filter before parsing, which spares the user errors in unwanted rows.
 
     Leaving out whole items of an event log must wait, or their time would go to the next item.
@@ -210,7 +250,7 @@ def _comes_first(condition: Where, rows: Rows, visits: bool) -> bool:
     as_written = {*values.LABELS, *_others(rows.frame)} - {"status"}
     if not as_written.issuperset(columns):
         return False
-    return not visits or any(events.varies_within_responses(rows.frame, n) for n in columns)
+    return not rows.visits or any(events.varies_within_responses(rows.frame, n) for n in columns)
 
 
 def _require_ids(rows: Rows, names: Sequence[str]) -> None:
@@ -218,18 +258,6 @@ def _require_ids(rows: Rows, names: Sequence[str]) -> None:
         with rows.reading(name) as column:
             remedy = f'Fill it in, or leave such rows out with --where "{name} IS NOT NULL".'
             reject(column.filter(column.is_null()), f"the {name} is missing", remedy)
-
-
-def _drop_unpresented(frame: pl.DataFrame) -> pl.DataFrame:
-    measures = existing(frame, *_MEASURES)
-    if not measures:
-        return frame
-    kept = frame.filter(pl.any_horizontal(pl.col(measures).is_not_null()))
-    if kept.height < frame.height:
-        cells = count(frame.height - kept.height, "cell")
-        log.info("Left out %s with no score, time or answer, as not presented.", cells)
-        layout.note_empty_persons(frame["person"], kept["person"])
-    return kept
 
 
 def _others(frame: pl.DataFrame) -> list[str]:

@@ -1,7 +1,9 @@
 """Opening the user's sources, and handing each to the reader for its format."""
 
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -17,12 +19,15 @@ from respcli.ingest.files import documents, grid
 from respcli.ingest.files.archives import File, load
 from respcli.ingest.files.stored import read_stored
 from respcli.ingest.options import Format, Options
-from respcli.ingest.platforms import canvas, canvas_events, moodle, qti, xapi
+from respcli.ingest.platforms import canvas, canvas_events, declared, moodle, qti, xapi
 from respcli.ingest.platforms.export import FILE_NAME, Export
+
+log = logging.getLogger(__name__)
 
 Source = str | PathLike[str] | pl.DataFrame
 
 PLATFORMS = {"moodle": moodle.read, "canvas": canvas.read, "qti": qti.read, "xapi": xapi.read}
+GENERAL = ("table", "events")
 _SNIFFED = 200_000
 
 
@@ -38,10 +43,10 @@ def read_rows(
     opened = (each for source in sources for each in _open(source, format, options))
     first, kind = next(opened)
     exports = chain([first], _of_one_kind(opened, kind))
-    if kind not in PLATFORMS:
-        rows = _read_tables(exports, times, options)
-    elif times is not None:
+    if times is not None and kind not in GENERAL:
         raise InputError(f"--times goes with a matrix of scores, not with --format {kind}.")
+    if kind not in PLATFORMS:
+        rows = _read_tables(exports, kind, times, options)
     elif kind != "moodle" and options.col.get("person", FILE_NAME) != FILE_NAME:
         raise InputError(f"{kind} exports name their own persons. Leave out --col person.")
     else:
@@ -90,9 +95,13 @@ def _open_file(file: File, format: Format | None, options: Options) -> tuple[Exp
 
 
 def _table_format(table: pl.DataFrame) -> Format:
+    if INGESTED in table.columns:
+        return "table"
     if moodle.recognises(table):
         return "moodle"
-    return "canvas" if canvas.recognises(table) else "table"
+    if canvas.recognises(table):
+        return "canvas"
+    return platform.format if (platform := declared.recognise(table)) else "table"
 
 
 def _json_format(start: str, source: str) -> Format:
@@ -100,6 +109,11 @@ def _json_format(start: str, source: str) -> Format:
         return "canvas"
     if re.search(r'"statements"\s*:\s*\[|"verb"\s*:\s*\{', start):
         return "xapi"
+    if re.match(r"\s*\[\s*\[\s*\{", start):
+        raise InputError(
+            f"{source} seems to be Moodle's JSON download, which garbles the questions' numbers "
+            "and maxima. Download it as comma separated values (.csv)."
+        )
     if '"event_source"' in start:
         raise InputError(
             f"{source} is an Open edX tracking log, which needs a mapping. Follow the Open edX "
@@ -124,9 +138,11 @@ def _table(export: Export) -> pl.DataFrame:
     return export.content
 
 
-def _read_tables(exports: Iterable[Export], times: Source | None, options: Options) -> Rows:
+def _read_tables(
+    exports: Iterable[Export], kind: Format, times: Source | None, options: Options
+) -> Rows:
     parts: list[Rows] = []
-    numbered, exact = 0, options.ids == "exact"
+    numbered, exact, visits = 0, options.ids == "exact", kind == "events"
     for export in exports:
         table, col = _table(export), options.col
         if times is not None:
@@ -135,8 +151,18 @@ def _read_tables(exports: Iterable[Export], times: Source | None, options: Optio
             table, col = matrices.pair_matrices(table, open_table(times, options)[1], col, exact)
         if FILE_NAME in col.values():
             table = table.with_columns(pl.lit(export.stem).alias(FILE_NAME))
-        # An earlier ingest has left out any summaries.
-        settled = exact or INGESTED in table.columns
-        parts.append(layout.to_rows(table, export.name, col, numbered, settled))
+        platform = declared.recognise(table)
+        if kind in GENERAL:
+            if platform:
+                log.warning("%s can be read as %s, without --col.", export.name, platform.format)
+            # An earlier ingest has left out any summaries.
+            settled = exact or INGESTED in table.columns
+            parts.append(layout.to_rows(table, export.name, col, numbered, settled))
+        elif platform and platform.format == kind:
+            parts.append(declared.read(platform, table, export.name, numbered, options))
+            visits = platform.rows == "visits"
+        else:
+            wanted = next(each.signature for each in declared.DECLARED if each.format == kind)
+            raise export.not_from(f"an export of {kind}", f"It needs {', '.join(wanted)}.")
         numbered += table.height
-    return combine(parts)
+    return replace(combine(parts), visits=visits)

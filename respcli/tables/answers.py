@@ -2,8 +2,6 @@
 
 import polars as pl
 
-from respcli.wording import listing
-
 #: What platforms put between ticked choices or matched pairs, the least likely in a text first.
 _BETWEEN = (r"\[,\]", r"; ?", r"\|", r", ?")
 _NUMBER = r"^[+-]?\d+(,\d{3})*([.,]\d+)?$"
@@ -103,6 +101,7 @@ def accepted(rows: pl.DataFrame, exact: pl.Expr, alike: pl.Expr) -> tuple[pl.Ser
         (True, "Not taken for the key, since the recorded scores tell the spellings apart"),
     ):
         if spelt := others.filter(apart=apart)["item", "answer"].unique().sort(pl.all()).rows():
-            notes.append(f"{words}: {listing(f'“{text}” on {name}' for name, text in spelt)}.")
+            shown = ", ".join(f"“{text}” on {name}" for name, text in spelt[:10])
+            notes.append(f"{words}: {shown}{', among others' if spelt[10:] else ''}.")
     refused = rows["index"].is_in(others.filter("apart")["index"].implode())
     return rows["alike"] & ~refused, notes

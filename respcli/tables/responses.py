@@ -40,6 +40,7 @@ ROLES: dict[str, type[pl.DataType] | None] = {
     "last_mark": pl.Float64,
     "best_mark": pl.Float64,
     "later_mark": pl.Float64,
+    "stated_mark": pl.Float64,
 }
 #: Columns that `rod` and `impute` add.
 DERIVED = ("rod", "rod_std", "rod_level", "imputation", "imputed", "time_recorded")
@@ -169,7 +170,7 @@ def correct(scores: pl.Series, correct_at: float | None) -> pl.Series:
 
 
 def _typed(column: pl.Series, dtype: type[pl.DataType]) -> pl.Series:
-    if column.dtype == dtype:
+    if column.dtype == dtype or (column.name == "cognitive_level" and column.dtype == pl.Enum):
         return column
     if dtype == pl.Boolean:
         if column.count() and not (column.dtype.is_numeric() and _is_binary(column)):

@@ -36,13 +36,13 @@ def test_moodle_keeps_a_later_attempt_whole_with_its_checked_answers(samples):
 
 def test_moodle_grades_give_scores_and_nothing_personal(samples, said):
     frame = ingest(samples / "moodle_grades.csv")
-    assert frame.drop("points_available").rows() == [
+    assert frame.select("person", "item", "score", "status", "max_score").rows() == [
         ("s001", "Q1", 0.5, "answered", 2),
         ("s001", "Q2", 0, "omitted", 3),
         ("s002", "Q1", 0, "answered", 2),
         ("s002", "Q2", None, "answered", 3),
     ]
-    assert "export the attempt steps" in said()
+    assert "add the quiz's logs" in said()
 
 
 def test_translated_moodle_grades(read):

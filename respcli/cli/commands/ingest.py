@@ -11,11 +11,11 @@ from respcli.durations import parse_duration
 from respcli.errors import InputError
 from respcli.ingest.options import (
     DEFAULT_ENCODING,
-    DEFAULT_MIN_VISIT,
     AttemptRule,
     DecimalMark,
     Format,
     IdRule,
+    PageRule,
     TimeUnit,
 )
 
@@ -35,7 +35,8 @@ def ingest(
             metavar="ROLE=NAME",
             help="The column for a role: person, item, score, time, answer, status, n_options, "
             "position, order, timestamp, assessment, cognitive_level, max_score, "
-            "points_available, scored, visits, first_score, key, attempt or start. "
+            "points_available, scored, visits, first_score, key, label, pool, "
+            "sitting_date, attempt or start. "
             "A name with {item} reads a wide file.",
         ),
         Use.BY_ROLE,
@@ -60,7 +61,7 @@ def ingest(
         Path | None, typer.Option(metavar="FILE", help="Covariates of persons, to join.")
     ] = None,
     items: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Covariates, keys or maxima of items.")
+        Path | None, typer.Option(metavar="FILE", help="Covariates, keys, maxima or pages.")
     ] = None,
     times: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A matrix of times; FILE has the scores.")
@@ -87,9 +88,16 @@ def ingest(
         AttemptRule | None,
         typer.Option(help="Which repeated attempt to keep; else first, for a platform's export."),
     ] = None,
+    pages: Annotated[
+        PageRule | None,
+        typer.Option(help="With Moodle's logs: page k showed question k. Else see --items."),
+    ] = None,
     min_visit: Annotated[
-        str, typer.Option(metavar="DURATION", help="Shorter visits do not count for the order.")
-    ] = f"{DEFAULT_MIN_VISIT:g}s",
+        str | None,
+        typer.Option(
+            metavar="DURATION", help="Shorter visits do not count for the order; else 10s."
+        ),
+    ] = None,
     max_score: Annotated[
         float | None, typer.Option(metavar="N", help="Scores are points out of this many.")
     ] = None,
@@ -118,6 +126,7 @@ def ingest(
 
     \b
     Example:
+      respcli ingest grades.csv responses.csv logs.csv --pages in-order -o quiz.parquet
       respcli ingest quiz.csv --items items.csv -o quiz.parquet
       respcli ingest exam.csv --col person=EID --col 'score=iraw.{item}' \\
         --col 'time=idur.{item}' -o exam.parquet
@@ -130,6 +139,7 @@ def ingest(
     if na:
         stage.options["na"] = [c if c.startswith(_IMPERSONAL) else "withheld" for c in na]
     made: list[str] = []
+    absent: list[tuple[str, str | None, bool]] = []
     with choices.passed_to(made.append):
         responses = pipeline.ingest(
             files or [Path("-")],
@@ -147,7 +157,8 @@ def ingest(
             where=where,
             ids=ids,
             attempt=attempt,
-            min_visit=parse_duration(min_visit, "--min-visit"),
+            pages=pages,
+            min_visit=None if min_visit is None else parse_duration(min_visit, "--min-visit"),
             max_score=max_score,
             clip_scores=clip_scores,
             decimal=decimal,
@@ -155,8 +166,10 @@ def ingest(
             encoding=encoding,
             pseudonymize_key=pseudonymize_key,
             on_read=stage.note_input,
+            on_absent=absent.extend,
         )
-    stage.write(output, stage.table("responses", responses, {"choices": list(dict.fromkeys(made))}))
+    facts = {"choices": list(dict.fromkeys(made))} | ({"unsubmitted": absent} if absent else {})
+    stage.write(output, stage.table("responses", responses, facts))
 
 
 def _pairs(given: list[str] | None, usage: str) -> dict[str, list[str]]:

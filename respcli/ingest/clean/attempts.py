@@ -6,11 +6,14 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
+from respcli.ingest.clean import totals
 from respcli.ingest.clean.roles import USUAL_NAMES
 from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, existing, place, sitting, visible
 from respcli.ingest.options import AttemptRule
 from respcli.tables.responses import present
 from respcli.wording import count, listing
+
+_CLUES = (ATTEMPT, "sitting_date", "timestamp", "order")
 
 
 def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -> pl.DataFrame:
@@ -31,19 +34,17 @@ def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -
     if rule == "best":
         if "score" not in frame.columns:
             raise InputError("--attempt best needs scores. Use --attempt first or last.")
-        # Whole numbers add up to the same total in any order.
-        earned = frame["score"] * (
-            frame["max_score"].fill_null(1) if "max_score" in frame.columns else 1
-        )
-        if "extra_points" in frame.columns:
-            earned = earned.fill_null(0) + frame["extra_points"].fill_null(0)
-        points = (earned * 1e6).round().cast(pl.Int64, strict=False).fill_null(0)
-        rows = rows.with_columns(points=points)
+        rows = rows.with_columns(points=_exactly(frame, totals.points(frame)[0]))
         rows = rows.with_columns(pl.col("points").sum().over(*unit, "when"))
         chosen = pl.col("when").filter(pl.col("points") == pl.col("points").max()).min()
-    kept = frame.filter(rows.select(pl.col("when") == chosen.over(unit)).to_series())
+    rows = rows.with_columns(kept=pl.col("when") == chosen.over(unit))
+    if whole and "score" in frame.columns and not rows["kept"].all():
+        frame = _with_other_marks(frame, rows, rule != "best" or bool(present(frame, *_CLUES)))
+    kept = frame.filter(rows["kept"])
     if kept.select(*taker, "item").is_duplicated().any():
         kept = kept.filter(kept.select(visible(kept)).to_struct().is_first_distinct())
+        if rule.endswith("-row"):
+            kept = kept.unique([*taker, "item"], keep="first" if rule == "first-row" else "last")
         _refuse_repeats(kept, [*taker, "item"], rule)
     if dropped := frame.height - kept.height:
         choices.note(
@@ -55,9 +56,37 @@ def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -
     return kept
 
 
+def _exactly(frame: pl.DataFrame, points: pl.Expr) -> pl.Series:
+    """Return millionths of points: whole numbers add up to the same total in any order."""
+    millionths = (points * 1e6).round().cast(pl.Int64, strict=False).fill_null(0)
+    return frame.select(millionths).to_series()
+
+
+def _with_other_marks(frame: pl.DataFrame, rows: pl.DataFrame, ordered: bool) -> pl.DataFrame:
+    """Add the marks that each ``--attempt`` would give, and the best after the kept attempt."""
+    taker, mark, when = existing(frame, "person", "assessment"), pl.col("mark"), pl.col("when")
+    earned, worth = totals.points(frame)
+    rows = rows.with_columns(
+        earned=_exactly(frame, earned),
+        worth=_exactly(frame, worth * pl.col("score").is_not_null()),
+        stated=frame["stated_mark"] if "stated_mark" in frame.columns else None,
+    )
+    share = (pl.sum("earned") / pl.when(pl.sum("worth") > 0).then(pl.sum("worth"))).round(9)
+    attempts = rows.group_by(*taker, when).agg(
+        pl.first("kept"), mark=pl.first("stated").cast(pl.Float64).fill_null(share)
+    )
+    marks = {"best_mark": mark.max()}
+    if ordered:
+        marks["first_mark"], marks["last_mark"] = mark.min_by(when), mark.max_by(when)
+        marks["later_mark"] = mark.filter(when > when.filter("kept").first()).max()
+    others = attempts.group_by(taker).agg(**marks)
+    joined = rows.select(taker).join(others, taker, nulls_equal=True, maintain_order="left")
+    return frame.with_columns(joined.drop(taker))
+
+
 def _sequence(frame: pl.DataFrame, rule: AttemptRule, whole: bool) -> pl.Series:
     """Return a value that is equal within an attempt, and larger for a later one."""
-    clues = present(frame, ATTEMPT, "timestamp", "order")
+    clues = present(frame, *_CLUES)
     if rule.endswith("-row"):
         if ROW not in frame.columns:
             raise InputError(f"--attempt {rule} is for tables. Use first, last or best.")
@@ -109,12 +138,13 @@ def _refuse_repeats(frame: pl.DataFrame, keys: list[str], rule: AttemptRule | No
     first = repeats.row(0, named=True)
     twins = frame.filter(pl.col(key).eq_missing(first[key]) for key in keys)
     differing = [n for n in visible(twins) if n not in USUAL_NAMES and twins[n].n_unique() > 1]
-    if rule is None and any(twins[n].n_unique() > 1 for n in existing(twins, ATTEMPT, "timestamp")):
+    if rule is None and any(twins[n].n_unique() > 1 for n in existing(twins, *_CLUES[:3])):
         remedy = "Choose with --attempt first, last or best"
     else:
         remedy = (
-            "Nothing says which came first: choose with --attempt first-row, last-row or best, "
-            "or name a column with --col attempt=NAME"
+            "Nothing says which came first: choose with --attempt first-row"
+            f"{' or last-row' if rule == 'best' else ', last-row or best'}, or name a column "
+            "that tells them apart with --col attempt=NAME"
         )
     apart = f" ({listing(differing)} differs)" if differing else ""
     several_files = FILE in twins.columns and twins[FILE].n_unique() > 1

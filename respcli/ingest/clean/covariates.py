@@ -10,7 +10,7 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest.clean import numbers, roles
 from respcli.ingest.clean.layout import with_roles
-from respcli.ingest.clean.rows import BadValues, Rows, as_text, place, visible
+from respcli.ingest.clean.rows import BadValues, Rows, as_text, existing, place, visible
 from respcli.ingest.clean.values import as_labels
 from respcli.ingest.options import DecimalMark
 from respcli.wording import count, listing
@@ -101,6 +101,9 @@ class SideTable:
         added = self.frame.select(visible(self.frame)).drop(keys)[self._matches(frame)]
         for column in added:
             name = column.name
+            if name in ("key", "label", "pool") and name in frame.columns:
+                frame = frame.with_columns(as_text(column).fill_null(frame[name]))
+                continue
             if name in frame.columns and as_text(frame[name]).equals(as_text(column)):
                 continue
             while name in frame.columns:
@@ -112,7 +115,7 @@ class SideTable:
 
     def check_covers(self, frame: pl.DataFrame, allow_unmatched: bool) -> None:
         """Refuse, or only count, the ids in the frame that this table has no row for."""
-        ids = frame.select(self._keys(frame)).unique()
+        ids = frame.select(*self._keys(frame), *existing(frame, "pool")).unique()
         unmatched = ids[self.role].filter(self._matches(ids).is_null()).unique().sort()
         if unmatched.is_empty():
             return
@@ -143,6 +146,9 @@ class SideTable:
                 f'{place(row)}: {self.role} "{row[self.role]}" is listed before with other '
                 f"values. Keep one row for each {self.role}."
             )
+        if self.role == "item" and "pool" in frame.columns:  # A pool's row serves its questions.
+            listed = pl.col("item").is_in(index["item"].implode())
+            frame = frame.with_columns(item=pl.when(listed).then("item").otherwise("pool"))
         return frame.select(keys).join(index, keys, "left", maintain_order="left")["index"]
 
 

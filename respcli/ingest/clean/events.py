@@ -14,6 +14,8 @@ from respcli.wording import count
 #: Stamps count from the start of each sitting if first visits typically end this soon, or
 #: sooner than the sitting goes on afterwards.
 _FIRST_VISIT_SECONDS = 3600
+#: Writing a row for each item on submission can take this long.
+_CLOSING_SECONDS = 1
 
 
 def to_responses(visits: pl.DataFrame, min_visit: float, history: bool = False) -> pl.DataFrame:
@@ -26,14 +28,19 @@ def to_responses(visits: pl.DataFrame, min_visit: float, history: bool = False) 
     that last ``min_visit`` seconds. ``history`` adds the number of ``visits``, and the score
     and answer first recorded.
     """
-    steps = _with_lengths(_in_sequence(visits), visits, min_visit).drop_nulls("item")
+    steps = _in_sequence(visits)
+    steps = steps.with_columns(closing=_closing(steps) if history else False)
+    closing = steps.filter("closing").with_columns(own=0.0)
+    steps = _with_lengths(steps.filter(~pl.col("closing")), visits, min_visit).drop_nulls("item")
+    steps = pl.concat([steps, closing], how="diagonal_relaxed")
     carried = visits.drop("time", "order", "start", strict=False)
     gappy = [column for column in carried if column.has_nulls()]
-    real = pl.col("length").is_null() | (pl.col("length") >= min_visit)
+    real = (pl.col("length").is_null() | (pl.col("length") >= min_visit)) & ~pl.col("closing")
     firsts = _first_recorded(visits) if history else {}
     totals = (
         steps.select(
             "row",
+            "closing",
             *(
                 pl.when(c.is_not_null().gather(steps["row"])).then("row").alias(f"row {c.name}")
                 for c in gappy
@@ -54,14 +61,16 @@ def to_responses(visits: pl.DataFrame, min_visit: float, history: bool = False) 
             pl.col("microseconds", "unknown").sum(),
             pl.col("order").min(),
             *(pl.col(name).first(ignore_nulls=True) for name in firsts),
-            visits=pl.len().cast(pl.Int32),
+            visits=(~pl.col("closing")).sum().cast(pl.Int32),
         )
         .sort("row")
     )
     if flicked := totals["order"].null_count():
         sentence = f"{count(flicked, 'response')} had no visit of {min_visit:g} s, so no order."
         choices.note(sentence, "See --min-visit.", logging.INFO)
-    seconds = pl.when(totals["unknown"] == 0).then(totals["microseconds"] / 1e6)
+    seconds = pl.when(totals["unknown"] == 0, totals["visits"] > 0).then(
+        totals["microseconds"] / 1e6
+    )
     return carried[totals["row"]].with_columns(
         *(column.gather(totals[f"row {column.name}"]) for column in gappy),
         *(column.gather(totals[name]).alias(name) for name, (column, _) in firsts.items()),
@@ -111,6 +120,34 @@ def _in_sequence(visits: pl.DataFrame) -> pl.DataFrame:
         values = visits.select(sorted(visible(visits)))[steps["row"]]
         steps = steps.sort("moment", "item", *(c for c in values if not c.dtype.is_nested()))
     return steps
+
+
+def _closing(steps: pl.DataFrame) -> pl.Series:
+    """Whether each row only repeats an item on submission, as some logs do for every item.
+
+    The sitting's last moment must hold all the items seen before, which were not on one page.
+    """
+    stamp, item, last = pl.col("stamp"), pl.col("item"), pl.col("last")
+    ends = steps.group_by("sitting").agg(end=stamp.max(), n=item.drop_nulls().n_unique())
+    ends = steps.select("sitting").join(ends, "sitting", maintain_order="left")
+    timed = (pl.col("stamp") != 0).any()
+    near = (ends["end"] - steps["stamp"]) <= (ends["n"] > 2).cast(pl.Int8) * _CLOSING_SECONDS
+    steps = steps.with_columns(last=near & timed & item.is_not_null())
+    if steps.filter(last)["sitting"].is_unique().all():
+        return steps["last"] & False
+    before, own = (
+        item.filter(~last).drop_nulls(),
+        pl.col("moment").filter(~last, item.is_not_null()),
+    )
+    closes = (before.n_unique() > 1) & (own.n_unique() > 1)
+    closes &= item.drop_nulls().n_unique() == item.filter(last).n_unique()
+    # An item that is there twice was also being visited, and that row keeps its time.
+    repeat = pl.struct("sitting", item).is_last_distinct()
+    closing = steps.select(last & closes.over("sitting") & repeat).to_series()
+    if closing.any():
+        sentence = f"{count(int(closing.sum()), 'row')} only repeat the items on submission."
+        choices.note(f"{sentence} They give answers and scores, but no time.", level=logging.INFO)
+    return closing
 
 
 def _codes(column: pl.Series) -> pl.Series:

@@ -9,14 +9,22 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices, limits
-from respcli.ingest.clean import roles, summaries
+from respcli.ingest.clean import keys, roles, summaries, totals
 from respcli.ingest.clean.roles import ITEM, ROW_LABELS
-from respcli.ingest.clean.rows import ATTEMPT, Rows, alike, visible
+from respcli.ingest.clean.rows import (
+    ABSENT,
+    ATTEMPT,
+    POSSIBLE,
+    PRESUMED_MAX,
+    Rows,
+    alike,
+    visible,
+)
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
-_OF_A_SITTING = ("person", "assessment", "attempt")
+_OF_A_SITTING = ("person", "assessment", "attempt", "sitting_date")
 
 
 def to_rows(
@@ -31,6 +39,7 @@ def to_rows(
     found = roles.assign(columns, {role: "" if role in patterns else n for role, n in col.items()})
     if not patterns and "item" not in found and "item" not in col:
         patterns = _usual_patterns(columns)
+    dated = found.get("timestamp") if "timestamp" not in col else None
     if patterns:
         found = {r: name for r, name in found.items() if r in _OF_A_SITTING or r in col}
         if "person" not in col and "person" not in found and ROW_LABELS in columns:
@@ -43,27 +52,49 @@ def to_rows(
     for role, name in found.items():
         if f"{name} (2)" in columns and not table[name].equals(table[f"{name} (2)"]):
             raise InputError(f'{source} has two columns "{name}" for the {role}. Rename one.')
+    key_rows = table.clear()
+    if "answer" in patterns and "key" not in patterns | dict(col):
+        patterns |= keys.column_pattern(columns, patterns["answer"])
+        if not exact and (is_key := keys.are_rows(table, found.get("person"))).any():
+            key_rows, table = table.filter(is_key), table.filter(~is_key)
     if not exact:
         table = summaries.without_summary_rows(table, found)
     if not patterns:
         return Rows(with_roles(table, found, "original"), found)
     cells = _item_columns(table.drop(found.values()), patterns, source, exact)
-    labels = found | patterns
     sittings = table.drop(name for names in cells.values() for name in names.values())
+    sittings = sittings.with_columns(totals.stated(sittings.drop(found.values())))
     sittings = with_roles(sittings, found, "original")
+    if dated in sittings.columns and "sitting_date" not in found | dict(col):
+        sittings = sittings.with_columns(sitting_date=table[str(dated)])
     if "person" not in found:
         log.info("%s has no column of ids, so its rows are numbered; see --col person=.", source)
         sittings = sittings.with_columns(person=pl.int_range(1, pl.len() + 1) + numbered)
-    frame = _lengthen(table, sittings, cells, list(patterns))
+    values = {item: _cells(table, names, patterns) for item, names in cells.items()}
+    if key_rows.height:
+        answers = {item: names["answer"] for item, names in cells.items() if "answer" in names}
+        for item, key in keys.from_rows(table, key_rows, answers, source).items():
+            values[item]["key"], patterns["key"] = key, patterns["answer"]
+    frame = _lengthen(sittings, values)
     if col.get("position") == "":
         frame = frame.drop("position")
-    return Rows(frame, labels, sittings=True, wide=True)
+    unstated = {POSSIBLE, "score"} <= {*frame.columns} and "max_score" not in frame.columns
+    if unstated and ((maxima := totals.proven_maxima(frame)) != 1).any():
+        frame = frame.with_columns(maxima.alias(PRESUMED_MAX))
+    return Rows(frame, found | patterns, sittings=True, wide=True)
 
 
-def note_empty_persons(before: pl.Series, after: pl.Series) -> None:
-    """Say how many of the persons are left without a row."""
-    if gone := before.drop_nulls().n_unique() - after.drop_nulls().n_unique():
-        choices.note(f"Left out {count(gone, 'person')} with no responses.")
+def _cells(
+    table: pl.DataFrame, names: Mapping[str, str], patterns: Mapping[str, str]
+) -> dict[str, pl.Series]:
+    """Return an item's values by role, with the maximum and the label in its columns' names."""
+    values = {role: table[name] for role, name in names.items()}
+    for role, name in names.items():
+        parts = roles.shape(patterns[role], role == "score").fullmatch(name)
+        for part, text in parts.groupdict().items():  # type: ignore[union-attr]
+            if text and part != "item":
+                values.setdefault(part, pl.repeat(text, table.height, eager=True))
+    return values
 
 
 def with_roles(table: pl.DataFrame, found: Mapping[str, str], suffix: str) -> pl.DataFrame:
@@ -102,7 +133,7 @@ def _usual_patterns(columns: Sequence[str]) -> dict[str, str]:
     for name in columns:
         before = re.fullmatch(r"([^\W\d_]+)([ ._-]|(?=\d)).*\d.*", name[:200])
         after = re.fullmatch(r".*\d.*([ ._-])([^\W\d_]+)", name[:200])
-        for role in ("score", "time", "answer", "order", "position"):
+        for role in ("score", "time", "answer", "order", "position", "key"):
             if before and roles.is_usual(before[1], role):
                 seen[role, before[1] + before[2] + ITEM] += 1
             elif after and roles.is_usual(after[2], role):
@@ -123,16 +154,20 @@ def _item_columns(
         raise InputError(f"--col {misused.pop()} names one column, so it cannot hold {ITEM}.")
     # "Q1_time" fits both {item} and {item}_time, and belongs to the longer.
     shapes = {
-        role: roles.shape(patterns[role])
+        role: roles.shape(patterns[role], role == "score")
         for role in sorted(patterns, key=lambda role: (-len(patterns[role]), role))
     }
     cells: dict[str, dict[str, str]] = {}
     for name in columns:
         for role, shape in shapes.items():
             if match := shape.fullmatch(name):
-                if match[1].endswith(" (2)") and name.removesuffix(" (2)") in columns:
+                if match["item"].endswith(" (2)") and name.removesuffix(" (2)") in columns:
                     raise InputError(f'{source} has two columns "{name[:-4]}". Rename one.')
-                cells.setdefault(match[1].removeprefix(roles.ESCAPE), {})[role] = name
+                names = cells.setdefault(match["item"].removeprefix(roles.ESCAPE), {})
+                if names.setdefault(role, name) != name:
+                    raise InputError(
+                        f'{source}: "{names[role]}" and "{name}" are one item. Rename one.'
+                    )
                 break
     for role, pattern in patterns.items():
         if not any(role in names for names in cells.values()):
@@ -154,33 +189,30 @@ def _item_columns(
     return cells
 
 
-def _lengthen(
-    table: pl.DataFrame,
-    sittings: pl.DataFrame,
-    cells: Mapping[str, Mapping[str, str]],
-    cell_roles: Sequence[str],
-) -> pl.DataFrame:
-    """Return one row for each filled cell, item by item, so that a sparse file stays small."""
-    absent = pl.repeat(None, table.height, eager=True)
-    rows, values = [], {role: list[pl.Series]() for role in cell_roles}
-    for names in cells.values():
-        columns = {role: table[names[role]] if role in names else absent for role in cell_roles}
-        filled = absent.is_not_null()
+def _lengthen(sittings: pl.DataFrame, cells: Mapping[str, Mapping[str, pl.Series]]) -> pl.DataFrame:
+    """Return one row for each filled cell, item by item, so that a sparse file stays small.
+
+    A sitting with no filled cell gets one row, as an absentee.
+    """
+    blank = pl.repeat(None, sittings.height, eager=True)
+    values = {role: list[pl.Series]() for columns in cells.values() for role in columns}
+    rows, code = [], "NA" if "score" in values or "time" in values else ""
+    for columns in cells.values():
+        filled = blank.is_not_null()
         for column in columns.values():
-            filled |= (column != "NA") if column.dtype == pl.String else column.is_not_null()
+            filled |= (column != code) if column.dtype == pl.String else column.is_not_null()
         rows.append(filled.arg_true())
-        for role, column in columns.items():
-            values[role].append(column.gather(rows[-1]))
+        for role, parts in values.items():
+            parts.append(columns.get(role, blank).gather(rows[-1]))
     limits.check_shape(sum(map(len, rows)), sittings.width, "the table in long form")
     answering = pl.concat(rows)
-    note_empty_persons(sittings["person"], sittings["person"].gather(answering.unique()))
     items = pl.DataFrame({"item": list(cells), "n": [len(each) for each in rows]})
     index = items.select(pl.int_range(pl.len()).repeat_by("n").explode().drop_nulls()).to_series()
-    return (
-        sittings[answering]
-        .with_columns(
-            items["item"].gather(index),
-            *([] if "position" in sittings.columns else [(index + 1).alias("position")]),
-        )
-        .with_columns(pl.concat(alike(parts)).alias(role) for role, parts in values.items())
+    frame = sittings[answering].with_columns(
+        items["item"].gather(index),
+        *([] if "position" in sittings.columns else [(index + 1).alias("position")]),
     )
+    frame = frame.with_columns(pl.concat(alike(parts)).alias(r) for r, parts in values.items())
+    empty = sittings.filter(~pl.int_range(pl.len()).is_in(answering.unique().implode()))
+    empty = empty.with_columns(pl.lit(False).alias(ABSENT), item=pl.lit(items["item"][0]))
+    return pl.concat([frame, empty], how="diagonal_relaxed") if empty.height else frame

@@ -91,6 +91,34 @@ def plain_numbers(column: pl.Series, decimal: DecimalMark | None) -> pl.Series |
     return floats.fill_nan(None) if is_missing(failed.unique()).all() else None
 
 
+def loosely(column: pl.Series) -> pl.Series:
+    """Return the numbers in a column that may hold anything, and null for the rest."""
+    if column.dtype == pl.String:
+        column = column.str.replace(",", ".", literal=True)
+    elif not column.dtype.is_numeric():
+        return pl.Series(column.name, dtype=pl.Float64).clear(len(column))
+    return column.cast(pl.Float64, strict=False)
+
+
+def out_of(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Return cells such as "1.00 / 2" as their two parts, and other cells with no second part."""
+    if not text.str.contains("/", literal=True).any():
+        return text, text.clear(len(text))
+    points, most = text.str.extract_groups(r"^([-\d.,]*) ?/ ?(\d[\d.,]*)$").struct.unnest()
+    return points.fill_null(text).replace("", None).alias(text.name), most
+
+
+def whole_numbers(column: pl.Series, decimal: DecimalMark | None) -> pl.Series:
+    """Return a column of counts or places."""
+    values = to_numbers(column, decimal, column.name)
+    reject(
+        column.filter((values != values.round()) | ~values.is_between(0, 2**31 - 2)),
+        "is not a whole number from 0 up",
+        f"Correct it, or mark it as missing with --na {column.name}=VALUE.",
+    )
+    return values.cast(pl.Int32)
+
+
 def to_numbers(column: pl.Series, decimal: DecimalMark | None, role: str) -> pl.Series:
     """Return a column of numbers."""
     return _parse(column, decimal, role, "a number", lambda text, numbers: numbers)

@@ -19,6 +19,8 @@ _CODES = sorted(
     {10**digits - below for digits in range(3, 11) for below in range(6)} | {99, 888, 8888}
 )
 _MILLISECONDS = {"ms", "msec", "millis", "milliseconds"}
+_SECONDS = {"s", "sec", "secs", "seconds"}
+_LOGARITHMS = {"log", "ln", "logrt", "logtime"}
 _MINUTES = {"min", "mins", "minutes"}
 #: Hardly any test takes half an hour an item.
 _LONGEST_MEDIAN = 1800
@@ -164,7 +166,7 @@ def _likely_unit(frame: pl.DataFrame, label: str) -> tuple[str, str] | None:
     times = frame["time"].drop_nulls()
     words = set(re.split(r"[\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", label).lower()))
     named = "its name says otherwise"
-    if words & {"log", "ln", "logrt", "logtime"} or _like_logarithms(times):
+    if words & _LOGARITHMS or (_like_logarithms(times) and not words & _SECONDS):
         in_ms = words & _MILLISECONDS or _like_milliseconds(frame, times.exp())
         why = f"no time is above {_quantile(times, 1):.3g}, as with natural logarithms"
         return "log-ms" if in_ms else "log-s", why if _like_logarithms(times) else named

@@ -7,11 +7,14 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest.clean.numbers import by_distinct
+from respcli.ingest.clean.rows import ATTEMPT, as_text, existing
 from respcli.tables.files import read_bytes
 
 MIN_KEY_BYTES = 16
 #: 80 bits: among ten million persons, two share a pseudonym with odds of 4 in 10^11.
 _DIGITS = 20
+#: An id this short stands in a name such as "Week 12" by chance.
+_BRIEF = 3
 
 
 def checked_key(given: bytes | Path) -> bytes:
@@ -25,6 +28,30 @@ def checked_key(given: bytes | Path) -> bytes:
             "Make one with `openssl rand -hex 32 > FILE`."
         )
     return key
+
+
+def without_ids(frame: pl.DataFrame, key: bytes, from_files: bool) -> pl.DataFrame:
+    """Return the frame with pseudonyms for persons, and for assessments that could name one.
+
+    An assessment could if its name holds a sitter's id, or if it is one person's file.
+    """
+    if "assessment" in frame.columns:
+        name, person = pl.col("assessment"), pl.col("person").str.to_lowercase()
+        alone = pl.len().over(name) == 1
+        holds = name.str.to_lowercase().str.contains(person, literal=True)
+        naming = (holds & (alone | (person.str.len_chars() > _BRIEF))) | (alone & from_files)
+        names = frame.select(name, "person").unique().filter(naming)["assessment"].unique()
+        frame = frame.with_columns(name.replace(names, pseudonymize(names, key)))
+    return frame.with_columns(pseudonymize(frame["person"], key))
+
+
+def counted_attempts(frame: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Number each person's attempts from 1, unless they are counted so: "s123-2" holds an id."""
+    written = as_text(frame[name])
+    if written.str.contains(r"^\d\d?\+?$").all() and not written.equals(frame["person"]):
+        return frame
+    taker = existing(frame, "person", "assessment")
+    return frame.with_columns(pl.col(ATTEMPT).rank("dense").over(taker).cast(pl.Int64).alias(name))
 
 
 def pseudonymize(persons: pl.Series, key: bytes) -> pl.Series:

@@ -10,7 +10,7 @@ from respcli.wording import listing
 USUAL_NAMES = {
     "person": "person personid student studentid candidate candidateid examinee examineeid "
     "participant participantid respondent respondentid learner learnerid userid subjectid "
-    "id eid user username subject",
+    "id eid rollno rollnumber user username subject",
     "item": "item itemid question questionid",
     "score": "score resp correct iscorrect points mark y",
     "time": "time rt responsetime seconds timeseconds timesec times duration durationseconds "
@@ -36,6 +36,7 @@ USUAL_NAMES = {
     "last_mark": "lastmark",
     "best_mark": "bestmark",
     "later_mark": "latermark",
+    "stated_mark": "statedmark",
     "key": "key answerkey correctanswer",
     "attempt": "attempt attemptnumber",
     "start": "",
@@ -43,6 +44,11 @@ USUAL_NAMES = {
 _USUAL = {role: names.split() for role, names in USUAL_NAMES.items()}
 _ANY_USUAL = frozenset(name for names in _USUAL.values() for name in names)
 ITEM = "{item}"
+_PARTS = {"item": ".+?", "label": ".*?", "max_score": r"\d+(?:[.,]\d+)?"}
+_WORTH = (
+    r"(?: ?(?:[(\[](?:/ ?|out of |max\.? |(?=[\d.,]+ ?[pm]))| / ?| out of )"
+    rf"(?P<max_score>{_PARTS['max_score']})(?: ?(?:pts?|points?|marks?))?[)\]]?)?"
+)
 #: The name that `grid.tidy` gives to the row labels that R and pandas write.
 ROW_LABELS = "column 1"
 #: Polars reads the column names ``*`` and ``^a$`` as patterns, so until the end of
@@ -80,9 +86,15 @@ def find(name: str, columns: Sequence[str]) -> str | None:
     return close[0] if len(close) == 1 else None
 
 
-def shape(pattern: str) -> re.Pattern[str]:
-    """Return what matches the names that fit a pattern; its group is the item."""
-    return re.compile("(.+)".join(map(re.escape, pattern.split(ITEM, 1))), re.IGNORECASE)
+def shape(pattern: str, worth: bool = False) -> re.Pattern[str]:
+    """Return what matches the names that fit a pattern, with a group for each ``{part}``.
+
+    With ``worth``, a name may end in a maximum, as in "Q1 (2 pts)" or "Q1 /2".
+    """
+    text = re.escape(pattern)
+    for part, fits in _PARTS.items():
+        text = text.replace(re.escape(f"{{{part}}}"), f"(?P<{part}>{fits})", 1)
+    return re.compile(text + _WORTH if worth and "{max_score}" not in pattern else text, re.I)
 
 
 def find_all(name: str, columns: Sequence[str]) -> list[str]:

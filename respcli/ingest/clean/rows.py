@@ -1,6 +1,6 @@
 """Rows on their way to a responses table, which remember where they came from."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -8,6 +8,7 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest.clean.roles import find
+from respcli.ingest.options import Options
 from respcli.tables.ids import as_ids
 from respcli.wording import count
 
@@ -23,6 +24,12 @@ PRESUMED_MAX = f"{HIDDEN}presumed maximum"
 #: True in rows that an earlier `ingest` wrote, whose units and ids were settled then.
 INGESTED = f"{HIDDEN}ingested"
 FIRST_ANSWER = f"{HIDDEN}first answer"
+#: A sitting's points and its maximum, as the file states them.
+TOTAL, POSSIBLE = f"{HIDDEN}total", f"{HIDDEN}possible"
+#: Equal where two students met the same question.
+VARIANT = f"{HIDDEN}variant"
+#: In a row that only stands for someone who submitted nothing: whether they began. Otherwise null.
+ABSENT = f"{HIDDEN}absent"
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,7 @@ class Rows:
     ``labels`` gives each role's name or pattern in the source. ``sittings`` says that
     repeated attempts are whole sittings, and ``wide`` that the rows are a wide table's cells.
     ``in_export`` says that a platform's reader has them, before ``--na`` and ``--col`` apply.
+    ``visits`` says that a row is a visit. ``finish`` is a reader's step that needs ``--items``.
     """
 
     frame: pl.DataFrame
@@ -39,6 +47,13 @@ class Rows:
     sittings: bool = False
     wide: bool = False
     in_export: bool = False
+    visits: bool = False
+    finish: Callable[["Rows", Options], pl.DataFrame] | None = None
+
+    @property
+    def sitting(self) -> list[str]:
+        """The columns that tell sittings apart, even repeats that have no attempt number."""
+        return [FILE, ROW] if self.sittings and ROW in self.frame.columns else sitting(self.frame)
 
     @contextmanager
     def reading(self, name: str) -> Iterator[pl.Series]:

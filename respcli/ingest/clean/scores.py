@@ -27,7 +27,7 @@ def with_shares(rows: Rows, options: Options) -> pl.DataFrame:
     else:
         _refuse_shares_as_points(rows, options)
         frame = _from_points(replace(rows, frame=_with_maxima(frame, options)), options)
-        if keyed:
+        if keyed and "key" in rows.labels:  # A platform's right answer may be one of several.
             _check_key(frame)
     frame = frame.drop("points_available", strict=False)
     if "max_score" in frame.columns and (frame["max_score"] != 1).any():
@@ -71,8 +71,9 @@ def _from_points(rows: Rows, options: Options) -> pl.DataFrame:
             reject(
                 scores,
                 "is outside the maximum" if "max_score" in frame.columns else "is outside 0 to 1",
-                f"If it means missing, give --na score={scores[0]:g}. For points, give --max-score "
-                "N or --col max_score=NAME; for penalties or bonuses, --clip-scores.",
+                f"If it means missing, give --na score={scores[0]:g}. For points, give --items "
+                "FILE with the columns item and max_score, or --col max_score=NAME, or "
+                "--max-score N if every item is worth N. For penalties or bonuses, --clip-scores.",
             )
     if outside.any():
         choices.note(
@@ -114,7 +115,7 @@ def _scored_by_key(frame: pl.DataFrame) -> pl.DataFrame:
     keyed = pl.col("key").is_not_null()
     if keyless := frame.filter(~keyed)["item"].unique().sort().to_list():
         choices.note(
-            f"No key, so no scores, for {count(len(keyless), 'item')}: {listing(keyless)}."
+            f"No key, so no scores, for {count(len(keyless), 'item')}: {choices.some(keyless)}."
         )
     choices.note("Answers were scored by the key; an omitted answer is wrong.", level=logging.INFO)
     if FIRST_ANSWER in frame.columns:
@@ -134,6 +135,6 @@ def _check_key(frame: pl.DataFrame) -> None:
         items = odd["item"].unique().sort()
         choices.note(
             f"The key contradicts {count(odd.height, 'score')} on {count(len(items), 'item')} "
-            f"({listing(items, 10)}); the scores were kept.",
+            f"({choices.some(items)}); the scores were kept.",
             "Check the key; `respcli marks --key` regrades.",
         )

@@ -1,5 +1,6 @@
 """Time stamps: seconds on some clock, or dates and times in the usual spellings."""
 
+import logging
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -7,13 +8,16 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest.clean import numbers
-from respcli.ingest.clean.rows import reject
+from respcli.ingest.clean.rows import BadValues, reject
 from respcli.ingest.options import Options
+
+log = logging.getLogger(__name__)
 
 _STAMP = pl.Datetime("us")
 _CLOCKS = (
     *("T%H:%M:%S%.f", " %H:%M:%S%.f", "T%H:%M:%S%.f%#z", " %H:%M:%S%.f%#z", " %H:%M:%S%.f UTC"),
     *("T%H:%M", " %H:%M", "T%H:%M%#z", " %I:%M:%S %p", " %I:%M %p", ""),
+    *(" %I:%M:%S %p GMT%#z", " %H:%M:%S %#z"),
 )
 _PLAIN_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%d-%b-%Y", "%B %d %Y")
 _DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y")
@@ -48,8 +52,12 @@ def to_stamps(column: pl.Series, options: Options, role: str = "timestamp") -> p
         return (milliseconds + datetime(1899, 12, 30)).cast(_STAMP)
     if options.date_format and column.dtype.is_integer():
         column = column.cast(pl.String)
-    if column.dtype == pl.String and (options.date_format or _has_dates(column)):
-        return _dates(column, options.date_format)
+    if column.dtype == pl.String and options.date_format:
+        stamps = _read(text := _without_blanks(column), options.date_format)
+        reject(column.filter(stamps.is_null() & text.is_not_null()), "is not a date", _REMEDY)
+        return stamps
+    if column.dtype == pl.String and _has_dates(column):
+        return to_dates(column, None)
     unit = None if options.time_unit in ("log-s", "log-ms", "m:ss") else options.time_unit
     seconds = numbers.to_seconds(column, options.decimal, unit, role)
     reject(column.filter(seconds.is_infinite()), "is not a time stamp", _REMEDY)
@@ -79,29 +87,54 @@ def _look_like_days(seconds: pl.Series) -> bool:
     return (steps < 0.1).sum() > steps.count() / 2 or ((seconds * 1000).round(4) % 1 != 0).any()
 
 
-def _dates(column: pl.Series, layout: str | None) -> pl.Series:
+def readings(column: pl.Series, layout: str | None = None) -> list[pl.Series]:
+    """Return the ways in which all dates can be read: two if day and month could be swapped.
+
+    The ``layout`` is used if it fits, since it may be meant for another file.
+    """
+    if column.dtype != pl.String:
+        return [to_stamps(column, Options())]
+    text = _without_blanks(column)
+    if layout and (stamps := _read(text, layout)).count() == text.count():
+        return [stamps]
+    if text.str.contains(r"[,\u202f\xa0]|[AP]M \w").any():
+        text = text.str.replace(r"^[A-Za-z]+day, ", "").str.replace_all(r",?\s+", " ")
+        text = text.str.replace(r"M GMT([+-])(\d)\b", "M GMT${1}0${2}")
+    if text.str.contains(r"^\d\d?\.? \p{L}").any():
+        text = _in_english(text)
+    orders = (_DAY_FIRST, _MONTH_FIRST)[: 1 + text.str.contains(r"^\d\d?[-/]\d").any()]
+    found = [_read_any(text, (*_PLAIN_DATES, *order)) for order in orders]
+    best = max(found, key=pl.Series.count)
+    reject(column.filter(best.is_null() & text.is_not_null()), "is not a date", _REMEDY)
+    return [each for each in found if each.count() == best.count()]
+
+
+def to_dates(column: pl.Series, layout: str | None) -> pl.Series:
+    """Return the one reading of some dates."""
+    first, *others = readings(column, layout)
+    for other in others:
+        reject(column.filter(other != first), "could have the day or the month first", _REMEDY)
+    return first
+
+
+def sitting_dates(column: pl.Series, options: Options) -> pl.Series:
+    """Return the dates of sittings, or nulls: no mark depends on a date that nobody asked for."""
+    if column.dtype == pl.String:  # A zone's abbreviation is ambiguous, and only the day matters.
+        column = column.str.replace(r"([AP]M) [A-Z]{3,4}$", "${1}")
+    try:
+        if (dates := to_stamps(column, options)).dtype == pl.Datetime:
+            return dates
+    except BadValues as bad:
+        if options.col.get("sitting_date"):
+            raise
+        log.warning('No dates of sittings: "%.40s" %s. %s', bad.values.min(), bad.problem, _REMEDY)
+    return pl.Series(column.name, dtype=_STAMP).clear(len(column))
+
+
+def _without_blanks(column: pl.Series) -> pl.Series:
     brief = column.filter(column.str.len_bytes() < 8).unique()
     blanks = brief.filter(numbers.is_missing(brief))
-    text = column.replace(blanks.to_list(), None) if len(blanks) else column
-    if layout:
-        try:
-            stamps = _read(text, layout)
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f'--date-format "{layout}" is not a layout. {_REMEDY}') from error
-    else:
-        if text.str.contains(",", literal=True).any():
-            text = text.str.replace(r"^[A-Za-z]+day, ", "").str.replace_all(", ", " ")
-        if text.str.contains(r"^\d\d?\.? \p{L}").any():
-            text = _in_english(text)
-        stamps = _read_any(text, (*_PLAIN_DATES, *_DAY_FIRST))
-        if text.str.contains(r"^\d\d?[-/]\d").any():
-            other = _read_any(text, (*_PLAIN_DATES, *_MONTH_FIRST))
-            if other.count() == stamps.count() == text.count():
-                problem = "could have the day or the month first"
-                reject(column.filter(other != stamps), problem, _REMEDY)
-            stamps = max(stamps, other, key=pl.Series.count)
-    reject(column.filter(stamps.is_null() & text.is_not_null()), "is not a date", _REMEDY)
-    return stamps
+    return column.replace(blanks.to_list(), None) if len(blanks) else column
 
 
 def _in_english(text: pl.Series) -> pl.Series:
@@ -124,6 +157,11 @@ def _read_any(text: pl.Series, dates: Sequence[str]) -> pl.Series:
 
 
 def _read(text: pl.Series, layout: str) -> pl.Series:
-    stamps = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False).cast(_STAMP)
+    try:
+        stamps = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False).cast(
+            _STAMP
+        )
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f'--date-format "{layout}" is not a layout. {_REMEDY}') from error
     # %Y also takes the 24 of 01/02/24.
     return pl.select(pl.when(stamps >= datetime(1900, 1, 1)).then(stamps)).to_series()

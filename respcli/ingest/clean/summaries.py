@@ -9,6 +9,7 @@ from collections.abc import Collection, Mapping
 import polars as pl
 
 from respcli.ingest import choices
+from respcli.ingest.clean.numbers import loosely
 from respcli.ingest.clean.rows import ROW, visible
 from respcli.wording import count, listing
 
@@ -71,11 +72,11 @@ def summary_columns(table: pl.DataFrame, columns: Mapping[str, Mapping[str, str]
     numbered = [item for item in columns if re.search(r"\d", item) and item not in totals]
     for item in [each for each in columns if each not in {*numbered, *totals}][-_FEW:]:
         for role, name in columns[item].items():
-            parts = [_numbers(table[columns[n][role]]) for n in numbered if role in columns[n]]
-            if item not in totals and _restates(_numbers(table[name]), pl.DataFrame(parts)):
+            parts = [loosely(table[columns[n][role]]) for n in numbered if role in columns[n]]
+            if item not in totals and _restates(loosely(table[name]), pl.DataFrame(parts)):
                 totals.append(item)
     if totals:
-        names = listing(name for item in totals for name in columns[item].values())
+        names = choices.some(name for item in totals for name in columns[item].values())
         choices.note(f"Columns of totals, means or the like are not items: {names}.", _UNLESS_REAL)
     return totals
 
@@ -116,7 +117,7 @@ def _with_restating_rows(table: pl.DataFrame, labels: pl.Series, summary: pl.Ser
     others = (~coded & ~summary).arg_true()
     if not 0 < len(others) <= _FEW or coded.sum() < 2 or coded[others[0] :].any():
         return summary
-    cells = pl.DataFrame([_numbers(table[name]) for name in visible(table)])
+    cells = pl.DataFrame([loosely(table[name]) for name in visible(table)])
     parts = cells.filter(coded).transpose()
     restating = [row for row in others if _restates(cells[row].transpose().to_series(), parts)]
     return summary.clone().scatter(restating, True) if restating else summary
@@ -130,11 +131,3 @@ def _restates(values: pl.Series, parts: pl.DataFrame) -> bool:
     novel = (values != parts.min_horizontal()) & (values != parts.max_horizontal())
     close = (((values - each).abs() <= _ROUNDING).all() for each in (sums, means))
     return novel.sum() > 1 and any(close)
-
-
-def _numbers(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.String:
-        column = column.str.replace(",", ".", literal=True)
-    elif not column.dtype.is_numeric():
-        return pl.Series(column.name, dtype=pl.Float64).clear(len(column))
-    return column.cast(pl.Float64, strict=False)

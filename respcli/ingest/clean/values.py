@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -15,12 +16,12 @@ from respcli.ingest.clean.rows import (
     Rows,
     as_text,
     existing,
-    reject,
     resolve,
     visible,
 )
-from respcli.ingest.clean.stamps import to_stamps
+from respcli.ingest.clean.stamps import sitting_dates, to_stamps
 from respcli.ingest.options import Options
+from respcli.tables.answers import canonical
 from respcli.tables.ids import encode
 from respcli.tables.responses import present
 from respcli.wording import count, listing
@@ -55,7 +56,7 @@ def mark_missing(rows: Rows, options: Options) -> pl.DataFrame:
 
 def parse_roles(rows: Rows, options: Options) -> pl.DataFrame:
     """Return the frame with numbers, seconds and stamps in place of their spellings."""
-    parsed = []
+    rows, parsed = replace(rows, frame=_with_maxima_of_cells(rows.frame)), []
     maxima = options.max_score or "max_score" in rows.frame.columns
     for name in existing(rows.frame, *roles.USUAL_NAMES, ATTEMPT):
         with rows.reading(name) as column:
@@ -65,18 +66,61 @@ def parse_roles(rows: Rows, options: Options) -> pl.DataFrame:
                 column = numbers.to_scores(column, options.decimal)
             elif name == "time":
                 column = numbers.to_seconds(column, options.decimal, options.time_unit)
-            elif name in ("timestamp", "start", "sitting_date"):
+            elif name == "sitting_date":
+                column = sitting_dates(column, options)
+            elif name in ("timestamp", "start"):
                 column = to_stamps(column, options, name)
             elif name in ("max_score", "points_available", "extra_points"):
                 column = numbers.to_numbers(column, options.decimal, name)
             elif name in ("position", "order", "n_options", "visits"):
-                column = _whole_numbers(column, options)
+                column = numbers.whole_numbers(column, options.decimal)
             elif name == "scored":
                 column = numbers.to_booleans(column, name)
             elif name == ATTEMPT:
                 column = _attempt_numbers(column, options)
             parsed.append(column.alias(name))
     return rows.frame.with_columns(parsed)
+
+
+def _with_maxima_of_cells(frame: pl.DataFrame) -> pl.DataFrame:
+    """Split scores such as "1.00 / 2". Among plain numbers, 1/2 could be half a point instead."""
+    if "score" not in frame.columns or frame["score"].dtype != pl.String:
+        return frame
+    points, most = numbers.out_of(frame["score"])
+    if not most.count():
+        return frame
+    written = pl.lit(most.is_not_null() | numbers.is_missing(points)).all().over("item")
+    stated = (pl.col(name).cast(pl.String) for name in existing(frame, "max_score"))
+    return frame.with_columns(
+        score=pl.when(written).then(points).otherwise("score"),
+        max_score=pl.coalesce(pl.lit(most), *stated, pl.lit(most).max().over("item")),
+    )
+
+
+def with_answers(frame: pl.DataFrame, as_written: bool) -> pl.DataFrame:
+    """Return the frame with answers and keys as values: sets in order, and R's NA as missing.
+
+    NA is a student's answer if the file is ``as_written``, or shows that it is no code: it earned
+    credit, occurs only where it is the key, or has a score in a column where other cells are blank.
+    """
+    texts = existing(frame, "answer", "key")
+    if "answer" not in texts:
+        return frame
+    if not as_written and frame.select(pl.any_horizontal(pl.col(texts) == "NA").any()).item():
+        score = pl.coalesce(*existing(frame, "score"), pl.lit(None, pl.Float64))
+        keyed = pl.col("key").eq_missing("NA").all() if "key" in texts else False
+        seen = score.is_not_null() & (pl.coalesce(*existing(frame, "time"), 1) > 0)
+        marked = seen.all() & frame["answer"].has_nulls()
+        given = frame.filter(pl.col("answer") == "NA")
+        if not given.height or not given.select((score > 0).any() | keyed | marked).item():
+            frame = frame.with_columns(pl.col(texts).replace("NA", None))
+    item = existing(frame, "assessment", "item")
+    parts = [frame.select(*item, "answer", *existing(frame, "score"))]
+    parts += [frame.select(*item, answer="key") for _ in existing(frame, "key")]
+    values = canonical(pl.concat(parts, how="diagonal"))
+    return frame.with_columns(
+        values.slice(place * frame.height, frame.height).alias(n) for place, n in enumerate(texts)
+    )
 
 
 def with_status(frame: pl.DataFrame) -> pl.DataFrame:
@@ -120,10 +164,12 @@ def with_order(frame: pl.DataFrame, from_stamps: bool) -> pl.DataFrame:
 
 
 def as_labels(frame: pl.DataFrame) -> pl.DataFrame:
-    """Return the frame with ids and other labels as text; R's NA is no label, but is an id."""
+    """Return the frame with ids and other labels as text; R's NA is none, but is an id."""
     for name in existing(frame, *LABELS):
+        if name == "cognitive_level" and frame[name].dtype == pl.Enum:
+            continue
         text = as_text(frame[name])
-        if name not in ("person", "item") and (text == "NA").any():
+        if name not in ("person", "item", "answer", "key") and (text == "NA").any():
             text = text.replace("NA", None)
         frame = frame.with_columns(text)
     return frame
@@ -137,16 +183,6 @@ def _is_code(column: pl.Series, codes: Sequence[str]) -> pl.Series:
         whole = text.str.replace(r",0{1,2}$", "")
         coded |= whole.cast(pl.Float64, strict=False).is_in(values.implode())
     return coded.fill_null(False)
-
-
-def _whole_numbers(column: pl.Series, options: Options) -> pl.Series:
-    values = numbers.to_numbers(column, options.decimal, column.name)
-    reject(
-        column.filter((values != values.round()) | ~values.is_between(0, 2**31 - 2)),
-        "is not a whole number from 0 up",
-        f"Correct it, or mark it as missing with --na {column.name}=VALUE.",
-    )
-    return values.cast(pl.Int32)
 
 
 def _attempt_numbers(column: pl.Series, options: Options) -> pl.Series:

@@ -6,7 +6,16 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
-from respcli.ingest.clean.rows import Rows, as_text, resolve, visible
+from respcli.ingest.clean.rows import (
+    POSSIBLE,
+    TOTAL,
+    Rows,
+    as_text,
+    existing,
+    resolve,
+    sitting,
+    visible,
+)
 from respcli.wording import count, listing
 
 _FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -43,8 +52,13 @@ class Where:
             raise _unusable(error) from error
         if met.dtype != pl.Boolean or len(met) not in (1, rows.frame.height):
             raise _unusable("it is not true or false for each row")
-        kept = rows.frame.filter(met)
-        left_out = rows.frame.height - kept.height
+        frame = rows.frame
+        if stated := existing(frame, TOTAL, POSSIBLE, "stated_mark"):
+            # A stated total is not that of the part of a sitting which remains.
+            whole = (pl.repeat(True, pl.len()) & met.fill_null(False)).all().over(sitting(frame))
+            frame = frame.with_columns(pl.when(whole).then(pl.col(stated)).name.keep())
+        kept = frame.filter(met)
+        left_out = frame.height - kept.height
         sentence = f"--where left out {left_out:,} of {count(rows.frame.height, 'row')}."
         choices.note(sentence, level=logging.INFO)
         return kept

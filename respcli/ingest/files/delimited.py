@@ -38,6 +38,12 @@ def read_delimited(text: str, source: str, options: Options) -> pl.DataFrame:
         limits.refuse_over(max(map(len, top), default=0), limits.MAX_COLUMNS, "columns", source)
         header = grid.header_index(top, source, options)
         body = text[ends[header - 1] :] if header else text
+        if options.short_rows:  # A list that is typed by hand.
+            lines = csv.reader(io.StringIO(body), delimiter=separator)
+            filled = io.StringIO()
+            padded = (row + [""] * (len(top[header]) - len(row)) for row in lines)
+            csv.writer(filled, delimiter=separator, lineterminator="\n").writerows(padded)
+            body = filled.getvalue()
         cells = _cells(body, separator, len(top[header]), header, source)
     return grid.with_header(cells, header + 1, source, options)
 

@@ -135,4 +135,4 @@ def _trimmed(column: pl.Series) -> pl.Series:
     # Most columns are clean, and looking is cheaper than copying.
     if text.str.contains(r"^\s|\s$|^$").any():
         return text.str.strip_chars().replace("", None)
-    return text
+    return column if column.dtype == pl.Enum else text  # The order of its levels means something.

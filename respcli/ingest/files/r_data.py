@@ -119,8 +119,22 @@ def _calendar_times(fields: Mapping[str, Any], _: Mapping[str, Any]) -> Any:
     return (dates + pd.to_timedelta(3600 * hour + 60 * minute + second, "s")).to_numpy()
 
 
+def _data_frame(columns: Mapping[str, Any], attributes: Mapping[str, Any]) -> Any:
+    """A column can be a matrix or a data frame, whose own columns R calls ``name.part``."""
+    flat = {}
+    for name, values in columns.items():
+        if getattr(values, "ndim", 1) != 2:
+            flat[name] = values
+            continue
+        parts = pd.DataFrame(values.to_pandas() if hasattr(values, "to_pandas") else values)
+        numbered = isinstance(parts.columns, pd.RangeIndex)
+        flat |= {f"{name}.{part + 1 if numbered else part}": parts[part].array for part in parts}
+    return rdata.conversion.DEFAULT_CLASS_MAP["data.frame"](flat, attributes)
+
+
 _EPOCH = np.datetime64(0, "us")
 _CLASSES = {
+    "data.frame": _data_frame,
     "integer64": _integer64,
     "difftime": _difftime,
     "POSIXct": lambda values, _: _EPOCH + _elapsed(_floats(values), 1),

@@ -9,7 +9,7 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices, limits
-from respcli.ingest.clean.rows import INGESTED
+from respcli.ingest.clean.rows import ABSENT, INGESTED, existing
 from respcli.ingest.files import grid
 from respcli.ingest.files.archives import File, damaged
 from respcli.ingest.options import Options
@@ -55,7 +55,17 @@ def _read_parquet(file: File) -> pl.DataFrame:
     for sentence in table.info.get("choices", ()):
         choices.note(str(sentence), level=logging.DEBUG)
     frame = grid.tidy(table.frame, table.frame.columns, file.name, 1)
-    return frame.with_columns(pl.lit(True).alias(INGESTED)) if table.kind == "responses" else frame
+    if table.kind != "responses":
+        return frame
+    if frame.height and (absent := table.info.get("unsubmitted")):
+        schema = {"person": pl.String, "assessment": pl.String, ABSENT: pl.Boolean}
+        rows = pl.DataFrame(absent, schema, orient="row").with_columns(
+            item=pl.lit(frame["item"][0])
+        )
+        frame = pl.concat(
+            [frame, rows.select(existing(frame, *rows.columns) + [ABSENT])], how="diagonal"
+        )
+    return frame.with_columns(pl.lit(True).alias(INGESTED))
 
 
 def _read_workbook(file: File, options: Options) -> pl.DataFrame:

@@ -8,11 +8,19 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
-from respcli.ingest.clean import roles, summaries
-from respcli.ingest.clean.rows import ATTEMPT, FILE, PRESUMED_MAX, ROW, as_text, stack, visible
+from respcli.ingest.clean import roles, summaries, totals
+from respcli.ingest.clean.rows import (
+    ATTEMPT,
+    FILE,
+    POSSIBLE,
+    PRESUMED_MAX,
+    ROW,
+    as_text,
+    stack,
+    visible,
+)
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import (
-    check_totals,
     database_ids,
     name_left_out,
     name_unused,
@@ -32,7 +40,6 @@ _NEW_TOTALS = ("numberofcorrect", "numberofincorrect", "noresponse", "pointsposs
 #: in "x=>3,". A backslash marks a comma or an arrow that is part of some text.
 _TEXT = r"(?:[^,\\]|\\.)*"
 _UNANSWERED = rf"(?s)^(?:[,\s]*|(?:{_TEXT}=>,)*{_TEXT}=>|(?:{_TEXT}=>{_TEXT},)+)$"
-_ROUNDING = 0.005
 _FUDGE = "Canvas counts fudge points only in the total."
 
 
@@ -89,6 +96,8 @@ def _students(table: pl.DataFrame, about: Sequence[str], source: str) -> pl.Data
     if "person" not in found:
         log.warning("%s has no id column, so its students are numbered.", source)
         students = students.with_columns(person=pl.format("row {}", ROW))
+    if "submitted" in found:
+        students = students.with_columns(sitting_date="submitted")
     if "attempt" in found:
         number = numbers_in(table, found["attempt"], Options(), "attempt")
         students = students.with_columns(number.alias(ATTEMPT))
@@ -105,7 +114,7 @@ def _with_status(questions: pl.DataFrame) -> pl.DataFrame:
 def _check_sums(questions: pl.DataFrame, table: pl.DataFrame, total: pl.Series) -> None:
     sums = questions.group_by(ROW).agg(summed=pl.col("score").sum())
     stated = table.select(FILE, ROW).with_columns(stated=total).join(sums, ROW)
-    check_totals(stated, _ROUNDING * (questions["item"].n_unique() + 1), _FUDGE)
+    totals.check_totals(stated, totals.ROUNDING * (questions["item"].n_unique() + 1), _FUDGE)
 
 
 def _read_classic(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
@@ -114,8 +123,8 @@ def _read_classic(table: pl.DataFrame, source: str, options: Options) -> pl.Data
     first, last = names.index(pairs[0][1]), names.index(pairs[-1][2])
     after = [name for name in names[last + 1 :] if not _QUESTION.match(name)]
     # The counts of right and wrong answers and the total come last, in any language.
-    totals = [roles.find(name, names) for name in ("n correct", "n incorrect", "score")]
-    n_correct, n_wrong, total = after if len(after) == 3 and not any(totals[:2]) else totals
+    named = [roles.find(name, names) for name in ("n correct", "n incorrect", "score")]
+    n_correct, n_wrong, total = after if len(after) == 3 and not any(named[:2]) else named
     known = {n_correct, n_wrong, total, *(name for pair in pairs for name in pair[1:3])}
     about = [name for name in names if name not in known and not _QUESTION.match(name)]
     unknown = [n for n in names if n not in known and (n not in about or n in names[first:last])]
@@ -131,6 +140,7 @@ def _read_classic(table: pl.DataFrame, source: str, options: Options) -> pl.Data
         [
             students.with_columns(
                 item=pl.lit(item),
+                label=pl.lit(answers.partition(": ")[2] or None, pl.String),
                 answer=as_text(table[answers]),
                 score=numbers_in(table, points, options),
                 max_score=most,
@@ -184,11 +194,12 @@ def _read_new(table: pl.DataFrame, source: str, options: Options) -> pl.DataFram
     students = _students(table, [name for name in rest if name in names[:first]], source)
     if (possible := roles.find("PointsPossible", names)) is None or total is None:
         raise InputError(f'{source} has no column "PointsPossible". Export it again.')
-    students = students.with_columns(possible=numbers_in(table, possible, options))
+    students = students.with_columns(numbers_in(table, possible, options).alias(POSSIBLE))
     questions = stack(
         [
             students.with_columns(
                 item=database_ids(table[run["itemid"]]),
+                label=pl.lit(run.get("answer"), pl.String),
                 answer=as_text(table[run["answer"]])
                 if "answer" in run
                 else pl.lit(None, pl.String),
@@ -207,22 +218,5 @@ def _read_new(table: pl.DataFrame, source: str, options: Options) -> pl.DataFram
     _check_sums(questions, table, numbers_in(table, total, options))
     skipped = pl.when(pl.col("answer").is_null()).then(0.0)
     questions = questions.with_columns(score=pl.when(~unsure).then(pl.coalesce("score", skipped)))
-    return _with_presumed_maxima(_with_status(questions)).drop("marking", "possible")
-
-
-def _with_presumed_maxima(questions: pl.DataFrame) -> pl.DataFrame:
-    """New Quizzes states only the quiz's maximum. Add the questions', if the points prove them.
-
-    They do if the most points earned add up to it, or if all points are 0 or an equal share.
-    """
-    score, possible = pl.col("score"), pl.col("possible")
-    shares = questions.select(
-        ROW, score, possible, most=score.max().over("item"), equal=possible / pl.len().over(ROW)
-    )
-    proofs = {
-        "most": (pl.col("most").fill_null(0).sum().over(ROW) - possible).abs() <= _ROUNDING,
-        "equal": (score == 0) | ((score - pl.col("equal")).abs() <= _ROUNDING),
-    }
-    proven = (shares[name] for name, proof in proofs.items() if shares.select(proof.all()).item())
-    unknown = shares["equal"].clear(shares.height)
-    return questions.with_columns(next(proven, unknown).fill_nan(None).alias(PRESUMED_MAX))
+    maxima = totals.proven_maxima(questions).alias(PRESUMED_MAX)
+    return _with_status(questions).with_columns(maxima).drop("marking", POSSIBLE)

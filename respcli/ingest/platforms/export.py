@@ -11,9 +11,8 @@ from xml.etree.ElementTree import Element
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest import choices
 from respcli.ingest.clean.numbers import to_numbers
-from respcli.ingest.clean.rows import FILE, ROW, Rows, as_text, existing, place, sitting
+from respcli.ingest.clean.rows import FILE, Rows, as_text, sitting
 from respcli.ingest.clean.stamps import in_seconds
 from respcli.ingest.clean.values import parse_roles
 from respcli.ingest.options import Options
@@ -95,18 +94,6 @@ def name_left_out(names: Iterable[str]) -> None:
     """Name the columns about persons and attempts that do not reach the table."""
     if names := list(dict.fromkeys(names)):
         log.info("Left out the columns %s; --persons joins covariates.", listing(names, 20))
-
-
-def check_totals(attempts: pl.DataFrame, slack: float, cause: str) -> None:
-    """Report the attempts whose ``summed`` points are not their ``stated`` total."""
-    odd = attempts.filter((pl.col("summed") - pl.col("stated")).abs() > slack + 1e-9)
-    if odd.height:
-        first = odd.sort(existing(odd, FILE, ROW)).row(0, named=True)
-        choices.note(
-            f"The points of {count(odd.height, 'attempt')} do not add up to the total that the "
-            "export states, so marks will differ from the platform's.",
-            f"See {place(first)}: {first['summed']:g} against {first['stated']:g}. {cause}",
-        )
 
 
 def distinct_parts(paths: Sequence[str]) -> list[str]:

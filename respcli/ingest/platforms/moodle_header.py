@@ -18,7 +18,13 @@ _RESPONSE = re.compile(
     r"(?i)(?:response|antwort|réponse|respuesta|risposta|resposta|antwoord|odpowiedź|odpověď"
     r"|svar|vastaus|ответ|відповідь) (.+)"
 )
-IDS = ("ID number", "Username", "Email address")
+#: In the languages of `_RESPONSE`, the least personal first.
+IDS = (
+    r"(?i)\bid\b|^id.?n|identifi|идентифи",
+    r"(?i)user ?name|anmeldename|utilisateur|usu[aá]rio|utente|gebruikersnaam|użytkownika|логин",
+    r"(?i)e-?mail",
+)
+_RIGHT = re.compile("(?i)right|corre[ct]|richtig|juist")
 NAMES = ("Last name", "Surname", "First name")
 _PLACES = {roles.plain(name): place for place, name in enumerate(NAMES)}
 
@@ -31,6 +37,7 @@ class Header:
     total: str
     marks: dict[str, str]
     answers: dict[str, str]
+    texts: dict[str, str]
     right_answers: dict[str, str]
     unknown: list[str]
 
@@ -68,17 +75,20 @@ def of(table: pl.DataFrame, col: Mapping[str, str]) -> Header | None:
     answers = _answers(names, after, col.get("answer", ""))
     if not marks and not answers:
         return None
-    folded = {name.casefold(): name for name in names}
-    right = {i: n for i in answers if (n := folded.get(f"right answer {i[1:]}".casefold()))}
-    numbers = tuple(f" {item[1:]}" for item in answers)
-    known = {total, *marks.values(), *answers.values(), *(n for n in names if n.endswith(numbers))}
+    texts, right = {}, {}
+    for item, answer in answers.items():
+        # The question's text stands before the response, and the right answer after it.
+        for name in (n for n in names if n.endswith(f" {item[1:]}") and n != answer):
+            follows = names.index(name) > names.index(answer) and not name.startswith("Question")
+            (right if follows or _RIGHT.search(name) else texts)[item] = name
+    known = {total, *marks.values(), *answers.values(), *texts.values(), *right.values()}
     plain = [name for name in names if name not in known and not _OUT_OF.fullmatch(name[:300])]
     about = [name for name in plain if name not in after]
-    if not about or any(roles.find(name, after) for name in (*IDS, *NAMES)):
+    if not about or any(roles.find(n, after) for n in (*NAMES, "ID number", "Email address")):
         about = plain  # The columns have been rearranged.
     about.sort(key=lambda name: _PLACES.get(roles.plain(name), len(_PLACES)))
     unknown = [name for name in names if name not in known and name not in about]
-    return Header(about, total, marks, answers, right, unknown)
+    return Header(about, total, marks, answers, texts, right, unknown)
 
 
 def maximum(name: str) -> tuple[float, float]:
@@ -108,7 +118,8 @@ def _answers(names: Sequence[str], after: Sequence[str], pattern: str) -> dict[s
     """Find responses by their word, or else between each question's text and right answer."""
     shape = roles.shape(pattern) if roles.ITEM in pattern else _RESPONSE
     if found := {f"Q{match[1]}": name for name in names if (match := shape.fullmatch(name))}:
-        return found
+        # "Respuesta correcta 1" starts like "Respuesta 1".
+        return {i: name for i, name in found.items() if f"Q{i.partition(' ')[2]}" not in found}
     by_number: dict[str, list[str]] = {}
     for name in after:
         if match := re.fullmatch(r"\D+ (\d+)", name):

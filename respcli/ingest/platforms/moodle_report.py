@@ -2,6 +2,7 @@
 
 import logging
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
@@ -10,38 +11,53 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
-from respcli.ingest.clean import numbers, roles, summaries
-from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, BadValues, Rows, as_text, reject, stack
-from respcli.ingest.clean.stamps import in_seconds, to_stamps
+from respcli.ingest.clean import numbers, roles, stamps, summaries, totals
+from respcli.ingest.clean.rows import (
+    ABSENT,
+    ATTEMPT,
+    FILE,
+    ROW,
+    VARIANT,
+    BadValues,
+    Rows,
+    as_text,
+    reject,
+    stack,
+)
 from respcli.ingest.options import Options
-from respcli.ingest.platforms.export import Export, check_totals, name_left_out, name_unused
+from respcli.ingest.platforms.export import Export, name_left_out, name_unused
 from respcli.ingest.platforms.moodle_header import IDS, Header, maximum
+from respcli.ingest.platforms.moodle_logs import ENDED, NAME, SLOT, STARTED, TAKEN, words
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
 _DATE = r"\d{4}.*\d[:.]\d\d|\d[-/.]\d+[-/.]\d"
 #: What tells one attempt from another, in both downloads of a quiz.
-_KEY = ["person", "started", "nth"]
+_KEY = ["person", STARTED, "nth"]
+#: A question's text goes on with its options, or with what is to be matched, in the order shown.
+_OPTIONS = r"(?s)\s*(: [^:]*; .*|\{[^{}]*\} -> \{.*|; \[\[\d+\]\] -> .*)$"
+_BETWEEN_OPTIONS = r"\s*([:;]\s|[{}]|\s/\s)\s*"
 
 
 @dataclass(frozen=True)
 class Download:
-    """The submitted attempts in one file, as text."""
+    """One file as text: the submitted attempts, and the rows of students without one."""
 
     export: Export
     header: Header
     table: pl.DataFrame
+    absent: pl.DataFrame
 
     @classmethod
     def of(cls, export: Export, table: pl.DataFrame, header: Header) -> "Download":
-        """Leave out the rows of averages, and the attempts that were never submitted."""
+        """Leave out the rows of averages."""
         name_unused(export.name, header.unknown)
         used = [*header.about, header.total, *header.marks.values(), *header.answers.values()]
         # Moodle puts an apostrophe before whatever a spreadsheet could take for a formula.
         table = table.select(FILE, ROW).with_columns(
             as_text(table[name]).str.replace(r"^'\s*([-+=@])", "${1}")
-            for name in [*used, *header.right_answers.values()]
+            for name in [*used, *header.texts.values(), *header.right_answers.values()]
         )
         filled = [~numbers.is_missing(table[name]).fill_null(True) for name in header.about]
         if len(filled) > 1:  # A row of averages has a label and nothing else before the grade.
@@ -50,62 +66,68 @@ class Download:
             table = summaries.without_summary_rows(table, {"person": header.about[0]})
         total = table[header.total]
         blank = (numbers.is_missing(table[n]).fill_null(True) for n in used[len(header.about) :])
-        submitted = table.filter(total.ne_missing("-"), ~pl.all_horizontal(blank))
-        if left := table.height - submitted.height:
-            choices.note(f"Left out {count(left, 'row')} without a submitted attempt.")
-        return cls(export, header, submitted)
+        submitted = total.ne_missing("-") & ~pl.all_horizontal(blank)
+        return cls(export, header, table.filter(submitted), table.filter(~submitted))
 
 
-def read(downloads: Sequence[Download], options: Options) -> list[Rows]:
-    """Return a row for each attempt and question. A quiz's two downloads make one table."""
+def read(downloads: Sequence[Download], options: Options, dated: bool) -> list[Rows]:
+    """Return a row for each attempt and question. A quiz's two downloads make one table.
+
+    Dates that cannot be read are an error if the rows must be ``dated``.
+    """
     if not downloads:
         return []
-    label, persons = _persons(downloads, options)
+    label, person = _persons(downloads, options)
     name_left_out(name for each in downloads for name in each.header.about if name != label)
-    quizzes = [
-        (each, _responses(each, _attempts(each, ids, len(downloads) > 1, options), options))
-        for each, ids in zip(downloads, persons, strict=True)
-    ]
-    quizzes = _paired(quizzes)
+    quizzes = _paired(
+        [(d, _responses(d, _attempts(d, person, dated, options), options)) for d in downloads]
+    )
     if not options.col.get("assessment") and options.attempt is None:
         _refuse_different_quizzes(quizzes)
-    log.warning(
-        "A Moodle download has no item times and no order. For those, export the attempt steps "
-        "with the query in docs/platforms.md."
-    )
     parts = []
     for download, frame in quizzes:
         if not download.header.marks:
             frame = _scored_by_right_answers(frame, download.header)
-        if frame["started"].count():
+        if frame[STARTED].count():
             # Starts are given to the minute, so two can be the same.
-            frame = frame.with_columns((pl.col("started") + pl.col("nth") / 1000).alias(ATTEMPT))
-        frame = frame.drop("started", "nth", "stated", "right", strict=False)
+            start = stamps.in_seconds(frame[STARTED]) + frame["nth"] / 1000
+            frame = frame.with_columns(start.alias(ATTEMPT))
+        if (absent := download.absent).height:
+            began = pl.any_horizontal(pl.col(download.header.about).str.contains(_DATE))
+            item = pl.lit(download.header.items[0])
+            absent = absent.select(
+                FILE, ROW, began.fill_null(False).alias(ABSENT), person=person, item=item
+            )
+            frame = pl.concat([frame, absent], how="diagonal")
         labels = {"person": label, "answer": options.col.get("answer", "answer")}
-        parts.append(download.export.assessed(Rows(frame, labels, sittings=True), options))
+        rows = Rows(frame.drop("nth", "stated"), labels, sittings=True)
+        parts.append(download.export.assessed(rows, options))
     return parts
 
 
-def _persons(downloads: Sequence[Download], options: Options) -> tuple[str, list[pl.Series]]:
+def _full_name(about: Sequence[str]) -> pl.Expr:
+    return pl.concat_str(about[:2][::-1], separator=" ", ignore_nulls=True)
+
+
+def _persons(downloads: Sequence[Download], options: Options) -> tuple[str, pl.Expr]:
     """Return the least personal column that identifies everyone in every file, and its values."""
     about = [n for n in downloads[0].header.about if all(n in d.header.about for d in downloads)]
     table = stack([each.table.select(FILE, ROW, *about) for each in downloads])
     if given := options.col.get("person"):
         if (name := roles.find(given, about)) is None:
             raise roles.no_column(downloads[0].export.name, "person", given, about)
-        return name, [each.table[name] for each in downloads]
+        return name, pl.col(name)
     mail = [name for name in about if table[name].str.contains("@").all()]
-    ids = list(filter(None, [*(roles.find(each, about) for each in IDS), *mail]))
+    ids = [*(name for usual in IDS for name in about if re.search(usual, name)), *mail]
     for name in ids:
         # Moodle lets two users have one ID number or address.
         owned = table.n_unique(list({name, *about[:2], *ids})) == table[name].n_unique()
         if owned and not numbers.is_missing(table[name]).fill_null(True).any():
-            return name, [each.table[name] for each in downloads]
+            return name, pl.col(name)
     if len(about) < 2 or any(table[name].str.contains(_DATE).any() for name in about[:2]):
         raise InputError("the Moodle download has no ids. Name them with --col person=NAME.")
-    full = pl.concat_str(about[1], about[0], separator=" ", ignore_nulls=True).alias("name")
-    named = [each.table.select(FILE, ROW, full) for each in downloads]
-    for frame in named if options.ids != "exact" else ():
+    for each in downloads if options.ids != "exact" else ():
+        frame = each.table.select(FILE, ROW, name=_full_name(about))
         with Rows(frame).reading("name") as names:
             reject(
                 names.filter(names.is_duplicated()),
@@ -113,37 +135,33 @@ def _persons(downloads: Sequence[Download], options: Options) -> tuple[str, list
                 "Download the report with ID numbers or e-mail addresses, or name a column of ids "
                 "with --col person=NAME. If no two students share a name, give --ids exact.",
             )
-    return about[0], [frame["name"] for frame in named]
+    return about[0], _full_name(about)
 
 
-def _attempts(
-    download: Download, persons: pl.Series, compared: bool, options: Options
-) -> pl.DataFrame:
-    """Return each row's key and ``stated`` total. Dates are read only if they are needed."""
-    table = download.table
-    dated = [n for n in download.header.about if table[n].str.contains(_DATE).any()]
-    dated.sort(key=lambda name: not name.lower().startswith("started"))
-    repeats = persons.is_duplicated().any()
-    in_order = repeats and options.attempt in (None, "first", "last")
-    started, ended = (pl.repeat(None, table.height, dtype=pl.Float64, eager=True),) * 2
-    if dated and (repeats or compared):
-        with Rows(table).reading(dated[0]) as column:
+def _attempts(download: Download, person: pl.Expr, dated: bool, options: Options) -> pl.DataFrame:
+    """Return each row's key, its ``stated`` total, and what the logs also say of it."""
+    table, about = download.table, download.header.about
+    attempts = table.select(FILE, ROW, words(_full_name(about)).alias(NAME), person=person)
+    columns = [name for name in about if table[name].str.contains(_DATE).any()]
+    columns.sort(key=lambda name: not name.lower().startswith("started"))
+    dated |= attempts["person"].is_duplicated().any() and options.attempt in (None, "first", "last")
+    dates = dict.fromkeys((STARTED, ENDED), pl.Series(dtype=pl.Datetime("us")).clear(table.height))
+    for role, name in zip(list(dates), columns, strict=False):
+        with Rows(table).reading(name) as column:
             try:
-                started = in_seconds(to_stamps(column, options))
-                if started.is_duplicated().any() and len(dated) > 1:
-                    ended = in_seconds(to_stamps(table[dated[1]], options))
+                dates[role] = stamps.to_dates(column, options.date_format)
             except BadValues as bad:
-                if in_order and not started.count():
+                if dated and role == STARTED:
                     bad.remedy += " Or choose attempts with --attempt first-row, last-row or best."
                     raise
-    attempts = table.select(FILE, ROW).with_columns(
-        person=persons,
-        started=started,
-        ended=ended,
+    spans = [table[name] for name in about[2:] if table[name].str.contains(r"^\d+ (min|sec)").any()]
+    attempts = attempts.with_columns(
+        pl.coalesce(*map(numbers.spelled_seconds, spans), pl.lit(None, pl.Float64)).alias(TAKEN),
         stated=_marks(download, download.header.total, options),
+        **dates,
     )
-    nth = pl.int_range(pl.len()).over("person", "started", order_by=["ended", ROW])
-    return attempts.with_columns(nth=nth).drop("ended")
+    nth = pl.int_range(pl.len()).over("person", STARTED, order_by=[ENDED, ROW])
+    return attempts.with_columns(nth=nth)
 
 
 def _marks(download: Download, name: str, options: Options) -> pl.Series:
@@ -157,28 +175,38 @@ def _marks(download: Download, name: str, options: Options) -> pl.Series:
 
 def _responses(download: Download, attempts: pl.DataFrame, options: Options) -> pl.DataFrame:
     header, table = download.header, download.table
-    questions, words = [], []
-    for item in header.items:
+    questions, unmarked = [], []
+    for slot, item in enumerate(header.items, 1):
         cells = table[header.marks.get(item) or header.answers[item]]
         skipped = cells.eq_missing("-")
         status = pl.when(skipped).then(pl.lit("omitted")).when(cells.is_not_null())
         rows = attempts.with_columns(item=pl.lit(item), status=status.then(pl.lit("answered")))
-        if item in header.answers:
-            rows = rows.with_columns(answer=table[header.answers[item]].replace("-", None))
-        if item in header.right_answers:
-            rows = rows.with_columns(right=table[header.right_answers[item]])
+        rows = rows.with_columns(pl.lit(slot, pl.Int64).alias(SLOT))
+        texts = {"answer": header.answers, "key": header.right_answers, "label": header.texts}
+        for role, names in texts.items():
+            if item in names:
+                rows = rows.with_columns(table[names[item]].replace("-", None).alias(role))
         if item in header.marks:
             most, _ = maximum(cells.name)
             marks = _marks(download, cells.name, options).set(skipped, 0.0)
-            words += cells.filter(marks.is_null()).fill_null("").to_list()
+            unmarked += cells.filter(marks.is_null()).fill_null("").to_list()
             rows = rows.with_columns(score=marks, max_score=most)
             if not most:  # A question without weight always shows a dash.
                 rows = rows.with_columns(score=pl.lit(None, pl.Float64), status=None)
         questions.append(rows)
     frame = stack(questions)
-    if words:
-        written = listing(f'"{word[:40]}"' for word in sorted(set(words)))
-        choices.note(f"No mark yet for {count(len(words), 'response')}.", f"Moodle has {written}.")
+    if unmarked:
+        written = listing(f'"{word[:40]}"' for word in sorted(set(unmarked)))
+        choices.note(
+            f"No mark yet for {count(len(unmarked), 'response')}.", f"Moodle has {written}."
+        )
+    if shown := [name for name in ("label", "key") if name in frame.columns]:
+        # Sorting the parts undoes the shuffling of options. Pictures differ only in their key.
+        parts = pl.col(shown).str.replace_all(_BETWEEN_OPTIONS, "\0").str.split("\0").list.sort()
+        variant = pl.concat_str(parts.list.join("\0"), separator="\n", ignore_nulls=True)
+        frame = frame.with_columns(variant.replace("", None).alias(VARIANT))
+    if "label" in frame.columns:
+        frame = frame.with_columns(pl.col("label").str.replace(_OPTIONS, ""))
     return _in_step_with_totals(frame, header) if header.marks else frame
 
 
@@ -187,18 +215,14 @@ def _in_step_with_totals(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
     (most, slack), questions = maximum(header.total), list(map(maximum, header.marks.values()))
     slack += sum(rounding for _, rounding in questions)
     if abs((worth := sum(each for each, _ in questions)) - most) > slack + 1e-9:
-        choices.note(
-            f"The questions are worth {worth:g} points, and the export says that the quiz is worth "
-            f"{most:g}.",
-            "Check that no column was removed or renamed.",
-        )
+        totals.note_maximum(worth, most, "Check that no column was removed or renamed.")
     elif worth and not math.isclose(worth, most):
         sentence = f"Moodle's rounded maxima add up to {worth:g}; points were scaled to {most:g}."
         choices.note(sentence, level=logging.INFO)
         frame = frame.with_columns(pl.col("score", "max_score") * (most / worth))
     sums = frame.group_by(FILE, ROW).agg(pl.col("stated").first(), summed=pl.col("score").sum())
-    check_totals(sums, slack, "Download the report again, and do not edit it.")
-    return frame
+    totals.check_totals(sums, slack, "Download the report again, and do not edit it.")
+    return frame.with_columns(stated_mark=(pl.col("stated") / most).round(9)) if most else frame
 
 
 _Quiz = tuple[Download, pl.DataFrame]
@@ -222,7 +246,8 @@ def _paired(quizzes: Sequence[_Quiz]) -> list[_Quiz]:
 
 def _with_answers(marks: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
     keys = [*_KEY, "item"]
-    given = answers.select(*keys, "answer", said="status")
+    texts = (name for name in ("answer", "key", "label", VARIANT) if name in answers.columns)
+    given = answers.select(*keys, *texts, said="status")
     both = marks.join(given, keys, "left", nulls_equal=True)
     unmarked = answers.join(marks, keys, "anti", nulls_equal=True)
     lone = marks.join(answers, _KEY, "anti", nulls_equal=True).select(_KEY).n_unique()
@@ -260,7 +285,7 @@ def _scored_by_right_answers(frame: pl.DataFrame, header: Header) -> pl.DataFram
     most, slack = maximum(header.total)
     if header.right_answers and most:
         weight = most / len(header.items)
-        right = (pl.col("answer") == pl.col("right")) | (pl.col("stated") == most)
+        right = (pl.col("answer") == pl.col("key")) | (pl.col("stated") == most)
         points = (right & pl.col("answer").is_not_null()).fill_null(False) * weight
         scored = frame.with_columns(score=points, max_score=weight)
         fits = (pl.col("score").sum().over(ROW) - pl.col("stated")).abs() <= slack + 1e-9
@@ -269,4 +294,4 @@ def _scored_by_right_answers(frame: pl.DataFrame, header: Header) -> pl.DataFram
             choices.note(sentence, level=logging.INFO)
             return scored
     log.warning("The Responses download does not show marks. Give the Grades download with it.")
-    return frame
+    return frame.drop("key", strict=False)

@@ -16,9 +16,10 @@ from respcli.ingest.clean.rows import (
     sitting,
     visible,
 )
+from respcli.ingest.clean.totals import check_totals
 from respcli.ingest.options import Options
 from respcli.ingest.platforms import moodle_times
-from respcli.ingest.platforms.export import check_totals, database_ids, name_unused
+from respcli.ingest.platforms.export import database_ids, name_unused
 from respcli.ingest.platforms.moodle_times import OPEN
 from respcli.wording import count
 
@@ -50,7 +51,8 @@ _STATES = (
     r"|(graded|mangr)(right|partial|wrong))$"
 )
 _NULLS = ["NULL", "\\N"]
-_LAST_SECOND = 1e10
+#: The stamp of the first step of a question that was never shown.
+_NEVER, _LAST_SECOND = -1, 1e10
 #: Moodle stores totals with five decimals, and fractions with seven.
 _ROUNDING = 1e-3
 
@@ -72,7 +74,9 @@ def read(table: pl.DataFrame, source: str, options: Options) -> Rows:
     skipped = pl.col("state").str.ends_with("gaveup")
     steps = steps.with_columns(
         opened=pl.col("timestamp").first().over(slot),
-        status=pl.when(skipped.any().over(slot))
+        status=pl.when(skipped.any().over(slot), pl.first("timestamp").over(slot) == _NEVER)
+        .then(pl.lit("not reached"))
+        .when(skipped.any().over(slot))
         .then(pl.lit("omitted"))
         .when(~OPEN)
         .then(pl.lit("answered")),
@@ -82,6 +86,9 @@ def read(table: pl.DataFrame, source: str, options: Options) -> Rows:
     pages = moodle_times.pages(slots)
     slots = _questions(slots.join(pages, slot, "left", nulls_equal=True), options)
     counted = slots.filter("counts")
+    if "answer" in counted.columns:  # A database's NULL is an answer only if one was given.
+        void = pl.col("answer").is_in(_NULLS) & pl.col("status").ne_missing("answered")
+        counted = counted.with_columns(answer=pl.when(~void).then("answer"))
     timed = moodle_times.by_question(steps, slots, pages)
     responses = counted.select(
         *existing(counted, FILE, *attempt, "item", "answer", "points_available"),
@@ -113,6 +120,8 @@ def _typed(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
         with rows.reading(name) as column:
             if name in ("person", "item", "assessment"):
                 typed.append(database_ids(column).replace(_NULLS, None))
+            elif name == "answer":
+                typed.append(as_text(column))
             elif name in _TEXTS:
                 typed.append(as_text(column).replace(_NULLS, None))
             else:
@@ -120,8 +129,8 @@ def _typed(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
             if name in _NEEDED:
                 reject(column.filter(typed[-1].is_null()), "is missing", "Run the query again.")
             if name in ("timestamp", "start", "finish"):
-                odd = column.filter(~typed[-1].is_between(0, _LAST_SECOND))
-                reject(odd, "is not Moodle's seconds since 1970", "Run the query again.")
+                odd = column.filter(~typed[-1].is_between(_NEVER, _LAST_SECOND))
+                reject(odd, "is not Moodle's seconds since 1970", "Export it unconverted.")
             if name == "state":
                 odd = column.filter(~typed[-1].str.contains(_STATES))
                 reject(odd, "is not the state of a step", "Select step.state, as the query does.")

@@ -45,7 +45,7 @@ def by_question(steps: pl.DataFrame, slots: pl.DataFrame, pages: pl.DataFrame) -
     attempt = sitting(steps)
     slot, question = [*attempt, "slot"], [*attempt, "item"]
     if "start" not in steps.columns:
-        steps = steps.with_columns(start=pl.col("timestamp").min().over(attempt))
+        steps = steps.with_columns(start=pl.col("timestamp").replace(-1, None).min().over(attempt))
     saves = (
         _saves(steps)
         .join(slots.select(*slot, "spent"), slot, nulls_equal=True)

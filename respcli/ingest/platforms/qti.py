@@ -10,16 +10,16 @@ import polars as pl
 
 from respcli.ingest import choices
 from respcli.ingest.clean.rows import ATTEMPT, FILE, PRESUMED_MAX, Rows, existing
+from respcli.ingest.clean.totals import check_totals
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import (
     Export,
-    check_totals,
     distinct_parts,
     name_unused,
     parsed,
     with_stamped_order,
 )
-from respcli.wording import count, listing
+from respcli.wording import count
 
 _FIELDS = {
     "person": "sourcedId",
@@ -111,7 +111,7 @@ def _item_results(exports: Iterable[Export], options: Options) -> pl.DataFrame:
     # An item that only ever has a duration is a page to read, unless all are like that.
     frame = parsed(records, _FIELDS, options)
     if asked and (texts := texts - asked):
-        choices.note(f"Left out items with no response or score at all: {listing(sorted(texts))}.")
+        choices.note(f"Left out items with no response or score: {choices.some(sorted(texts))}.")
         return frame.filter(~pl.col("item").is_in(list(texts)).fill_null(False))
     return frame
 
@@ -172,6 +172,8 @@ def _item(item: Element) -> list[str | None]:
     """Return the fields from "item" on."""
     variables = {each.get("identifier", ""): each for each in item}
     asked = [v for v in item.findall("responseVariable") if v.get("identifier") not in _BUILT_IN]
+    # A button that ends the attempt, such as a request for a hint, is false until it is pressed.
+    asked = [variable for variable in asked if not _is_button(variable)] or asked
     responses = list(map(_values, asked))
     score = variables.get("SCORE")
     points = _values(score)
@@ -193,6 +195,10 @@ def _item(item: Element) -> list[str | None]:
     ]
 
 
+def _is_button(variable: Element) -> bool:
+    return variable.get("baseType") == "boolean" and variable.get("identifier") != "RESPONSE"
+
+
 def _values(variable: Element | None) -> str | None:
     """Return a variable's values joined by bars, sorted where their order means nothing."""
     if variable is None:
@@ -203,4 +209,6 @@ def _values(variable: Element | None) -> str | None:
     # TAO writes an ordered response that holds nothing as its brackets.
     if not any(texts) or texts == ["<>"]:
         return None
+    if variable.get("baseType") == "pair":  # Only a directedPair has a direction.
+        texts = [" ".join(sorted(text.split())) for text in texts]
     return "|".join(sorted(texts) if variable.get("cardinality") == "multiple" else texts)

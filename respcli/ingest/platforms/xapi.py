@@ -23,10 +23,12 @@ _ANSWERED = (
     "https://w3id.org/xapi/acrossx/verbs/evaluated",
 )
 _VOIDED = "http://adlnet.gov/expapi/verbs/voided"
+_SETS = ("choice", "matching")
 _PATHS = {
     "id": "id",
     "site": "actor.account.homePage",
     "item": "object.id",
+    "kind": "object.definition.interactionType",
     "time": "result.duration",
     "answer": "result.response",
     "timestamp": "timestamp",
@@ -46,7 +48,7 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
         for number, statement in enumerate(_statements(export), 1):
             verb = text_at(statement, "verb", "id")
             if verb == _VOIDED:
-                voided.add(text_at(statement, "object", "id"))
+                voided.add((text_at(statement, "object", "id") or "").lower())
             elif verb in _ANSWERED:
                 parents = as_list(at(statement, "context", "contextActivities", "parent"))
                 containers |= {text_at(each, "id") for each in parents}
@@ -55,8 +57,13 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
                 records.append([export.name, who, *score, str(number), *fields])
             else:
                 verbs[(verb or "").rpartition("/")[2][:40]] += 1
-    frame = parsed(records, _FIELDS, options).filter(
-        ~pl.col("id").is_in(list(voided - {None})).fill_null(False),
+    choices_made = pl.col("answer").str.split("[,]").list.sort().list.join("[,]")
+    frame = parsed(records, _FIELDS, options).with_columns(
+        pl.col("id").str.to_lowercase(),  # A UUID has no letter case.
+        answer=pl.when(pl.col("kind").is_in(_SETS)).then(choices_made).otherwise("answer"),
+    )
+    frame = frame.filter(
+        ~pl.col("id").is_in(list(voided)).fill_null(False),
         ~pl.col("item").is_in(list(containers - {None})).fill_null(False),
         pl.col("id").is_null() | pl.col("id").is_first_distinct(),
     )
@@ -69,7 +76,7 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
     if frame["site"].drop_nulls().n_unique() > 1:
         person = pl.concat_str("site", "person", separator="|", ignore_nulls=True)
         frame = frame.with_columns(person=person)
-    frame = _with_points(frame).drop("id", "site").with_columns(pl.col(ROW).cast(pl.UInt32))
+    frame = _with_points(frame).drop("id", "site", "kind").with_columns(pl.col(ROW).cast(pl.UInt32))
     if frame.height and not frame["time"].count():
         log.warning(
             "These statements have no durations. For item times, export the platform's own log; "

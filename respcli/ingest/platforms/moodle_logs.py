@@ -1,0 +1,202 @@
+"""Times, order and visits from Moodle's logs, which stamp each page of a quiz viewed and left."""
+
+import logging
+from collections.abc import Sequence
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.ingest import choices
+from respcli.ingest.clean import numbers, roles, stamps
+from respcli.ingest.clean.rows import HIDDEN, Rows, visible
+from respcli.ingest.options import Options
+from respcli.wording import count
+
+#: What both a download and the logs say of an attempt. The first three are working columns.
+NAME, ENDED, TAKEN, STARTED = f"{HIDDEN}name", f"{HIDDEN}ended", f"{HIDDEN}taken", "sitting_date"
+#: The question's place in the download, from 1.
+SLOT = f"{HIDDEN}slot"
+#: Tried in turn. A clock can tick between an attempt's own stamp and its entry in the log.
+_MATCHES = ([NAME, STARTED, ENDED, TAKEN], [NAME, STARTED, ENDED], [NAME, STARTED], [NAME, ENDED])
+#: For sites that show names in another form than the download's two columns give.
+_NAMELESS = [STARTED, ENDED, TAKEN]
+#: Moodle describes events in English, whatever the language of the site.
+_DESCRIBED = "^The user with id '"
+_EVENT = r"' has (started|submitted|viewed|updated) (?:the|page|responses on page) "
+#: Seconds after which the student is taken to have been away: if they left the page by one of
+#: its buttons, and if the log does not show them leaving it.
+_LONGEST_VISIT, _LONGEST_OPEN_VISIT = 3600, 600
+_PAGES = (
+    "Give --items FILE with the columns item and page, such as Q1,1 and Q2,3; a description takes "
+    "up a page too. If each page showed one question, in the same order for all, and nothing "
+    "else, give --pages in-order."
+)
+
+
+def descriptions(table: pl.DataFrame) -> str | None:
+    """Return the column that describes the events, if the table is a log."""
+    top = table.head(200).select(pl.selectors.string())
+    return next((c.name for c in top if c.str.contains(_DESCRIBED).any()), None)
+
+
+def words(names: pl.Expr) -> pl.Expr:
+    """Return names in a form that does not depend on which part comes first."""
+    return names.str.to_lowercase().str.extract_all(r"\w+").list.sort().list.join(" ")
+
+
+def with_times(logs: Sequence[pl.DataFrame], rows: Rows, options: Options) -> pl.DataFrame:
+    """Return the responses of a download with what the logs show of their pages."""
+    frame = rows.frame
+    if not frame[STARTED].count():
+        raise InputError(
+            "the Moodle download has no starts that can be read, so its attempts cannot be found "
+            "in the logs. Set your language in Moodle to English, and download the files again."
+        )
+    known = ["person", NAME, STARTED, ENDED, TAKEN]
+    sat = frame.select(known).drop_nulls(STARTED).unique().with_row_index("sat")
+    # 7/10/26 has two readings. The right one finds the download's attempts.
+    found = [max((_found(sat, e) for e in _events(log, options)), key=_size) for log in logs]
+    pairs = pl.concat(pair for pair, _ in found).unique("sat", keep="first", maintain_order=True)
+    if pairs.is_empty():
+        raise InputError(
+            "the logs hold none of the download's attempts. Download the logs of this quiz, for "
+            "all days, participants and actions, from the same account as the grades."
+        )
+    if lost := sat.height - pairs.height:
+        choices.note(
+            f"No times for {count(lost, 'attempt')} that the logs lack, or cannot tell apart.",
+            "Download the logs for all days, participants and actions.",
+        )
+    visits = _visits(pl.concat(e for _, e in found).join(pairs, "log", "semi").unique())
+    attempts = sat.join(pairs, "sat").select(*known, "log")
+    own = frame.select(*known, "status")
+    own = own.join(attempts, known, "left", nulls_equal=True, maintain_order="left")
+    own = own.with_columns(page=_pages(rows, own["log"], visits, options))
+    return frame.with_columns(_by_response(own, visits, options))
+
+
+def _size(found: tuple[pl.DataFrame, pl.DataFrame]) -> int:
+    return found[0].height
+
+
+def _events(log: pl.DataFrame, options: Options) -> list[pl.DataFrame]:
+    """Return the events of attempts, once for each way in which their dates can be read."""
+    text, columns = pl.col(str(descriptions(log))), visible(log)
+    time, name = roles.find("Time", columns), roles.find("User full name", columns)
+    log = log.with_columns(kind=text.str.extract(_EVENT)).drop_nulls("kind")
+    events = log.select(
+        "kind",
+        pl.col(name or columns[1]).alias(NAME),
+        log=text.str.extract(r" attempt with id '(\d+)'").cast(pl.Int64, strict=False),
+        page=text.str.extract(r" page '(\d+)'").cast(pl.Int64, strict=False),
+    )
+    with Rows(log).reading(time or columns[0]) as column:
+        readings = stamps.readings(column, options.date_format)
+    if events.height and not events["page"].count():
+        raise InputError(
+            "these logs do not say which page was viewed, as those of older Moodle releases do "
+            "not. Leave them out, or use the attempt steps in docs/platforms.md."
+        )
+    if events.height > 3 and not (readings[0].dt.second() > 0).any():
+        raise InputError(
+            "the logs' times have no seconds. Download them again, and do not save them from a "
+            "spreadsheet."
+        )
+    return [events.with_columns(stamp=each).drop_nulls(["log", "stamp"]) for each in readings]
+
+
+def _found(sat: pl.DataFrame, events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Pair attempts with the log's, where only one of each fits. A preview is never "started"."""
+    began = events.filter(kind="started").select("log", words(pl.col(NAME)), began="stamp")
+    ended = events.filter(kind="submitted").group_by("log").agg(pl.max("stamp"))
+    logged = began.unique("log").join(ended, "log")
+    logged = logged.with_columns(
+        pl.col("began").dt.truncate("1m").alias(STARTED),
+        pl.col("stamp").dt.truncate("1m").alias(ENDED),
+        (pl.col("stamp") - pl.col("began")).dt.total_seconds().cast(pl.Float64).alias(TAKEN),
+    )
+    sat, pairs = sat.with_columns(pl.col(STARTED, ENDED).dt.truncate("1m")), []
+    for keys in (*_MATCHES, _NAMELESS):
+        alone = pl.struct(keys).is_unique()
+        pairs.append(sat.filter(alone).join(logged.filter(alone), keys).select("sat", "log"))
+        sat, logged = sat.join(pairs[-1], "sat", "anti"), logged.join(pairs[-1], "log", "anti")
+    return pl.concat(pairs), events.drop(NAME)
+
+
+def _visits(events: pl.DataFrame) -> pl.DataFrame:
+    """Return each view of a page, which lasts until the attempt's next event."""
+    kind, page = pl.col("kind"), pl.col("page")
+    # Within a second, one page is left before the next is viewed, and the attempt ends last.
+    left = (kind == "updated").any().over("log", "stamp", page)
+    turn = pl.when(kind == "viewed").then(2 - left).otherwise(3 * (kind == "submitted"))
+    events = events.sort("log", "stamp", turn, page, nulls_last=True).with_row_index("step")
+    end = pl.when(pl.col("log").shift(-1) == pl.col("log")).then(pl.col("stamp").shift(-1))
+    closed = left.shift(-1) & (page.shift(-1) == page)
+    visits = events.with_columns(end=end, closed=closed).filter(kind == "viewed", page > 0)
+    length = (pl.col("end") - pl.col("stamp")).dt.total_seconds()
+    longest = pl.when("closed").then(_LONGEST_VISIT).otherwise(_LONGEST_OPEN_VISIT)
+    return visits.with_columns(length=pl.when(length <= longest).then(length))
+
+
+def _pages(rows: Rows, logs: pl.Series, visits: pl.DataFrame, options: Options) -> pl.Series:
+    """Return each response's page as the user gave it, if the logs' pages allow that."""
+    frame = rows.frame
+    if name := roles.find("page", visible(frame)):
+        with rows.reading(name) as column:
+            pages = numbers.whole_numbers(column, options.decimal).cast(pl.Int64)
+    elif options.pages:
+        pages = frame[SLOT]
+    else:
+        raise InputError(
+            f"Moodle's downloads do not say which page showed which question. {_PAGES}"
+        )
+    quiz = frame.get_column("assessment", default=logs.clear(len(logs))).alias("quiz")
+    given = pl.DataFrame([quiz, logs, pages.alias("page")]).unique()
+    for _, own in given.drop_nulls("log").group_by("quiz"):
+        seen = set(visits.join(own, "log", "semi")["page"].unique())
+        listed = set(own["page"].drop_nulls())
+        if not name and max(seen, default=0) != len(listed):
+            raise InputError(
+                f"the logs show {count(max(seen, default=0), 'page')} for "
+                f"{count(len(listed), 'question')}, so --pages in-order cannot be right. "
+                f"{_PAGES.partition(' If ')[0]}"
+            )
+        if idle := sorted(seen - listed):
+            # A description is seldom last, so the pages may have been miscounted.
+            level = logging.WARNING if idle[-1] == max(seen) else logging.INFO
+            choices.note(f"No question was given for page {choices.some(idle)}.", level=level)
+        if unseen := sorted(listed - seen):
+            choices.note(f"Nobody viewed page {choices.some(unseen)}.", "Check the pages given.")
+    return pages
+
+
+def _by_response(own: pl.DataFrame, visits: pl.DataFrame, options: Options) -> pl.DataFrame:
+    """Return the columns that the visits to its page give each response."""
+    length, page = pl.col("length"), ["log", "page"]
+    least = options.min_visit or 0
+    pages = visits.group_by(page).agg(
+        time=length.sum().cast(pl.Float64),
+        away=length.is_null().any(),
+        visits=pl.len(),
+        timestamp=pl.max("end"),
+        opened=pl.min("step"),
+        worked=pl.when(length.is_null() | (length >= least)).then("step").min(),
+    )
+    own = own.join(pages, page, "left", maintain_order="left").with_columns(
+        shared=pl.col("time").is_not_null() & (pl.len().over(page) > 1),
+        unseen=pl.col("visits").is_null() & pl.all_horizontal(pl.col(page).is_not_null()),
+    )
+    for name, reason, advice in (
+        ("shared", "on a page with other questions", "Set the quiz to one question a page."),
+        ("away", "during which the student seems to have been away", ""),
+    ):
+        if lost := int(own[name].sum()):
+            choices.note(f"No time for {count(lost, 'response')} {reason}.", advice)
+    omitted = pl.col("status").eq_missing("omitted")
+    return own.select(
+        "timestamp",
+        time=pl.when(~pl.col("shared"), ~pl.col("away")).then("time"),
+        visits=pl.when(pl.col("unseen") & omitted).then(0).otherwise("visits"),
+        order=pl.coalesce("worked", pl.when(~omitted).then("opened")),
+        status=pl.when(pl.col("unseen") & omitted).then(pl.lit("not reached")).otherwise("status"),
+    )
