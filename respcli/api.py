@@ -5,12 +5,10 @@ also takes a path, a `Table`, a result or a pandas frame.
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from importlib import import_module
 from inspect import isfunction
 from typing import Any
-
-from respcli.errors import InputError
 
 _NAMES = {
     "errors": ("ConvergenceError", "InputError", "RespcliError"),
@@ -37,6 +35,7 @@ _NAMES = {
     "tables.table": ("Table", "read_table", "write_table"),
 }
 _HOMES = {name: f"respcli.{module}" for module, names in _NAMES.items() for name in names}
+#: Arguments whose file may be of any format, as on the command line.
 _SIDE_TABLES = ("key", "gradebook", "bank", "compromised", "retired", "reviewed")
 __all__ = sorted(_HOMES)
 
@@ -56,47 +55,27 @@ def __getattr__(name: str) -> Any:
 
 
 def _accepting(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    """Say which arguments of which function are tables. ``responses`` always is one."""
+    """Add the conversions that need more than `respcli.tables`, or hold for one function."""
     # Not at the top: `set_threads` must still be able to come before Polars.
-    from respcli.tables.arguments import accepting, as_frame, as_table, is_table, several
-
-    def source(given: Any, argument: str) -> Any:
-        """Leave a path, or a list of ids, for the function to read."""
-        return as_frame(given, argument) if is_table(given) else given
+    from respcli.tables.arguments import accepting, as_frame, as_table, path_or_frame
 
     def side_table(given: Any, argument: str) -> Any:
-        """Read a file of any format, as the command does."""
         from respcli.ingest.sources import Options, open_table
 
         is_path = isinstance(given, str | os.PathLike)
-        return open_table(given, Options())[1] if is_path else source(given, argument)
-
-    def mapping(given: Any, argument: str) -> Any:
-        if not isinstance(given, Mapping):
-            raise InputError(f"{argument} is a {type(given).__name__}. Give a dictionary.")
-        return given
-
-    def stored(given: Any, argument: str) -> Any:
-        return given if isinstance(given, str | os.PathLike) else as_table(given, argument)
+        return open_table(given, Options())[1] if is_path else path_or_frame(given, argument)
 
     def calibration(given: Any, argument: str) -> Any:
-        wanted = __getattr__("Calibration")
-        return given if isinstance(given, wanted) else wanted.load(stored(given, argument))
+        if isinstance(given, wanted := __getattr__("Calibration")):
+            return given
+        return wanted.load(given if isinstance(given, str | os.PathLike) else as_table(given))
 
-    sides = dict.fromkeys(_SIDE_TABLES, side_table)
-    own: dict[str, dict[str, Any]] = {
-        "ingest": {"files": several(source), "col": mapping, "na": mapping}
-        | dict.fromkeys(("persons", "items", "times"), source),
-        "flag": {"calibration": calibration, "history": several(as_frame)},
-        "run_exam": {"late": as_frame, "baseline": as_frame, "history": several(as_frame)},
-        "compare": {"a": as_table, "b": as_table},
-        "verify": {"a": stored, "b": stored},
-        "to_arviz": {
-            "draws": lambda given, _: given if hasattr(given, "tables") else as_table(given)
-        },
-        "write_table": {"table": as_table},
-    }
-    return accepting(function, **sides, **own.get(name, {}))
+    own: dict[str, Any] = dict.fromkeys(_SIDE_TABLES, side_table)
+    if name == "ingest":
+        own |= dict.fromkeys(["persons", "items", "times"], path_or_frame)
+    if name == "run_exam":
+        own |= dict.fromkeys(["late", "baseline"], as_frame)
+    return accepting(function, calibration=calibration, **own)
 
 
 def __dir__() -> list[str]:

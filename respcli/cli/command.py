@@ -27,25 +27,21 @@ def _set_defaults(context: typer.Context, config: Path | None) -> Path | None:
     earlier: dict[str, Any] = {}
     group = context.parent
     while group:
-        typed = [name for name in SHARED if _source(group, name) == "COMMANDLINE"]
+        sources = {name: group.get_parameter_source(name) for name in SHARED}
+        typed = [name for name, each in sources.items() if each and each.name == "COMMANDLINE"]
         earlier = {name: group.params[name] for name in typed} | earlier
         group = group.parent
     config = config or earlier.pop("config", None)
     defaults = {}
     if config:
         settings = ConfigFile(Path(config))
-        if settings.log_format(messages.command()) == "json":  # For faults in the file itself.
+        if settings.log_format(messages.command) == "json":  # For faults in the file itself.
             messages.configure(log_format="json")
         defaults = settings.defaults(context.find_root().command)
         for word in context.command_path.split()[1:]:
             defaults = defaults[word]
     context.default_map = defaults | earlier
     return config
-
-
-def _source(context: Any, name: str) -> str | None:
-    source = context.get_parameter_source(name)
-    return source and source.name
 
 
 def _shared(

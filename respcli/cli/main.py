@@ -48,7 +48,7 @@ def _run() -> int:
     try:
         return typer.main.get_command(build_app()).main(prog_name="respcli", standalone_mode=False)
     except typer.TyperException as error:
-        if sys.argv[1:] in ([], [messages.command()]) and "Usage:" in error.format_message():
+        if sys.argv[1:] in ([], [messages.command]) and "Usage:" in error.format_message():
             messages.write_plain(error.format_message())
             return InputError.exit_code
         raise InputError(_usage_message(error)) from error
@@ -61,7 +61,7 @@ def _usage_message(error: typer.TyperException) -> str:
         source = context.get_parameter_source(option.name)
         text += f" (set in {config})" if source and source.name == "DEFAULT_MAP" else ""
     text += "" if text.endswith((".", "?")) else "."
-    return f"{text} See `{' '.join(filter(None, ['respcli', messages.command()]))} --help`."
+    return f"{text} See `{' '.join(filter(None, ['respcli', messages.command]))} --help`."
 
 
 def _unexpected(error: BaseException) -> str:

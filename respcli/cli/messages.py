@@ -23,32 +23,22 @@ _MOST_RELAYED = 20
 log = logging.getLogger(__name__)
 
 
-def _message(record: logging.LogRecord) -> str:
-    package = record.name.partition(".")[0]
-    return record.getMessage() if package == "respcli" else f"{package}: {record.getMessage()}"
+class _Line(logging.Formatter):
+    as_json = False
 
-
-class _Text(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        prefix = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        erase = _ERASE_LINE if progress.is_showing() else ""
-        return erase + prefix + printable(_message(record))
-
-
-class _Json(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        return json.dumps(
-            {
-                "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="seconds"),
-                "level": record.levelname.lower(),
-                "command": _command,
-                "message": _message(record),
-            }
-        )
+        package, level = record.name.partition(".")[0], record.levelname.lower()
+        text = record.getMessage() if package == "respcli" else f"{package}: {record.getMessage()}"
+        if self.as_json:
+            time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="seconds")
+            return json.dumps({"time": time, "level": level, "command": command, "message": text})
+        prefix = f"{level}: " if record.levelno >= logging.WARNING else ""
+        return (_ERASE_LINE if progress.is_showing() else "") + prefix + printable(text)
 
 
 _handler: logging.StreamHandler[TextIO] = logging.StreamHandler()
-_command: str | None = None
+#: As much of the command's name as has been read.
+command: str | None = None
 
 
 def tracebacks_wanted() -> bool:
@@ -58,27 +48,16 @@ def tracebacks_wanted() -> bool:
 
 def start() -> None:
     """Send the package's log to standard error, with the libraries' warnings and logs."""
-    _handler.setFormatter(_Text())
+    _handler.setFormatter(_Line())
     logging.getLogger().handlers = [_handler]
     warnings.showwarning = lambda message, category, *_: log.warning(
         "a library's %s: %s", category.__name__, " ".join(str(message).split())
     )
 
 
-def name_command(name: str) -> None:
-    """Say which command the messages are from."""
-    global _command
-    _command = name
-
-
-def command() -> str | None:
-    """Return as much of the command's name as has been read."""
-    return _command
-
-
 def configure(quiet: bool = False, log_format: str = "text") -> None:
     """Choose which messages are written, and how."""
-    _handler.setFormatter(_Json() if log_format == "json" else _Text())
+    _Line.as_json = log_format == "json"
     logging.getLogger("respcli").setLevel(logging.WARNING if quiet else logging.INFO)
     watched = _handler.stream is not None and _handler.stream.isatty()
     spinner = watched and not quiet and log_format == "text" and os.environ.get("TERM") != "dumb"

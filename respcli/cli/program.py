@@ -60,7 +60,7 @@ def build_app(group: str = "") -> typer.Typer:
 
         def resolve_command(self, ctx: Any, args: list[str]) -> Any:
             found = super().resolve_command(ctx, args)
-            messages.name_command(f"{group} {found[0]}".strip())
+            messages.command = f"{group} {found[0]}".strip()
             return found
 
     summary, example = GROUPS[group]

@@ -41,6 +41,17 @@ def as_frame(given: Any, name: str) -> pl.DataFrame:
     return as_table(given, name).frame
 
 
+def path_or_frame(given: Any, name: str) -> Any:
+    """Leave a path, or a list of ids, for the function to read."""
+    return as_frame(given, name) if is_table(given) else given
+
+
+def _dictionary(given: Any, name: str) -> Any:
+    if not isinstance(given, Mapping):
+        raise InputError(f"{name} is a {type(given).__name__}. Give a dictionary.")
+    return given
+
+
 def is_table(value: object) -> bool:
     """Tell whether a value is a table in memory: ours, or a frame of any library."""
     return isinstance(value, Table | Result | pl.LazyFrame) or all(
@@ -78,6 +89,14 @@ def several(convert: Conversion = lambda value, _: value) -> Conversion:
 
 _NAMES = "by fairness condition group covariates categorical auxiliary priors predict drop_items"
 _NAMES += " full_credit quiz_order persons items names drop keep"
+_BY_NAME: dict[str, Conversion] = {
+    **dict.fromkeys(_NAMES.split(), several()),
+    **dict.fromkeys(["responses", "table"], as_table),
+    **dict.fromkeys(["col", "na"], _dictionary),
+    "files": several(path_or_frame),
+    "history": several(as_frame),
+    "draws": lambda given, name: given if isinstance(given, Result) else as_table(given, name),
+}
 
 
 def accepting(function: Callable[..., Any], **own: Conversion) -> Callable[..., Any]:
@@ -85,7 +104,7 @@ def accepting(function: Callable[..., Any], **own: Conversion) -> Callable[..., 
 
     ``own`` holds the conversions that are particular to this function.
     """
-    conversions = dict.fromkeys(_NAMES.split(), several()) | {"responses": as_table} | own
+    conversions = _BY_NAME | own
     parameters = inspect.signature(function).parameters
     # A repeatable option's keyword is its plural.
     spellings = {name.removesuffix("s"): name for name in parameters} | {"imputations": "m"}

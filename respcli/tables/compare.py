@@ -10,12 +10,13 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.tables import kinds, provenance
+from respcli.tables.arguments import as_table, is_table
 from respcli.tables.digest import digest
 from respcli.tables.files import read_bytes
 from respcli.tables.ids import unnamed
 from respcli.tables.kinds.kind import Kind
 from respcli.tables.kinds.tolerance import Matched, Rule, equal
-from respcli.tables.table import Table, read_table
+from respcli.tables.table import Table
 from respcli.wording import count, listing
 
 _UNKNOWN = Kind("unknown", {}, keys=("imputation", "person", "assessment", "item"), needed=())
@@ -36,21 +37,14 @@ class Comparison:
         return not self.differences
 
 
-def verify(
-    a: str | Path | Table, b: str | Path | Table, *, monte_carlo: bool = False
-) -> Comparison:
+def verify(a: Any, b: Any, *, monte_carlo: bool = False) -> Comparison:
     """Compare two tables, stored or not, or two folders of results file by file."""
-    if isinstance(a, Table) or isinstance(b, Table):
-        a, b = (each if isinstance(each, Table) else read_table(each) for each in (a, b))
+    folders = [each for each in (a, b) if not is_table(each) and Path(each).is_dir()]
+    if not folders:
         return compare(a, b, monte_carlo=monte_carlo)
-    a, b = Path(a), Path(b)
-    if a.is_dir() != b.is_dir():
-        folder, other = (a, b) if a.is_dir() else (b, a)
-        raise InputError(
-            f"{folder} is a folder and {other} is not. Give two tables or two folders."
-        )
-    if not a.is_dir():
-        return compare(read_table(a), read_table(b), monte_carlo=monte_carlo)
+    if len(folders) == 1:
+        raise InputError(f"only {folders[0]} is a folder. Give two tables or two folders.")
+    a, b = map(Path, folders)
     in_a, in_b = _files(a), _files(b)
     if not any(name.suffix == ".parquet" for name in in_a | in_b):
         raise InputError(f"neither {a} nor {b} holds a Parquet table. Give folders of results.")
@@ -59,7 +53,7 @@ def verify(
         if name not in in_a or name not in in_b:
             differences.append(f"{name}: only in {'A' if name in in_a else 'B'}")
         elif name.suffix == ".parquet":
-            found = compare(read_table(a / name), read_table(b / name), monte_carlo=monte_carlo)
+            found = compare(a / name, b / name, monte_carlo=monte_carlo)
             differences += [f"{name}: {difference}" for difference in found.differences]
             changes += found.changes
         elif not monte_carlo and read_bytes(a / name) != read_bytes(b / name):
@@ -67,8 +61,9 @@ def verify(
     return Comparison(differences, list(dict.fromkeys(changes)))
 
 
-def compare(a: Table, b: Table, *, monte_carlo: bool = False) -> Comparison:
+def compare(a: Any, b: Any, *, monte_carlo: bool = False) -> Comparison:
     """Compare two tables exactly, or within Monte Carlo error, whatever their order of rows."""
+    a, b = as_table(a, "a"), as_table(b, "b")
     changes = provenance.changes(a.steps, b.steps)
     if a.kind and b.kind and a.kind != b.kind:
         return Comparison([f"A is of kind {a.kind} and B of kind {b.kind}"], changes)

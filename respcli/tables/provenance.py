@@ -28,11 +28,8 @@ def facts(steps: list[dict[str, Any]], origin: str = "") -> Iterator[tuple[str, 
     for number, step in enumerate(steps, 1):
         name = f"{origin}{number} {step['command']}"
         for option, value in sorted(step.get("options", {}).items()):
-            yield (
-                name,
-                f"option --{option.replace('_', '-')}",
-                json.dumps(value, ensure_ascii=False),
-            )
+            spelt = option.replace("_", "-")
+            yield name, f"option --{spelt}", json.dumps(value, ensure_ascii=False)
         yield name, "option --threads", str(step.get("threads"))
         roles = [source["role"] for source in step.get("inputs", [])]
         for place, source in enumerate(step.get("inputs", [])):

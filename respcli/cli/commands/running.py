@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from respcli.cli.commands.report import write_dossiers
+from respcli.cli.commands.report import write_dossiers, write_pages
 from respcli.cli.options import OUTPUTS, Use, use_of
 from respcli.cli.paths import REPORT
 from respcli.cli.stage import Stage
@@ -56,6 +56,7 @@ def write_results(
     folder: Path,
     figures: Path | None,
     dossiers: Path | None = None,
+    feedback: Path | None = None,
     **options: Any,
 ) -> None:
     """Write each table with its provenance, and the report made with ``options``.
@@ -72,6 +73,8 @@ def write_results(
     stage.write_set(folder, RESULTS, stored | pages)
     if dossiers:
         write_dossiers(stage, report, dossiers)
+    if feedback:
+        write_pages(stage, "feedback", report.feedback(), feedback)
     if figures:
         stage.write_set(figures, "figures", report.figure_files())
     log.info("Report: %s", folder / REPORT)
