@@ -35,8 +35,6 @@ _NAMES = {
     "tables.table": ("Table", "read_table", "write_table"),
 }
 _HOMES = {name: f"respcli.{module}" for module, names in _NAMES.items() for name in names}
-#: Arguments whose file may be of any format, as on the command line.
-_SIDE_TABLES = ("key", "gradebook", "bank", "compromised", "retired", "reviewed")
 __all__ = sorted(_HOMES)
 
 
@@ -58,19 +56,21 @@ def _accepting(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """Add the conversions that need more than `respcli.tables`, or hold for one function."""
     # Not at the top: `set_threads` must still be able to come before Polars.
     from respcli.tables.arguments import accepting, as_frame, as_table, path_or_frame
+    from respcli.tables.files import TYPED_LISTS
 
     def side_table(given: Any, argument: str) -> Any:
         from respcli.ingest.sources import Options, open_table
 
-        is_path = isinstance(given, str | os.PathLike)
-        return open_table(given, Options())[1] if is_path else path_or_frame(given, argument)
+        if isinstance(given, str | os.PathLike):  # Of any format, as on the command line.
+            return open_table(given, Options(short_rows=argument in TYPED_LISTS))[1]
+        return path_or_frame(given, argument)
 
     def calibration(given: Any, argument: str) -> Any:
         if isinstance(given, wanted := __getattr__("Calibration")):
             return given
         return wanted.load(given if isinstance(given, str | os.PathLike) else as_table(given))
 
-    own: dict[str, Any] = dict.fromkeys(_SIDE_TABLES, side_table)
+    own: dict[str, Any] = dict.fromkeys(["key", "gradebook", "bank", *TYPED_LISTS], side_table)
     if name == "ingest":
         own |= dict.fromkeys(["persons", "items", "times"], path_or_frame)
     if name == "run_exam":

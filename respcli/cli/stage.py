@@ -17,7 +17,7 @@ from respcli.cli.paths import REPORT, STANDARD_STREAM, check_outputs, paths_in, 
 from respcli.errors import InputError, RespcliError
 from respcli.settings import threads
 from respcli.tables import manifest
-from respcli.tables.files import Outputs, read_bytes
+from respcli.tables.files import TYPED_LISTS, Outputs, read_bytes
 from respcli.tables.provenance import CARRIED, versions, withheld
 from respcli.wording import listing, printable
 
@@ -86,7 +86,7 @@ class Stage:
         from respcli.ingest.options import Options
         from respcli.ingest.sources import open_table
 
-        _, frame = open_table(path, Options())
+        _, frame = open_table(path, Options(short_rows=role in TYPED_LISTS))
         self.note_input(role, frame)
         return frame
 

@@ -15,6 +15,8 @@ from typing import Literal
 from respcli.errors import InputError, RespcliError
 from respcli.tables import manifest
 
+#: Lists that people add to by hand, so that a row may stop after its first cell.
+TYPED_LISTS = ("compromised", "retired", "reviewed")
 _DRAFT_PREFIX = ".respcli-draft-"
 #: No living run keeps a draft this long, so an older one was left by a run that was killed.
 _STALE_SECONDS = 24 * 3600

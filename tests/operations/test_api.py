@@ -82,7 +82,7 @@ def test_ordered_pandas_categories_keep_their_order():
 
 def test_a_list_of_ids_may_be_any_file_that_the_command_takes(flags, tmp_path):
     person = flags.persons["person"][0]
-    (tmp_path / "reviewed.csv").write_text(f"person\n{person}\n")
+    (tmp_path / "reviewed.csv").write_text(f"person,group\n{person}\n")
     for reviewed in (tmp_path / "reviewed.csv", [person], pd.DataFrame({"person": [person]})):
         persons = api.flag(RESPONSES, CALIBRATION, reviewed=reviewed).persons
         assert persons.filter("reviewed")["person"].to_list() == [person]

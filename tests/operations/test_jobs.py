@@ -11,6 +11,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from respcli.tables.kinds.flags import open_flags
+
 EXPORT = {"person": "CandidateID", "item": "ItemID", "score": "Correct", "time": "Latency"}
 
 
@@ -53,7 +55,8 @@ def test_the_crontab_line_is_silent_until_something_is_flagged_or_fails(blocks, 
     persons = pl.read_parquet(exam / "flags" / f"{date.today()}.parquet")
     assert alarm.startswith("respcli: exit 4\n")
     assert persons.filter("flagged")["person"][0] in alarm
-    persons.filter("flagged").select("person").write_csv(exam / "reviewed.csv")
+    with (exam / "reviewed.csv").open("a") as reviewed:
+        reviewed.writelines(f"{person}\n" for person in open_flags(persons)["person"])
     items = pl.read_parquet(exam / "flags" / f"{date.today()}-items.parquet")
     items.filter("flagged").select("item").write_csv(exam / "retired.csv")
     assert mail(late) == ""
