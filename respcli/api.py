@@ -19,6 +19,7 @@ _NAMES = {
     "ingest.pipeline": ("ingest",),
     "quiz.imputation.impute": ("impute",),
     "quiz.marks.marking": ("Marks", "marks"),
+    "quiz.mixed.comparison": ("compare_fits",),
     "quiz.mixed.fit": ("Fit", "fit_score", "fit_time"),
     "quiz.rod": ("add_rod",),
     "report.page": ("build_report",),

@@ -62,12 +62,15 @@ def test_effects_cover_their_true_values(pooled):
     assert abs(share - 0.95) < 3 * np.sqrt(0.95 * 0.05 / 170)
 
 
-def test_predictive_checks_pass_the_true_model_and_catch_outliers(pooled, quiz):
+def test_predictive_checks_pass_the_true_model_and_catch_outliers(pooled, quiz, caplog):
     assert all(
         check["lower"] <= check["observed"] <= check["upper"] for check in pooled.info["checks"]
     )
     checks = fit_time(quiz, covariates=COVARIATES).info["checks"]
     assert {c["statistic"]: c["p"] for c in checks}["skewness of log times"] == 0
+    (warning,) = (record.message for record in caplog.records if record.levelname == "WARNING")
+    assert "the skewness of log times is" in warning
+    assert "`respcli impute`" in warning
 
 
 def test_copies_that_disagree_widen_the_interval_but_not_r_hat(completed):

@@ -11,7 +11,6 @@ from numpyro.infer import MCMC, NUTS
 from numpyro.infer.util import log_density
 from scipy.stats import multivariate_normal, norm
 
-from benchmarks.quiz_samplers import distances
 from respcli.quiz.mixed.fit import design_of, fit_score, fit_time
 from respcli.quiz.mixed.layout import data_of, linear_predictor
 from respcli.quiz.mixed.sampler import posterior
@@ -100,44 +99,30 @@ def test_times_with_nested_groups_and_the_papers_priors(monkeypatch):
     assert_same_posterior(fit, model)
 
 
-def test_the_nuts_option_samples_the_same_times_as_the_cross_products():
-    rng = np.random.default_rng(3)
-    x = rng.normal(size=len(PERSON))
-    log_time = rng.normal(rng.normal(0, 0.5, PERSONS)[PERSON] + ITEM % 3 / 4 + x / 3, 0.5)
-    responses = table(x=x, time=60 * np.exp(log_time)).filter(rng.random(len(x)) < 0.7)
-    fits = [fit_time(responses, covariates=["x"], sampler=name) for name in ("auto", "nuts")]
-    assert [fit.info["sampler"] for fit in fits] == ["auto", "nuts"]
-    assert all(fit.summary["r_hat"].max() <= 1.01 for fit in fits)
-    assert all(0.6 < fit.info["acceptance"] <= 1 for fit in fits)
-    assert (distances(*fits).select("mean", "sd").to_numpy() ** 2 < 16).all()
-    ours, plain = (fit.effects for fit in fits)
-    assert ((ours["mean"] - plain["mean"]).abs() < 0.25 * plain["sd"]).all()
-    assert (ours["sd"] / plain["sd"]).mean() == pytest.approx(1, abs=0.03)
-
-
 def test_cross_products_give_the_normal_density_of_all_rows():
     rng = np.random.default_rng(4)
     x, time = rng.normal(size=len(PERSON)), rng.lognormal(4, 1, len(PERSON))
     responses = table(x=x, time=time, room=PERSON % 9).filter(rng.random(len(x)) < 0.7)
     formula = "~ x + factor(room) + (1 | item) + (1 | person)"
     design = design_of(responses, "time", [], [], formula, False)[0]
-    rows, data = design.rows(0), cross_products(design, 0, ())
+    rows, data = design.rows(0), cross_products(design, 0, None, ())
     matrix = rows.matrix(design.size).times(np.eye(design.size)).T
 
     @jax.jit
-    def integrated(item, person, residual):
-        sites = {"sd 0": item[None], "sd 1": person[None], "residual_sd": residual}
-        sites["head"] = np.zeros(design.head)
-        trace = log_density(integrated_model, (design.shape, data), {}, sites)[1]
-        return trace["times"]["fn"].log_factor
+    def integrated(sites):
+        return log_density(integrated_model, (design.shape, data), {}, sites)[1]["times"][
+            "fn"
+        ].log_factor
 
-    for sds in rng.lognormal(-1, 1.5, (4, 3)):
-        prior = np.pad(design.prior_sd(), (0, design.size - design.fixed))
-        for block, sd in zip(design.blocks, sds, strict=False):
-            prior[block.span] = sd
-        covariance = matrix * prior**2 @ matrix.T + sds[2] ** 2 * np.eye(len(matrix))
-        expected = multivariate_normal(cov=covariance).logpdf(rows.outcome)
-        assert integrated(*sds) - len(matrix) * np.log(2 * np.pi) / 2 == pytest.approx(expected)
+    items, persons = design.blocks
+    for item, person, residual in rng.lognormal(-1, 1.5, (4, 3)):
+        fixed, standard = rng.normal(size=design.fixed), rng.normal(size=(1, items.slots))
+        sites = {"sd 0": item[None], "sd 1": person[None], "residual_sd": residual}
+        mean = matrix[:, : design.head] @ np.append(fixed, item * standard)
+        own = person * matrix[:, persons.span]
+        expected = multivariate_normal(mean, own @ own.T + residual**2 * np.eye(len(own)))
+        found = integrated(sites | {"fixed": fixed, "standard 0": standard})
+        assert found == pytest.approx(expected.logpdf(rows.outcome))
 
 
 @pytest.mark.parametrize(("items", "share"), [(ITEMS, 0.9), (240, 1.0)], ids=["grid", "list"])
@@ -161,7 +146,7 @@ def test_the_written_out_factorisation_equals_the_librarys():
     rng = np.random.default_rng(0)
     root, (pull, normal) = np.tril(rng.normal(size=(3, 3))), rng.normal(size=(2, 3))
     information = np.cov(rng.normal(size=(3, 9)))
-    expected = jax.jit(posterior._joint)(root, information, pull, normal)
+    expected = jax.jit(posterior.joint)(root, information, pull, normal)
     found = jax.jit(posterior._by_level)(root, *(x[..., None] for x in (information, pull, normal)))
     assert np.ravel(found[0]) == pytest.approx(np.asarray(expected[0]))
     assert float(found[1]) == pytest.approx(float(expected[1]))

@@ -8,6 +8,7 @@ COMMANDS = (
     "impute",
     "fit-time",
     "fit-score",
+    "compare-fits",
     "calibrate-rt",
     "flag",
     "report",

@@ -15,10 +15,14 @@ def fit_score(
     formula: shared.Formula = None,
     paper: shared.Paper = False,
     correct_at: CorrectAt = None,
+    prior: shared.Priors = None,
+    predict: shared.Predict = None,
     sampler: shared.Sampler = "auto",
     min_ess: shared.MinEss = 1000,
     draws_out: shared.DrawsOut = None,
     effects_out: shared.EffectsOut = None,
+    predictions_out: shared.PredictionsOut = None,
+    loo_out: shared.LooOut = None,
     seed: Seed = DEFAULT_SEED,
 ) -> None:
     """Model the chance of a right answer by time, cognitive level, ROD and covariates.
@@ -29,15 +33,25 @@ def fit_score(
     """
     from respcli.quiz.mixed.fit import fit_score
 
-    fit = fit_score(
-        stage.read(source, "responses").frame,
-        covariates=covariate or (),
-        categorical=categorical or (),
+    shared.run_fit(
+        stage,
+        fit_score,
+        source,
+        output,
+        {
+            "draws": draws_out,
+            "effects": effects_out,
+            "predictions": predictions_out,
+            "loo": loo_out,
+        },
+        covariates=covariate,
+        categorical=categorical,
         formula=formula,
         paper=paper,
         correct_at=correct_at,
+        priors=prior,
+        predict=predict,
         sampler=sampler,
         min_ess=min_ess,
         seed=seed,
     )
-    shared.write_fit(stage, fit, output, draws_out, effects_out)

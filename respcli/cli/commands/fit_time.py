@@ -14,10 +14,14 @@ def fit_time(
     categorical: shared.Categorical = None,
     formula: shared.Formula = None,
     paper: shared.Paper = False,
+    prior: shared.Priors = None,
+    predict: shared.Predict = None,
     sampler: shared.Sampler = "auto",
     min_ess: shared.MinEss = 1000,
     draws_out: shared.DrawsOut = None,
     effects_out: shared.EffectsOut = None,
+    predictions_out: shared.PredictionsOut = None,
+    loo_out: shared.LooOut = None,
     seed: Seed = DEFAULT_SEED,
 ) -> None:
     """Model log response time by ROD level, cognitive level and covariates.
@@ -28,14 +32,24 @@ def fit_time(
     """
     from respcli.quiz.mixed.fit import fit_time
 
-    fit = fit_time(
-        stage.read(source, "responses").frame,
-        covariates=covariate or (),
-        categorical=categorical or (),
+    shared.run_fit(
+        stage,
+        fit_time,
+        source,
+        output,
+        {
+            "draws": draws_out,
+            "effects": effects_out,
+            "predictions": predictions_out,
+            "loo": loo_out,
+        },
+        covariates=covariate,
+        categorical=categorical,
         formula=formula,
         paper=paper,
+        priors=prior,
+        predict=predict,
         sampler=sampler,
         min_ess=min_ess,
         seed=seed,
     )
-    shared.write_fit(stage, fit, output, draws_out, effects_out)

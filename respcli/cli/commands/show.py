@@ -13,8 +13,8 @@ def show(
     stage: Stage,
     source: Source = None,
     format: Annotated[
-        Literal["table", "csv", "json"],
-        typer.Option(help="Aligned and rounded for reading, or exact for other programs."),
+        Literal["table", "csv", "json", "markdown", "latex"],
+        typer.Option(help="CSV and JSON are exact; the others are rounded for reading."),
     ] = "table",
     rows: Annotated[
         int | None,
@@ -25,7 +25,7 @@ def show(
         typer.Option("--provenance", help="How the table was made: options, inputs and versions."),
     ] = False,
 ) -> None:
-    """Print a table as text, CSV or JSON.
+    """Print a table as text, CSV, JSON, Markdown or LaTeX.
 
     In CSV, text that a spreadsheet would run as a formula gets a leading apostrophe.
 
@@ -35,6 +35,7 @@ def show(
     """
     import polars as pl
 
+    from respcli.cli.manuscript import to_latex, to_markdown
     from respcli.tables.provenance import facts
     from respcli.tables.text import to_csv, to_json
 
@@ -50,4 +51,5 @@ def show(
     if format == "table":
         stage.print_table(frame, rows)
     else:
-        stage.print((to_csv if format == "csv" else to_json)(frame.slice(0, rows)))
+        writers = {"csv": to_csv, "json": to_json, "markdown": to_markdown, "latex": to_latex}
+        stage.print(writers[format](frame.slice(0, rows)))

@@ -3,13 +3,14 @@
 import logging
 import math
 from collections.abc import Sequence
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
 from scipy.special import bdtrc
 
 from respcli.durations import parse_duration
-from respcli.errors import InputError
+from respcli.errors import InputError, require_choice
 from respcli.quiz.imputation.donors import CANDIDATES, Method, covariate_donors, orthonormal
 from respcli.quiz.imputation.predictors import (
     MAX_DUMMIES,
@@ -38,7 +39,7 @@ _USUAL_SHARE, _BY_CHANCE = 0.02, 0.01
 def impute(
     responses: pl.DataFrame,
     *,
-    cutoff: str | None = None,
+    cutoff: str | timedelta | None = None,
     m: int = 10,
     method: Method = "forest",
     auxiliary: Sequence[str] = (),
@@ -53,8 +54,9 @@ def impute(
     """
     if not 1 <= m <= MAX_IMPUTATIONS:
         raise InputError(f"-m {m} must be from 1 to {MAX_IMPUTATIONS}; 10 is usual.")
-    if method not in ("forest", "pmm"):
-        raise InputError(f'--method "{method}" is not known. Choose forest or pmm.')
+    require_choice("--method", method, Method)
+    if cutoff is not None:  # A bare number is refused below, as text: it has no unit.
+        cutoff = f"{cutoff.total_seconds():.10g}s" if isinstance(cutoff, timedelta) else str(cutoff)
     responses = as_recorded(conform(responses))
     require(responses, "time")
     _check_auxiliary(responses, auxiliary)

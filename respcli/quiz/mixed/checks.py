@@ -1,11 +1,17 @@
 """Posterior predictive checks: does the fitted model produce data like those it was given?"""
 
+import logging
+
 import numpy as np
 
+from respcli.muting import unless_held
 from respcli.quiz.mixed.design import Design
 from respcli.quiz.mixed.matrix import Matrix
 from respcli.settings import in_parallel
 from respcli.tables.kinds.fits import PredictiveCheck
+
+log = logging.getLogger(__name__)
+log.addFilter(unless_held)
 
 _REPLICATES = 200
 #: Replicates are made this many at a time, which takes one pass over the design.
@@ -78,6 +84,22 @@ def predictive_checks(
         above = np.mean(np.sign(np.round(values - observed[name], 12)) + 1) / 2
         checks.append(PredictiveCheck(name, *map(float, (observed[name], lower, upper, above))))
     return checks
+
+
+def warn_of_misfit(design: Design, checks: list[PredictiveCheck]) -> None:
+    """Say which statistics lie beyond all their replicates, and what may be the cause."""
+    failed = [
+        f"the {x.statistic} is {x.observed:.3g}, where it expects {x.lower:.3g} to {x.upper:.3g}"
+        for x in checks
+        if x.p in (0, 1)
+    ]
+    advice = "A term may be missing from the model, and its intervals may be too narrow."
+    if design.family == "time" and design.variables.recorded.all():
+        advice = "Times that include a break distort a fit: run `respcli impute` first."
+    elif design.paper:
+        advice += " --paper leaves out the items' effects."
+    if failed:
+        log.warning("the model fails a check against its data: %s. %s", "; ".join(failed), advice)
 
 
 class _Grouping:

@@ -1,8 +1,8 @@
 """Which model a fit uses: equation 7 or 8 of Liu et al. (2021), or the user's formula."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
@@ -12,6 +12,8 @@ from respcli.tables.responses import present
 from respcli.wording import listing
 
 Family = Literal["time", "score"]
+#: Options of the form ``NAME=VALUE``, or from Python a dictionary.
+Named = Sequence[str] | Mapping[str, Any]
 
 LOG_TIME, SCORE = Variable("log_time"), Variable("score")
 _ROD, LEVEL = Variable("rod_level"), Variable("cognitive_level")
@@ -49,19 +51,20 @@ def choose_model(
     return model
 
 
-def parse_references(responses: pl.DataFrame, options: Sequence[str]) -> dict[str, str | None]:
-    """Read ``NAME[=REFERENCE]`` options; either part may itself hold an equals sign."""
-    references: dict[str, str | None] = {}
+def named_values(flag: str, options: Named, known: Sequence[str]) -> dict[str, Any]:
+    """Read ``NAME[=VALUE]`` options, in which either part may hold an equals sign, or a dict."""
+    found = {}
     for option in options:
-        names = [name for name in responses.columns if f"{option}=".startswith(f"{name}=")]
+        names = [name for name in known if f"{option}=".startswith(f"{name}=")]
         if not names:
             raise InputError(
-                f'--categorical "{option}" names no column. '
-                f"The table has {listing(responses.columns, 20)}."
+                f'{flag} "{option}" names no column that it can use: {listing(known, 20)}.'
             )
         name = max(names, key=len)
-        references[name] = option[len(name) + 1 :] or None
-    return references
+        found[name] = (
+            options[option] if isinstance(options, Mapping) else option[len(name) + 1 :] or None
+        )
+    return found
 
 
 def _default_terms(

@@ -15,8 +15,9 @@ import polars as pl
 from scipy import sparse
 
 from respcli.errors import InputError
-from respcli.quiz.mixed.defaults import Family
-from respcli.quiz.mixed.formula import INTERCEPT, Formula, Group, term_label
+from respcli.quiz.mixed import priors
+from respcli.quiz.mixed.defaults import Family, Named
+from respcli.quiz.mixed.formula import INTERCEPT, Formula, Group, spread_name, term_label
 from respcli.quiz.mixed.matrix import Matrix
 from respcli.quiz.mixed.terms import Columns, expand, independent
 from respcli.quiz.mixed.variables import Variables
@@ -24,11 +25,6 @@ from respcli.sampling.arrays import power_of_two
 from respcli.wording import listing
 
 MAX_GROUPS, MAX_GROUP_TERMS = 12, 8
-#: Default priors, in SDs of the outcome or in logits, for a change of one unit.
-COEFFICIENT_SD, INTERCEPT_SD = 2.5, 5.0
-PAPER_COEFFICIENT_SD = 1e4
-#: The prior SD of a log gap between thresholds: 95% of gaps lie from 0.02 to 50 logits.
-LOG_GAP_SD = 2.0
 #: Rows, persons and items are padded to at least these many, which holds most classes.
 FEWEST_ROWS, FEWEST_PERSONS, FEWEST_ITEMS = 4096, 256, 16
 #: Terms with more columns than this are looked up by index, not multiplied as a matrix.
@@ -98,9 +94,15 @@ class Design:
     """
 
     def __init__(
-        self, model: Formula, variables: Variables, family: Family, paper: bool, notes: list[str]
+        self,
+        model: Formula,
+        variables: Variables,
+        family: Family,
+        paper: bool,
+        notes: list[str],
+        prior_options: Named = (),
     ) -> None:
-        self.variables, self.family, self.paper = variables, family, paper
+        self.model, self.variables, self.family, self.paper = model, variables, family, paper
         self.has_intercept = INTERCEPT in model.terms
         outcome = variables.outcome[variables.copies[0]]
         self.origin, self.unit = 0.0, 1.0
@@ -125,6 +127,10 @@ class Design:
         self.head = max([self.fixed, *(b.span.stop for b in self.blocks if b.few)])
         if not self.names and not self.groups:
             raise InputError("the model has nothing to estimate. Add a term to --formula.")
+        self.chosen = priors.choose(prior_options, self.scalars())
+        self.priors = priors.Priors(self._coefficient_sd(), self.unit, priors.gathered(self.chosen))
+        if any(scalar.name == "Intercept" for scalar in self.chosen):
+            self._centres[:] = 0  # Its prior is that of the intercept which users read.
 
     def rows(self, copy: int) -> Rows:
         """Return the arrays of one imputed copy."""
@@ -155,16 +161,22 @@ class Design:
             np.array(values).reshape(-1, size),
         )
 
-    def prior_sd(self) -> np.ndarray:
-        """Return the SD of each fixed coefficient's normal prior, whose mean is 0."""
-        sd = np.ones(self.fixed)
-        if self.paper:
-            sd[self.slots] = PAPER_COEFFICIENT_SD * self._units / self.unit
-        else:
-            sd[self.slots] = COEFFICIENT_SD
-            sd[: int(self.has_intercept)] = INTERCEPT_SD
-        sd[self.log_gaps] = LOG_GAP_SD
-        return sd
+    def scalars(self) -> list[priors.Scalar]:
+        """Return the parameters that can be given a prior."""
+        terms = {name: term_label(each.term) for each, *_ in self._terms for name in each.names}
+        found = [
+            priors.Scalar(name, terms[name] or name, "fixed", slot, self.unit / unit)
+            for name, slot, unit in zip(self.names, self.slots, self._units, strict=True)
+        ]
+        if self.has_intercept:
+            found[0] = found[0]._replace(origin=self.origin)
+        for number, group in enumerate(self.groups):
+            for place, name in enumerate(spread_name(group.name, term) for term in group.terms):
+                unit = self.unit / group.units[place]
+                found.append(priors.Scalar(name, name, f"sd {number}", place, unit))
+        if self.family == "time":
+            found.append(priors.Scalar("sd(residual)", "sd(residual)", "residual_sd", 0, self.unit))
+        return found
 
     def coefficients(self, fixed: np.ndarray) -> np.ndarray:
         """Return draws of the fixed coefficients as the user reads them, in the order of names."""
@@ -176,6 +188,16 @@ class Design:
     def thresholds(self, fixed: np.ndarray) -> np.ndarray:
         """Return draws of what is added to the predictor for each middle category or higher."""
         return np.exp(fixed[..., self.log_gaps])[..., ::-1].cumsum(axis=-1)[..., ::-1]
+
+    def _coefficient_sd(self) -> np.ndarray:
+        sd = np.ones(self.fixed)
+        if self.paper:
+            sd[self.slots] = priors.PAPER_COEFFICIENT_SD * self._units / self.unit
+        else:
+            sd[self.slots] = priors.COEFFICIENT_SD
+            sd[: int(self.has_intercept)] = priors.INTERCEPT_SD
+        sd[self.log_gaps] = priors.LOG_GAP_SD
+        return sd
 
     def _choose_fixed(self, expanded: list[Columns], notes: list[str]) -> None:
         """Keep the columns that add something to those before them, as R does."""

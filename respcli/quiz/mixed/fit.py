@@ -2,21 +2,26 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import pairwise, starmap
-from typing import Any, Self, get_args
+from typing import Any, Self
 
+import jax
 import numpy as np
 import polars as pl
 
-from respcli.errors import InputError
+from respcli.errors import InputError, require_choice
 from respcli.muting import unless_held
 from respcli.progress import working
-from respcli.quiz.mixed.checks import predictive_checks
-from respcli.quiz.mixed.defaults import LEVEL, LOG_TIME, Family, choose_model, parse_references
+from respcli.quiz.mixed.checks import predictive_checks, warn_of_misfit
+from respcli.quiz.mixed.comparison import unreliable
+from respcli.quiz.mixed.defaults import LEVEL, LOG_TIME, Family, Named, choose_model, named_values
 from respcli.quiz.mixed.design import Design
-from respcli.quiz.mixed.parameters import DRAW_KEYS, bounded, names_of
+from respcli.quiz.mixed.loo import leave_out_persons
+from respcli.quiz.mixed.model import Draw
+from respcli.quiz.mixed.parameters import DRAW_KEYS, bounded, names_of, priors_of
 from respcli.quiz.mixed.pooling import pooled, stretched
+from respcli.quiz.mixed.predictions import predictions, settings_of
 from respcli.quiz.mixed.runs import Run, Sampler, sample
 from respcli.quiz.mixed.sampler.chain import CHAINS
 from respcli.quiz.mixed.variables import Factor, Variables
@@ -34,45 +39,53 @@ log.addFilter(unless_held)
 DEFAULT_MIN_ESS, MAX_MIN_ESS = 1000, 200_000
 #: Effects summarised at a time, which keeps the work in the processor's cache.
 _BATCH = 128
+_FURTHER = ("draws", "effects", "predictions", "loo")
 _EFFECT_KEYS = {"group": pl.String, "level": pl.String, "term": pl.String}
 
 
 @dataclass(frozen=True)
 class Fit(Result):
-    """A fitted model: one ``summary`` row a parameter, its ``draws``, and groups' ``effects``."""
+    """A fitted model: one ``summary`` row a parameter, its ``draws``, and groups' ``effects``.
+
+    ``predictions`` and ``loo`` are empty unless they were asked for.
+    """
 
     summary: pl.DataFrame
     draws: pl.DataFrame
     effects: pl.DataFrame
     info: dict[str, Any]
+    predictions: pl.DataFrame = field(default_factory=pl.DataFrame)
+    loo: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @property
     def tables(self) -> dict[str, Table | None]:
-        """The summary, the draws and the effects, each under the name of its kind."""
+        """The summary and the further tables, each under the name of its kind."""
         frames = {f"{self.info['model']}_fit": self.summary}
-        frames |= {"draws": self.draws, "effects": self.effects}
+        frames |= {kind: getattr(self, kind) for kind in _FURTHER}
         return {kind: Table(x, kind, self.info) if x.width else None for kind, x in frames.items()}
 
     @classmethod
     def from_tables(cls, tables: Mapping[str, Table]) -> Self:
-        """Undo ``tables``; draws or effects that were not saved are empty."""
+        """Undo ``tables``; those that were not saved are empty."""
         if "time_fit" in tables and "score_fit" in tables:
             raise InputError("these tables hold two fits. Load time_fit or score_fit by its file.")
         summary = tables.get("time_fit") or tables["score_fit"]
-        draws, effects = (
-            tables[kind].frame if kind in tables else pl.DataFrame()
-            for kind in ("draws", "effects")
-        )
-        return cls(summary.frame, draws, effects, dict(summary.info))
+        further = {
+            kind: tables[kind].frame if kind in tables else pl.DataFrame() for kind in _FURTHER
+        }
+        return cls(summary.frame, info=dict(summary.info), **further)
 
 
 def fit_time(
     responses: pl.DataFrame,
     *,
     covariates: Sequence[str] = (),
-    categorical: Sequence[str] = (),
+    categorical: Named = (),
     formula: str | None = None,
     paper: bool = False,
+    priors: Named = (),
+    predict: Named = (),
+    loo: bool = False,
     sampler: Sampler = "auto",
     min_ess: int = DEFAULT_MIN_ESS,
     seed: int = DEFAULT_SEED,
@@ -81,22 +94,28 @@ def fit_time(
     """Fit log minutes ~ ROD level + cognitive level + covariates + person + item.
 
     ``paper`` gives the paper's equation 7: no item effects, and its vague priors.
-    ``categorical`` holds ``NAME`` or ``NAME=REFERENCE``. ``sampler="nuts"`` runs NumPyro's NUTS
-    on the same model, far more slowly. Without ``details`` there are no effects and no
-    predictive checks, which saves time in a large class.
+    ``categorical`` holds ``NAME[=REFERENCE]``, ``priors`` ``TERM=normal(0, 1)`` and ``predict``
+    ``NAME[=VALUE,...]``; each may be a dict instead. ``loo`` cross-validates, for `compare_fits`.
+    ``sampler="nuts"`` runs NumPyro's NUTS on the same model, far more slowly. Without ``details``
+    there are no effects and no predictive checks, which saves time in a large class.
     """
-    design, info = design_of(responses, "time", covariates, categorical, formula, paper)
-    return _fit(design, info, sampler, min_ess, seed, details)
+    design, info = design_of(
+        responses, "time", covariates, categorical, formula, paper, None, priors
+    )
+    return _fit(design, info, predict, loo, sampler, min_ess, seed, details)
 
 
 def fit_score(
     responses: pl.DataFrame,
     *,
     covariates: Sequence[str] = (),
-    categorical: Sequence[str] = (),
+    categorical: Named = (),
     formula: str | None = None,
     paper: bool = False,
     correct_at: float | None = None,
+    priors: Named = (),
+    predict: Named = (),
+    loo: bool = False,
     sampler: Sampler = "auto",
     min_ess: int = DEFAULT_MIN_ESS,
     seed: int = DEFAULT_SEED,
@@ -108,12 +127,12 @@ def fit_score(
     it, partial credit is modelled as ordered categories. Other options are as for :func:`fit_time`.
     """
     design, info = design_of(
-        responses, "score", covariates, categorical, formula, paper, correct_at
+        responses, "score", covariates, categorical, formula, paper, correct_at, priors
     )
     categories = design.variables.categories
     info["correct_at"] = None if categories else correct_at or 1
     info["categories"] = [asdict(category) for category in categories] if categories else None
-    fit = _fit(design, info, sampler, min_ess, seed, details)
+    fit = _fit(design, info, predict, loo, sampler, min_ess, seed, details)
     fit.info["time_slopes"] = [asdict(slope) for slope in _time_slopes(design, fit.draws)]
     return fit
 
@@ -122,26 +141,28 @@ def design_of(
     responses: pl.DataFrame,
     family: Family,
     covariates: Sequence[str],
-    categorical: Sequence[str],
+    categorical: Named,
     formula: str | None,
     paper: bool,
     correct_at: float | None = None,
+    priors: Named = (),
 ) -> tuple[Design, dict[str, Any]]:
     """Return the design that the options ask for, and the facts that describe it."""
     responses = conform(responses, [family] if formula is None else [])
-    references = parse_references(responses, categorical)
+    references = named_values("--categorical", categorical, responses.columns)
     notes: list[str] = []
     covariates = [*covariates, *(references if formula is None else ())]
     model = choose_model(responses, family, formula, covariates, paper, notes)
     variables = Variables(responses, model, family, references, correct_at, notes)
     if unused := [name for name in references if name not in variables.columns]:
         notes.append(f"--categorical has no effect on {listing(unused)}: not in the formula.")
-    design = Design(model, variables, family, paper, notes)
+    design = Design(model, variables, family, paper, notes, priors)
     values = {variable.label(): value for variable, value in variables.values.items()}
     return design, variables.counts | {
         "model": family,
         "formula": str(model),
         "paper": paper,
+        "priors": priors_of(design),
         "notes": notes,
         "log_time_centre": variables.log_time_centre,
         "references": {n: v.levels[0] for n, v in values.items() if isinstance(v, Factor)},
@@ -151,20 +172,31 @@ def design_of(
 
 def check_sampling(sampler: str, min_ess: int) -> None:
     """Refuse options of the sampler that cannot be met."""
-    if sampler not in get_args(Sampler):
-        raise InputError(f'--sampler "{sampler}" is not known. Choose auto or nuts.')
+    require_choice("--sampler", sampler, Sampler)
     if not 1 <= min_ess <= MAX_MIN_ESS:
         raise InputError(f"--min-ess {min_ess} must be from 1 to {MAX_MIN_ESS:,}.")
 
 
 def _fit(
-    design: Design, info: dict[str, Any], sampler: Sampler, min_ess: int, seed: int, details: bool
+    design: Design,
+    info: dict[str, Any],
+    predict: Named,
+    loo: bool,
+    sampler: Sampler,
+    min_ess: int,
+    seed: int,
+    details: bool,
 ) -> Fit:
     check_sampling(sampler, min_ess)
+    settings = settings_of(design.variables, predict)
     log.info("Fitting %s to %s.", info["formula"], count(info["rows"], "response"))
     kinds = [f"{name} is categorical, against {to}" for name, to in info["references"].items()]
     if kinds := kinds + [f"{name} is linear" for name in info["linear"]]:
         log.info("%s.", "; ".join(kinds))
+    alike: dict[str, list[str]] = {str(prior): [] for prior in design.chosen.values()}
+    for name, prior in info["priors"].items():
+        alike.setdefault(prior, []).append(name)
+    log.info("Priors: %s.", "; ".join(f"{listing(x, 8)} ~ {prior}" for prior, x in alike.items()))
     for note in info["notes"]:
         log.warning("%s", note)
     with working("Sampling"):
@@ -173,12 +205,14 @@ def _fit(
     draws = pooled(
         np.array([np.concatenate(run.kept.parameters) for run in runs]), *bounded(design)
     )
-    summary, (_, coefficients, residual_sd) = _summary(design, runs, draws), runs[0].kept
-    checks, effects = [], pl.DataFrame()
+    summary, checks, effects = _summary(design, runs, draws), [], pl.DataFrame()
+    rng = np.random.default_rng(seed)
+    some: list[Draw] = [
+        jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), run.kept.some) for run in runs
+    ]
     if details:
-        rng = np.random.default_rng(seed)
-        checks = predictive_checks(design, np.concatenate(coefficients), residual_sd.ravel(), rng)
-        effects = _effects(design, runs)
+        checks = predictive_checks(design, some[0].coefficients, some[0].residual_sd, rng)
+        effects = _effects(design, some)
     info |= {
         "imputations": len(runs),
         "sampler": sampler,
@@ -199,7 +233,20 @@ def _fit(
         count(info["divergences"], "divergence"),
         100 * info["acceptance"],
     )
-    return Fit(summary, _draws(design, runs, draws), effects, info)
+    warn_of_misfit(design, checks)
+    frame, further = _draws(design, runs, draws), {}
+    if settings:
+        further["predictions"], info["predicted"] = predictions(design, frame, settings)
+        log.info("Average %s, over new persons and items:", info["predicted"])
+        for by, level, against, *figures in further["predictions"].rows():
+            where = level if against is None else f"{level} minus {against}"
+            log.info("  %s %s: %.4g (%.4g to %.4g)", by, where, *figures)
+    if loo:
+        with working("Leaving out each person"):
+            further["loo"], info["outcomes"] = leave_out_persons(design, some, rng)
+        log.info("Leaving out each person gives an elpd of %.1f.", further["loo"]["elpd"].sum())
+        unreliable("the fit", further["loo"])
+    return Fit(summary, frame, effects, info, **further)
 
 
 def _intervals(draws: np.ndarray) -> dict[str, np.ndarray]:
@@ -269,10 +316,9 @@ def _time_slopes(design: Design, draws: pl.DataFrame) -> list[TimeSlope]:
     return slopes
 
 
-def _effects(design: Design, runs: list[Run]) -> pl.DataFrame:
+def _effects(design: Design, copies: list[Draw]) -> pl.DataFrame:
     def summarise(levels: slice) -> dict[str, np.ndarray]:
-        copies = [np.concatenate(run.kept.coefficients[..., levels]) for run in runs]
-        return _intervals(stretched(np.array(copies)))
+        return _intervals(stretched(np.array([copy.coefficients[:, levels] for copy in copies])))
 
     frames = [pl.DataFrame(schema=_EFFECT_KEYS | dict.fromkeys(_intervals(np.eye(2)), pl.Float64))]
     for group, block in zip(design.groups, design.blocks, strict=True):

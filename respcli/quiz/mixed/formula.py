@@ -81,6 +81,13 @@ def term_label(term: Term, quoted: bool = False) -> str:
     return ":".join(variable.label(quoted) for variable in term)
 
 
+def spread_name(group: str, *terms: str) -> str:
+    """Name the SD of one of a group's terms, or the correlation of two."""
+    if terms == ("Intercept",):
+        return f"sd({group})"
+    return f"{'sd' if len(terms) == 1 else 'cor'}({','.join(terms)}|{group})"
+
+
 def parse_formula(text: str, outcome: Variable) -> Formula:
     """Read a formula; ``outcome`` stands in for an empty left side."""
     if len(text) > MAX_LENGTH:

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from respcli.quiz.mixed.design import FEWEST_ITEMS, FEWEST_PERSONS, FEWEST_ROWS, Design, padded
+from respcli.quiz.mixed.priors import Priors
 from respcli.sampling.arrays import UNCHECKED
 
 #: A response in the list costs about as much as this many cells of the grid.
@@ -45,8 +46,7 @@ class Data(NamedTuple):
     lookups: Lookups
     #: Each cell's item and person; None in a grid.
     owners: tuple[np.ndarray, np.ndarray] | None
-    prior_sd: np.ndarray
-    unit: float
+    priors: Priors
 
 
 def linear_predictor(data: Data, coefficients: jax.Array) -> jax.Array:
@@ -120,8 +120,7 @@ def data_of(design: Design, copy: int) -> Data:
         tuple((cells(x), Terms(slope.astype(np.float32))) for x, slope in slopes),
         tuple(lookups),
         None if grid else (cells(item.codes, np.int32), cells(person.codes, np.int32)),
-        design.prior_sd(),
-        design.unit,
+        design.priors,
     )
     return jax.device_put(data)
 

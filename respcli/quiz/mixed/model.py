@@ -19,55 +19,99 @@ import numpy as np
 import numpyro
 import numpyro.distributions as dist
 
-from respcli.quiz.mixed.design import Shape
+from respcli.quiz.mixed.design import Block, Shape
 from respcli.quiz.mixed.layout import Data, linear_predictor, total
+from respcli.quiz.mixed.priors import LKJ_SHAPE, PAPER_VARIANCE_PRIOR, SD_FREEDOM, Priors
 
-#: Default prior of an SD: half Student t with scale 1, in SDs of the outcome or in logits.
-SD_FREEDOM = 3
-LKJ_SHAPE = 2
-#: The paper's inverse-gamma prior of a variance has this shape and this rate.
-PAPER_VARIANCE_PRIOR = 0.001
+_FAMILIES = {
+    "normal": lambda freedom, centre, scale: dist.Normal(centre, scale),
+    "student_t": dist.StudentT,
+    "cauchy": dist.StudentT,
+    "exponential": lambda freedom, centre, scale: dist.Exponential(1 / scale),
+}
 #: In logits: a threshold that stands for one which every score passes, or none.
 _ENDLESS = 1e4
 
 
 def mixed_model(shape: Shape, data: Data) -> None:
     """Times or scores, with any number of groups whose effects may be correlated."""
-    fixed = numpyro.sample("fixed", dist.Normal(0, data.prior_sd))
-    roots, residual_sd = variances(shape, data.unit)
-    effects = {}
-    for number, (block, root) in enumerate(zip(shape.blocks, roots, strict=True)):
-        standard = dist.Normal().expand([block.terms, block.slots])
-        effects[block] = times(root, numpyro.sample(f"standard {number}", standard)).ravel()
-    coefficients = jnp.concatenate([fixed, *(effects[block] for block in sorted(effects))])
-    predictor = linear_predictor(data, numpyro.deterministic("coefficients", coefficients))
-
+    coefficients, _, residual_sd = parameters(shape, data.priors, shape.blocks)
+    predictor = linear_predictor(data, coefficients)
     if shape.family == "time":
-        # The normal density, summed before it is scaled, since rows are in single precision.
+        # Summed before they are scaled, since rows are in single precision.
         squares = total(data, (data.outcome - predictor) ** 2)
-        numpyro.factor("times", -squares / (2 * residual_sd**2) - data.size * jnp.log(residual_sd))
+        numpyro.factor("times", normal_errors(squares, data.size, residual_sd))
     else:
-        gaps = jnp.exp(fixed[len(fixed) - shape.gaps :])
+        fixed = len(data.priors.coefficient_sd)
+        gaps = jnp.exp(coefficients[fixed - shape.gaps : fixed])
         numpyro.factor("scores", total(data, cumulative_logit(data.outcome, predictor, gaps)))
 
 
-def variances(shape: Shape, unit: float) -> tuple[list[jax.Array], Any]:
-    """Sample the Cholesky factor of each group's covariance, and the residual SD of times."""
-    sd_prior: dist.Distribution
-    if shape.paper:
-        variance = dist.InverseGamma(PAPER_VARIANCE_PRIOR, PAPER_VARIANCE_PRIOR / unit**2)
-        sd_prior = dist.TransformedDistribution(variance, dist.transforms.PowerTransform(0.5))
-    else:
-        sd_prior = _Half(dist.StudentT(SD_FREEDOM))
-    roots = []
+def parameters(
+    shape: Shape, priors: Priors, blocks: Sequence[Block]
+) -> tuple[jax.Array, list[jax.Array], Any]:
+    """Sample from every prior: the fixed coefficients followed by the effects of ``blocks``, the
+    Cholesky factor of each group's covariance, and the residual SD of times."""
+    fixed = _sample("fixed", coefficient_prior(priors), priors)
+    sd, roots, effects = sd_prior(shape, priors), [], {}
     for number, block in enumerate(shape.blocks):
-        root = numpyro.sample(f"sd {number}", sd_prior.expand([block.terms]))[:, None]
+        root = _sample(f"sd {number}", sd.expand([block.terms]), priors)[:, None]
         if block.terms > 1:
-            correlation = dist.LKJCholesky(block.terms, LKJ_SHAPE)
-            root = root * numpyro.sample(f"correlation {number}", correlation)
+            root = root * numpyro.sample(f"correlation {number}", correlation_prior(block.terms))
         numpyro.deterministic(f"covariance {number}", times(root, root.T))
         roots.append(root)
-    return roots, numpyro.sample("residual_sd", sd_prior) if shape.family == "time" else None
+        if block in blocks:
+            standard = effect_prior().expand([block.terms, block.slots])
+            effects[block] = times(root, numpyro.sample(f"standard {number}", standard)).ravel()
+    coefficients = jnp.concatenate([fixed, *(effects[block] for block in sorted(effects))])
+    numpyro.deterministic("coefficients", coefficients)
+    return (
+        coefficients,
+        roots,
+        _sample("residual_sd", sd, priors) if shape.family == "time" else None,
+    )
+
+
+def coefficient_prior(priors: Priors) -> Any:
+    """The default prior of the fixed coefficients; the sampler starts from its loc and scale."""
+    return dist.Normal(0, priors.coefficient_sd)
+
+
+def sd_prior(shape: Shape, priors: Priors) -> dist.Distribution:
+    """The default prior of every SD."""
+    if not shape.paper:
+        return _Half(dist.StudentT(SD_FREEDOM))
+    variance = dist.InverseGamma(PAPER_VARIANCE_PRIOR, PAPER_VARIANCE_PRIOR / priors.unit**2)
+    return dist.TransformedDistribution(variance, dist.transforms.PowerTransform(0.5))
+
+
+def correlation_prior(terms: int) -> dist.Distribution:
+    """The prior of the Cholesky factor of a group's correlations."""
+    return dist.LKJCholesky(terms, LKJ_SHAPE)
+
+
+def effect_prior() -> Any:
+    """The distribution of an effect, in its group's SDs."""
+    return dist.Normal()
+
+
+def _sample(site: str, default: dist.Distribution, priors: Priors) -> Any:
+    """Sample a site, with the user's priors in place of the default where there are any."""
+    chosen = {family: given for (own, family), given in priors.chosen.items() if own == site}
+    if not chosen:
+        return numpyro.sample(site, default)
+    taken = jnp.concatenate([places for places, *_ in chosen.values()])
+    left = jnp.ones(default.shape() or 1, bool).at[taken].set(False).reshape(default.shape())
+    value = numpyro.sample(site, default.mask(left))
+    for family, (places, *arguments) in chosen.items():
+        density = _FAMILIES[family](*arguments).log_prob(jnp.atleast_1d(value)[places])
+        numpyro.factor(f"{site} {family}", density.sum())
+    return value
+
+
+def normal_errors(squares: Any, size: Any, sd: Any) -> jax.Array:
+    """Return the log density of ``size`` normal errors with this sum of squares."""
+    return -squares / (2 * sd**2) - size * jnp.log(np.sqrt(2 * np.pi) * sd)
 
 
 def cumulative_logit(category: Any, predictor: jax.Array, gaps: jax.Array) -> jax.Array:

@@ -4,7 +4,9 @@ from itertools import combinations
 
 import numpy as np
 
+from respcli.quiz.mixed import priors
 from respcli.quiz.mixed.design import Design
+from respcli.quiz.mixed.formula import spread_name
 from respcli.quiz.mixed.model import Draw
 
 #: The other columns of the table of draws.
@@ -20,9 +22,8 @@ def names_of(design: Design) -> list[str]:
     middle = (design.variables.categories or [])[1:-1]
     names = [*design.names, *(f"threshold({category.lowest:g})" for category in middle)]
     for group in design.groups:
-        for term in group.terms:
-            names.append(f"sd({group.name})" if term == "Intercept" else f"sd({term}|{group.name})")
-        names += [f"cor({a},{b}|{group.name})" for a, b in combinations(group.terms, 2)]
+        spreads = [*combinations(group.terms, 1), *combinations(group.terms, 2)]
+        names += [spread_name(group.name, *terms) for terms in spreads]
     if design.family == "time":
         names.append("sd(residual)")
     distinct = dict.fromkeys(DRAW_KEYS)
@@ -31,6 +32,29 @@ def names_of(design: Design) -> list[str]:
             name = f"`{name}`"
         distinct[name] = None
     return list(distinct)[len(DRAW_KEYS) :]
+
+
+def priors_of(design: Design) -> dict[str, str]:
+    """Return every parameter's prior in the user's units, as `--prior` would be written."""
+    stated = {}
+    for scalar in design.scalars():
+        if scalar in design.chosen:
+            prior = str(design.chosen[scalar])
+        elif scalar.site == "fixed":
+            sd = design.priors.coefficient_sd[scalar.place] * scalar.unit
+            prior = f"normal({scalar.origin:.3g}, {sd:.3g})"
+            prior += " at the predictors' means" if scalar.name == "Intercept" else ""
+        elif design.paper:
+            rate = priors.PAPER_VARIANCE_PRIOR * (scalar.unit / design.unit) ** 2
+            prior = f"inverse_gamma({priors.PAPER_VARIANCE_PRIOR}, {rate:.3g}) on the variance"
+        else:
+            prior = f"student_t({priors.SD_FREEDOM}, 0, {scalar.unit:.3g})"
+        stated[scalar.name] = prior
+    if any(len(group.terms) > 1 for group in design.groups):
+        stated["correlations"] = f"lkj({priors.LKJ_SHAPE})"
+    if design.gaps:
+        stated["gaps between thresholds"] = f"lognormal(0, {priors.LOG_GAP_SD:g})"
+    return stated
 
 
 def bounded(design: Design) -> tuple[np.ndarray, np.ndarray]:

@@ -34,8 +34,7 @@ class Kept(NamedTuple):
     """Draws along the second axis: the reported parameters, and fewer of everything else."""
 
     parameters: np.ndarray
-    coefficients: np.ndarray
-    residual_sd: np.ndarray
+    some: Draw
 
 
 @dataclass(frozen=True)
@@ -65,10 +64,12 @@ class _Plan:
         self._effect_draws = rounds * math.ceil(ROUND / self.stride)
 
     def thinned(self, kept: Kept) -> Kept:
-        numbers = self.draws, self._effect_draws, self._effect_draws
-        return Kept(
-            *(x[:, np.arange(n) * x.shape[1] // n] for x, n in zip(kept, numbers, strict=True))
-        )
+        def spaced(number: int, draws: np.ndarray) -> np.ndarray:
+            length = draws.shape[1]
+            return draws if length == number else draws[:, np.arange(number) * length // number]
+
+        some = jax.tree.map(partial(spaced, self._effect_draws), kept.some)
+        return Kept(spaced(self.draws, kept.parameters), some)
 
     def converge(self, chains: "NutsChains | _TunedChains", sampler: Sampler) -> Diagnosis:
         return converge(
@@ -100,7 +101,7 @@ def sample(design: Design, sampler: Sampler, min_ess: float, seed: int) -> list[
 def _run_nuts(plan: _Plan, nuts: Nuts, copy: int, rng: np.random.Generator) -> Run:
     def kept(sites: Sites) -> Kept:
         draws = Draw.of(plan.design.shape, sites)
-        return plan.thinned(Kept(reported(plan.design, draws), *draws[:2]))
+        return plan.thinned(Kept(reported(plan.design, draws), draws))
 
     def watch(sites: Sites) -> list[Watched]:
         return [Watched(plan.names, kept(sites).parameters)]
@@ -146,7 +147,7 @@ class _TunedChains:
     def _kept(self, draws: Draw, rng: np.random.Generator) -> Kept:
         design, some = self._plan.design, jax.tree.map(lambda x: x[:: self._plan.stride], draws)
         coefficients = self._target.completed(design.shape, some, rng)
-        return Kept(reported(design, draws), coefficients, some.residual_sd)
+        return Kept(reported(design, draws), some._replace(coefficients=coefficients))
 
     def watched(self) -> list[Watched]:
         return [Watched(self._plan.names, self.kept.parameters)]

@@ -1,9 +1,10 @@
 """A formula's variables as numbers or levels, on the rows that have them all."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -39,21 +40,21 @@ class Variables:
     """The complete rows of all imputed copies, from which variables are read by name.
 
     ``log_time`` is log minutes, centred when it is a predictor; ``minutes`` is the time
-    in minutes, unless the table has a column of that name.
+    in minutes, unless the table has a column of that name. With no ``family``, no outcome is read.
     """
 
     def __init__(
         self,
         responses: pl.DataFrame,
         model: Formula,
-        family: Family,
-        references: Mapping[str, str | None],
+        family: Family | None,
+        references: Mapping[str, Any],
         correct_at: float | None,
         notes: list[str],
     ) -> None:
         self.references = references
         grouping = [variable for group in model.groups for variable in group.by]
-        used = [model.outcome, *model.predictors(), *grouping]
+        used = [*[model.outcome] * bool(family), *model.predictors(), *grouping]
         columns = {variable.column: _column(responses, variable.column) for variable in used}
         copy = _copy_numbers(responses)
         complete = np.logical_and.reduce([c.is_not_null().to_numpy() for c in columns.values()])
@@ -66,16 +67,23 @@ class Variables:
         self.imputations, starts = np.unique(kept, return_index=True)
         self.copies = [slice(a, b) for a, b in pairwise([*starts.tolist(), len(kept)])]
         #: Each row's person and item as numbers; a person meets an item once in a copy.
-        self.person = _numbered(responses.select("person").filter(complete))
-        item = present(responses, "assessment", "item")
-        self.item = _numbered(responses.select(item).filter(complete))
+        self.ids = responses.select(present(responses, "person", "assessment", "item")).filter(
+            complete
+        )
+        self.person = _numbered(self.ids.select("person"))
+        self.item = _numbered(self.ids.drop("person"))
+        imputed = responses["imputed"] if "imputed" in responses.columns else copy < copy
+        self.recorded = imputed.cast(pl.Boolean, strict=False).ne_missing(True).to_numpy()[complete]
+        #: The names by which a formula can read the time.
+        self.clocks = [LOG_TIME.column, "time", *{"minutes"} - {*responses.columns}]
 
         #: The ordered categories of scores, unless they count as right or wrong.
         self.categories: list[ScoreCategory] | None = None
         self.log_time_centre = None
         if LOG_TIME.column in columns:
             self.log_time_centre = float(self.columns[LOG_TIME.column].to_numpy().mean())
-        self.outcome = self._outcome(model.outcome, family, correct_at, notes)
+        if family:
+            self.outcome = self._outcome(model.outcome, family, correct_at, notes)
         self.values = {variable: self._predictor(variable) for variable in model.predictors()}
 
     def factor(self, variable: Variable) -> Factor:
@@ -87,16 +95,25 @@ class Variables:
         labels = _labels(column.unique().sort())
         levels = _ordered(name, labels, column.dtype == pl.String)
         if (reference := self.references.get(name)) is not None:
-            reference = _spelled(name, pl.Series([reference]))[0]
-            if reference not in levels:
-                raise InputError(
-                    f'--categorical: "{name}" has no level "{reference}". '
-                    f"Choose one of {listing(levels, 10)}."
-                )
+            reference = _level("--categorical", name, levels, reference)
             levels = levels.filter(levels == reference).append(levels.filter(levels != reference))
         if column.dtype == pl.String:
             return Factor(index_of(column, levels), levels)
         return Factor(index_of(labels, levels)[column.rank("dense").to_numpy() - 1], levels)
+
+    def at(self, variable: Variable, text: str, convert: Callable[[float], float]) -> str | float:
+        """Return a predictor's value where its column holds ``text``, as a level or converted."""
+        if isinstance(values := self.values[variable], Factor):
+            return _level("--predict", variable.column, values.levels, text)
+        with np.errstate(all="ignore"):
+            value = convert(pl.Series([text]).cast(pl.Float64, strict=False).to_numpy()[0])
+            centre = self.log_time_centre if variable.column == LOG_TIME.column else None
+            found = self._transformed(variable, centre, value)[-1]
+        if not abs(found) < _LARGEST:
+            raise InputError(
+                f'--predict: "{text}" is no number at which {variable.label()} exists.'
+            )
+        return float(found)
 
     def _predictor(self, variable: Variable) -> np.ndarray | Factor:
         asked = variable.column in self.references or {"factor", "C"} & set(variable.functions)
@@ -115,16 +132,22 @@ class Variables:
                 f'"{variable.column}" holds {column.dtype} values where {variable.label()} needs '
                 "numbers. Convert it, or name it with --categorical."
             )
-        values = column.cast(pl.Float64).to_numpy() - (centre or 0)
-        with np.errstate(all="ignore"):
-            for function in variable.functions:
-                values = _apply(function, values)
+        values = self._transformed(variable, centre)
         if not (usable := np.abs(values) < _LARGEST).all():
             raise InputError(
                 f"{variable.label()} is undefined, infinite or huge in "
                 f'{count(int((~usable).sum()), "row")} (first: "{variable.column}" is '
                 f"{column[int(usable.argmin())]}). Correct those values, or transform it otherwise."
             )
+        return values
+
+    def _transformed(self, variable: Variable, centre: float | None, *more: float) -> np.ndarray:
+        """Apply a variable's functions to its column, and alike to ``more`` values after it."""
+        column = self.columns[variable.column]
+        values = np.append(column.cast(pl.Float64).to_numpy(), more) - (centre or 0)
+        with np.errstate(all="ignore"):
+            for function in variable.functions:
+                values = _apply(function, values, values[: len(column)])
         return values
 
     def _outcome(
@@ -217,9 +240,9 @@ def _account(gaps: dict[str, int], person: pl.Series, complete: np.ndarray) -> d
     return counts
 
 
-def _apply(function: str, values: np.ndarray) -> np.ndarray:
+def _apply(function: str, values: np.ndarray, own: np.ndarray) -> np.ndarray:
     if function in ("center", "scale"):
-        return (values - values.mean()) / (values.std(ddof=1) if function == "scale" else 1)
+        return (values - own.mean()) / (own.std(ddof=1) if function == "scale" else 1)
     if function in ("factor", "C"):
         raise InputError(f"the outcome cannot be {function}() of a column. Use the column itself.")
     return {"log": np.log, "sqrt": np.sqrt, "I": np.square}[function](values)
@@ -233,6 +256,15 @@ def _spelled(name: str, column: pl.Series) -> pl.Series:
     distinct = column.drop_nulls().unique()
     respelled = {old: new for old in distinct if (new := known.get(old.lower(), old)) != old}
     return column.replace(respelled) if respelled else column
+
+
+def _level(option: str, name: str, levels: pl.Series, given: Any) -> str:
+    level = _spelled(name, as_ids(pl.Series([given])))[0]
+    if level not in levels:
+        raise InputError(
+            f'{option}: "{name}" has no level "{level}". Choose one of {listing(levels, 10)}.'
+        )
+    return level
 
 
 def _labels(distinct: pl.Series) -> pl.Series:

@@ -1,29 +1,29 @@
 """The mixed models' summaries and effects, and any sampler's draws."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from respcli.tables.kinds.kind import NUMBER, TEXT, Kind, columns
+from respcli.tables.contents import Table
+from respcli.tables.kinds.kind import NUMBER, TEXT, WHOLE, Kind, columns
 from respcli.tables.kinds.tolerance import (
     QUANTILE_ERROR,
     R_HAT,
     RUN_LENGTH,
     SD_ERROR,
+    Matched,
     Rule,
     estimate,
+    further,
     same_words,
     within,
 )
 
-if TYPE_CHECKING:
-    from respcli.tables.table import Table
-
 _BATCHES = 30
+#: Above this Pareto k, importance sampling cannot stand in for a refit (Vehtari et al., 2017).
+MOST_PARETO_K = 0.7
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,12 @@ class FitFacts:
     correct_at: float | None = None
     categories: list[ScoreCategory] | None = None
     time_slopes: list[TimeSlope] = field(default_factory=list)
+    #: Each parameter's prior in its own units; releases before 0.3.0 did not record them.
+    priors: dict[str, str] = field(default_factory=dict)
+    #: What any predictions are of: chance, score, seconds, or else the formula's outcome.
+    predicted: str | None = None
+    #: A digest of the rows and outcomes that were cross-validated.
+    outcomes: str | None = None
     #: Of the further fits that `run quiz` makes.
     variant: str | None = None
     about: str | None = None
@@ -101,6 +107,7 @@ _FACT_RULES: dict[str, Rule] = {
     "log_time_centre": within(0.05),
     "checks.p": within(0.5),
     "checks.*": within(0.15, share=0.25),
+    "priors.*": same_words,
     "notes": same_words,
     "variant_notes": same_words,
 }
@@ -139,6 +146,40 @@ EFFECTS = Kind(
     needed=("group", "level", "term", "mean"),
     facts=FitFacts,
     fact_rules=_FACT_RULES,
+)
+
+
+def _within_interval(values: Matched) -> np.ndarray:
+    """Allow a quarter of the 95% interval's width, which is about one SD."""
+    widths = values.column("upper").numbers() - values.column("lower").numbers()
+    return further(values, widths.min(axis=0) / 4)
+
+
+PREDICTIONS = replace(
+    EFFECTS,
+    name="predictions",
+    columns=columns("by level against", TEXT)
+    | columns("mean lower upper", NUMBER, _within_interval),
+    keys=("by", "level", "against"),
+    needed=("by", "level", "against", "mean", "lower", "upper"),
+)
+LOO = replace(
+    EFFECTS,
+    name="loo",
+    columns=columns("person", TEXT)
+    | columns("rows", WHOLE)
+    | columns("elpd", NUMBER, within(0.3, share=0.02))
+    | columns("pareto_k", NUMBER, within(0.8)),
+    keys=("person",),
+    needed=("person", "elpd", "pareto_k"),
+)
+COMPARISON = Kind(
+    "comparison",
+    columns("model", TEXT)
+    | columns("elpd difference difference_se elpd_se", NUMBER)
+    | columns("unreliable", WHOLE),
+    keys=("model",),
+    needed=("model", "elpd", "difference", "difference_se"),
 )
 
 

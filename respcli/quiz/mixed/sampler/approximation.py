@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from respcli.quiz.mixed import model
 from respcli.quiz.mixed.design import Block, Design
 from respcli.quiz.mixed.matrix import Matrix
 
@@ -18,6 +19,8 @@ _MAX_ITERATIONS, _MAX_SOLVER_STEPS = 30, 100
 #: Newton steps on the logit overshoot when they are longer than this.
 _LONGEST_STEP = 2.0
 _SMALLEST_VARIANCE = 1e-4
+#: Far out in a prior's tail. Starting at its peak would hide a better answer that the data give.
+_FAR = 10.0
 
 
 class Variances(NamedTuple):
@@ -35,6 +38,8 @@ class Curvature:
     """
 
     variances: Variances
+    #: The centres and precisions of normals that stand for the fixed coefficients' priors.
+    near_prior: np.ndarray
     prior: sparse.csr_array
     #: What the data say about each level of each group alone: (slots, terms, terms).
     information: list[np.ndarray]
@@ -92,11 +97,14 @@ class Approximation:
 
     def refit(self, variances: Variances, learn: bool = False) -> None:
         """Find the centre and curvature at these variances, or with ``learn`` starting there."""
-        matrix = self.rows.matrix.rest
-        for _ in range(_MAX_ITERATIONS):
+        matrix, priors = self.rows.matrix.rest, self.design.priors
+        default = model.coefficient_prior(priors)
+        for iteration in range(_MAX_ITERATIONS):
+            near = self.centre[: self.design.fixed] + _FAR * (learn and not iteration)
+            near_prior = priors.as_normal("fixed", near, default.loc, default.scale**-2)
             gradient, weight, _ = self._working(self.rows, self.centre, variances)
             data = self._information(weight)
-            self.curvature = curvature = _curvature(self.design, data, variances)
+            self.curvature = curvature = _curvature(self.design, data, variances, near_prior)
             step = self._step(gradient, self.centre)
             self.centre = self.centre + step
             covariances = [
@@ -135,7 +143,8 @@ class Approximation:
         return result
 
     def _step(self, gradient: np.ndarray, centre: np.ndarray) -> np.ndarray:
-        step = self.curvature.solve(gradient - self.curvature.prior @ centre)
+        away = centre - np.pad(self.curvature.near_prior[0], (0, len(centre) - self.design.fixed))
+        step = self.curvature.solve(gradient - self.curvature.prior @ away)
         if self.design.family == "time":
             return step
         return step / max(1, np.abs(step).max() / _LONGEST_STEP)
@@ -169,25 +178,39 @@ class Approximation:
     def _improved(self, variances: Variances, covariances: list[np.ndarray]) -> Variances:
         """One fixed-point step: a variance is a sum of squares over its degrees of freedom."""
         groups, used = [], 0.0
-        for block, prior, posterior in zip(
-            self.design.blocks, variances.groups, covariances, strict=True
+        for number, (block, prior) in enumerate(
+            zip(self.design.blocks, variances.groups, strict=True)
         ):
             effects = self.centre[block.span].reshape(block.terms, -1)
-            freedom = np.sum(1 - posterior.diagonal(0, 1, 2) / prior.diagonal(), axis=0)
+            freedom = np.sum(1 - covariances[number].diagonal(0, 1, 2) / prior.diagonal(), axis=0)
             estimate = ((effects**2).sum(axis=1) + prior.diagonal() / 2) / (freedom + 1 / 2)
+            estimate = self._with_prior(f"sd {number}", estimate, freedom + 1 / 2)
             groups.append(np.diag(np.clip(estimate, _SMALLEST_VARIANCE, 25)))
             used += freedom.sum()
         if self.design.family == "score":
             return Variances(groups, 1.0)
         errors = self.rows.outcome - self.rows.matrix.times(self.centre)
-        return Variances(groups, errors @ errors / max(len(errors) - used, 1) + 1e-9)
+        freedom = max(len(errors) - used, 1)
+        estimate = np.array([errors @ errors / freedom + 1e-9])
+        return Variances(groups, self._with_prior("residual_sd", estimate, freedom)[0])
+
+    def _with_prior(
+        self, site: str, variance: np.ndarray, freedom: np.ndarray | float
+    ) -> np.ndarray:
+        """Move estimated variances towards any priors that the user gave their SDs."""
+        centre, precision = self.design.priors.as_normal(site, np.sqrt(variance))
+        sds = np.linspace(np.sqrt(variance), np.maximum(centre, 1e-3), 1000)
+        loss = freedom * (2 * np.log(sds) + variance / sds**2) + precision * (sds - centre) ** 2
+        return sds[loss.argmin(axis=0), np.arange(len(variance))] ** 2
 
 
-def _curvature(design: Design, data: sparse.csr_array, variances: Variances) -> Curvature:
+def _curvature(
+    design: Design, data: sparse.csr_array, variances: Variances, near_prior: np.ndarray
+) -> Curvature:
     blocks, head = design.blocks, design.head
     information = [level_blocks(data, block) for block in blocks]
     precisions = [np.linalg.inv(covariance) for covariance in variances.groups]
-    fixed = np.pad(design.prior_sd() ** -2, (0, design.size - design.fixed))
+    fixed = np.pad(near_prior[1], (0, design.size - design.fixed))
     prior = by_level(blocks, precisions, design.size) + sparse.diags_array(fixed)
     guesses = [np.linalg.inv(own + p) for own, p in zip(information, precisions, strict=True)]
     guess = by_level(blocks, guesses, design.size)[head:, head:]
@@ -198,7 +221,9 @@ def _curvature(design: Design, data: sparse.csr_array, variances: Variances) -> 
     # This form errs upwards if the solver stops early, and so stays positive definite.
     explained = response.T @ (2 * coupling - tail @ response)
     head_precision = total[:head, :head].toarray() - (explained + explained.T) / 2
-    return Curvature(variances, prior, information, tail, guess, response, head_precision)
+    return Curvature(
+        variances, near_prior, prior, information, tail, guess, response, head_precision
+    )
 
 
 def _places(block: Block) -> tuple[np.ndarray, ...]:

@@ -1,4 +1,4 @@
-"""The model of times with all coefficients integrated out, which needs only cross-products.
+"""The model of times with the largest group integrated out, which needs only cross-products.
 
 It serves where one group of intercepts, usually the persons, has many levels, and the *head*
 (the fixed coefficients and the other groups) is small. Levels with equally many responses share
@@ -12,11 +12,13 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from jax.scipy.linalg import block_diag, solve_triangular
+from jax.scipy.linalg import block_diag
 
+from respcli.quiz.mixed import model
 from respcli.quiz.mixed.design import Design, Shape
-from respcli.quiz.mixed.model import Draw, variances
-from respcli.quiz.mixed.sampler.posterior import VarianceSites, departure_of, diagonal
+from respcli.quiz.mixed.model import Draw
+from respcli.quiz.mixed.priors import Priors
+from respcli.quiz.mixed.sampler.posterior import VarianceSites, departure_of, joint, part
 from respcli.sampling.arrays import power_of_two
 
 #: The head is factorised at every step; past this many fixed coefficients the rows cost less.
@@ -27,6 +29,9 @@ _FEWEST_SIZES = 16
 def suits(design: Design) -> bool:
     """Say whether cross-products can stand for the rows."""
     many = [g.terms for g, block in zip(design.groups, design.blocks, strict=True) if not block.few]
+    effect = model.effect_prior()
+    if not (isinstance(effect, dist.Normal) and (effect.loc, effect.scale) == (0, 1)):
+        return False
     return design.family == "time" and many == [["Intercept"]] and design.fixed <= _MOST_FIXED
 
 
@@ -42,8 +47,9 @@ class CrossProducts(NamedTuple):
     #: Each level's sums and its number of responses, for drawing its effect.
     sums: Any
     responses: Any
-    prior_sd: Any
-    unit: float
+    priors: Priors
+    #: The centres and precisions of normals that are near the fixed coefficients' priors.
+    near_prior: Any
     #: As in `Geometry`.
     noise: tuple[Any, ...]
 
@@ -58,10 +64,29 @@ class CrossProducts(NamedTuple):
         return int(self.within.size)
 
     def departure(self, shape: Shape, position: jax.Array) -> tuple[jax.Array, Any]:
-        """As `Mapped.departure`, with draws of the head alone."""
+        """As `Mapped.departure`, with draws of the head alone.
+
+        The head is mapped through its posterior under normal priors. The density is the model's
+        own, so other priors cost time and not accuracy.
+        """
         parameters, normal = jnp.split(position, [len(position) - self.dimension])
-        given = VarianceSites(shape, self.noise, parameters)
-        return departure_of(integrated_model, shape, self, given, {"head": normal}, normal, 0.0)
+        given, (centre, precision) = VarianceSites(shape, self.noise, parameters), self.near_prior
+        residual_sd = given.sites["residual_sd"]
+        products = self.products(given.roots[_many(shape)], residual_sd)[0][:-1] / residual_sd**2
+        few = sorted((block, number) for number, block in enumerate(shape.blocks) if block.few)
+        roots = (jnp.kron(given.roots[number], np.eye(block.slots)) for block, number in few)
+        root, fixed = block_diag(jnp.diag(precision**-0.5), *roots), len(centre)
+        pull = products[:, -1] - products[:, :fixed] @ centre
+        standard, log_jacobian = joint(root, products[:, :-1], pull, normal)
+        sites = {f"standard {number}": part(standard, block, 0) for block, number in few}
+        sites["fixed"] = centre + precision**-0.5 * standard[:fixed]
+        return departure_of(integrated_model, shape, self, given, sites, normal, log_jacobian)
+
+    def products(self, root: jax.Array, residual_sd: jax.Array) -> tuple[jax.Array, jax.Array]:
+        """Return the cross-products that are left when the many levels are integrated out, and
+        the factor by which their effects inflate the variance of each size's mean."""
+        inflation = 1 + self.sizes * (root[0, 0] / residual_sd) ** 2
+        return self.within + jnp.tensordot(self.sizes / inflation, self.between, 1), inflation
 
     def completed(self, shape: Shape, draws: Draw, rng: np.random.Generator) -> np.ndarray:
         """Return the head's draws with the many levels' effects, drawn exactly given them."""
@@ -74,7 +99,9 @@ class CrossProducts(NamedTuple):
         return np.hstack([head, effects])
 
 
-def cross_products(design: Design, copy: int, noise: tuple[Any, ...]) -> CrossProducts:
+def cross_products(
+    design: Design, copy: int, near_prior: Any, noise: tuple[Any, ...]
+) -> CrossProducts:
     """Reduce one copy's rows, and hand the result to JAX."""
     rows, head = design.rows(copy), design.head
     matrix = rows.matrix(design.size)
@@ -100,35 +127,21 @@ def cross_products(design: Design, copy: int, noise: tuple[Any, ...]) -> CrossPr
             np.pad(between, (spare, (0, 0), (0, 0))),
             sums.T.astype(np.float32),
             responses.astype(np.float32),
-            design.prior_sd(),
-            design.unit,
+            design.priors,
+            near_prior,
             noise,
         )
     )
 
 
 def integrated_model(shape: Shape, data: CrossProducts) -> None:
-    """`mixed_model` of times, with the same variances and the same posterior of the head."""
-    roots, residual_sd = variances(shape, data.unit)
-    inflation = 1 + data.sizes * (roots[_many(shape)][0, 0] / residual_sd) ** 2
-    products = data.within + jnp.tensordot(data.sizes / inflation, data.between, 1)
-    few = sorted((block, number) for number, block in enumerate(shape.blocks) if block.few)
-    parts = [jnp.kron(roots[number], np.eye(block.slots)) for block, number in few]
-    root = block_diag(jnp.diag(data.prior_sd), *parts, np.ones((1, 1)))
-    prior = np.diag(np.append(np.ones(data.dimension), 0))
-    # The last line of this factor holds the head's mean, and the root of the sum of squares left.
-    factor = jnp.linalg.cholesky(
-        prior + root.T @ products @ root / residual_sd**2, symmetrize_input=False
-    )
-    numpyro.factor(
-        "times",
-        -jnp.sum(data.levels * (data.sizes * jnp.log(residual_sd) + jnp.log(inflation) / 2))
-        - jnp.sum(jnp.log(diagonal(factor)[:-1]))
-        - factor[-1, -1] ** 2 / 2,
-    )
-    normal = numpyro.sample("head", dist.Normal().expand([data.dimension]))
-    standard = solve_triangular(factor[:-1, :-1], factor[-1, :-1] + normal, lower=True, trans=1)
-    numpyro.deterministic("coefficients", root[:-1, :-1] @ standard)
+    """`mixed_model` of times, with the same priors and the same posterior of the head."""
+    few = [block for block in shape.blocks if block.few]
+    head, roots, residual_sd = model.parameters(shape, data.priors, few)
+    products, inflation = data.products(roots[_many(shape)], residual_sd)
+    error = jnp.append(head, -1)
+    density = model.normal_errors(error @ products @ error, data.levels @ data.sizes, residual_sd)
+    numpyro.factor("times", density - data.levels @ jnp.log(inflation) / 2)
 
 
 def _many(shape: Shape) -> int:

@@ -126,10 +126,15 @@ def parameters_near(design: Design, curvature: Curvature, geometry: Geometry) ->
     """Return variance parameters with the approximation's SDs, and rough scales for them."""
     sds = [np.sqrt(covariance.diagonal()) for covariance in curvature.variances.groups]
     values, scales = [], []
-    for group, sd, noise in zip(design.groups, sds, geometry.noise, strict=True):
+
+    def narrowed(scale: float, site: str, sd: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        return (scale**-2 + design.priors.as_normal(site, sd)[1] * slope**2) ** -0.5
+
+    for number, (sd, noise) in enumerate(zip(sds, geometry.noise, strict=True)):
         own = np.log(sd) if design.paper else np.arcsinh(sd / noise)
         values.append(np.pad(own, (0, len(sd) * (len(sd) - 1) // 2)))
-        scales.append(np.full(len(values[-1]), len(group.levels) ** -0.5))
+        scales.append(np.full(len(values[-1]), len(design.groups[number].levels) ** -0.5))
+        scales[-1][: len(sd)] = narrowed(scales[-1][0], f"sd {number}", sd, np.hypot(sd, noise))
     for outer, inner in design.shape.twins:
         values[outer] = np.arctan2(sds[outer], sds[inner])
         values[inner] = np.log(np.hypot(sds[outer], sds[inner]))
@@ -137,6 +142,9 @@ def parameters_near(design: Design, curvature: Curvature, geometry: Geometry) ->
         shared = len(design.groups[inner].levels) - len(design.groups[outer].levels)
         scales[outer] = np.array([(shared + 4) ** -0.5])
     if design.family == "time":
-        values.append(np.log([curvature.variances.residual]) / 2)
-        scales.append(np.array([(2 * design.variables.counts["rows"]) ** -0.5]))
+        sd = np.sqrt([curvature.variances.residual])
+        values.append(np.log(sd))
+        scales.append(
+            narrowed((2 * design.variables.counts["rows"]) ** -0.5, "residual_sd", sd, sd)
+        )
     return np.array([np.concatenate([[], *each]) for each in (values, scales)])

@@ -68,7 +68,8 @@ class Pilot:
     def target(self, copy: int) -> Target:
         """Return one copy's posterior, ready to sample."""
         if suits(self.design):
-            return cross_products(self.design, copy, self._geometry.noise)
+            near_prior = self._approximation.curvature.near_prior
+            return cross_products(self.design, copy, near_prior, self._geometry.noise)
         centre = jax.device_put(self._approximation.centre_of(copy))
         return Mapped(self._geometry, data_of(self.design, copy), centre)
 

@@ -171,11 +171,11 @@ def _coefficients(
         root = block_diag(*(jnp.kron(roots[number], np.eye(b.slots)) for b, number in few))
         information, precision = geometry.few
         pull = gain * (precision @ centre[fixed:head])
-        standard, log_slope = _joint(root, gain * information, pull, normal[fixed:head])
+        standard, log_slope = joint(root, gain * information, pull, normal[fixed:head])
         moved, log_jacobian = root @ standard - centre[fixed:head], log_jacobian + log_slope
         shift = jnp.concatenate([shift - geometry.fixed_response @ moved, moved])
         for block, number in few:
-            sites[f"standard {number}"] = _part(standard, block, fixed)
+            sites[f"standard {number}"] = part(standard, block, fixed)
     sites["fixed"] = centre[:fixed] + shift[:fixed]
 
     expected = centre[head:] - shift.astype(jnp.float32) @ geometry.tail_response
@@ -185,13 +185,13 @@ def _coefficients(
     twins = {outer: (n, p) for (outer, n), p in zip(shape.twins, geometry.parents, strict=True)}
     for number in many:
         block = shape.blocks[number]
-        mean = _part(expected, block, head)
+        mean = part(expected, block, head)
         if number in twins:
             # What a level's data say about it depends strongly on its twin's present SD.
             twin, parent = twins[number]
             inner = shape.blocks[twin]
             at_zero = jnp.pad(jnp.append(surprise, -mean), (0, inner.start - block.span.stop))
-            pull = _pull(levels[twin], _part(expected, inner, head), at_zero)
+            pull = _pull(levels[twin], part(expected, inner, head), at_zero)
             own = levels[twin].information[0]
             passed = jnp.vstack([own, pull]) / (1 + roots[twin] ** 2 * gain * own)
             summed = jnp.zeros((2, block.slots)).at[:, parent].add(passed, **UNCHECKED)
@@ -199,14 +199,14 @@ def _coefficients(
         else:
             information, pull = levels[number].information, _pull(levels[number], mean, surprise)
         standard, log_slope = _by_level(
-            roots[number], gain * information, gain * pull, _part(normal, block, 0)
+            roots[number], gain * information, gain * pull, part(normal, block, 0)
         )
         sites[f"standard {number}"], log_jacobian = standard, log_jacobian + log_slope
         surprise = jnp.append(surprise, times(roots[number], standard) - mean)
     return sites, log_jacobian
 
 
-def _part(vector: jax.Array, block: Block, start: int) -> jax.Array:
+def part(vector: jax.Array, block: Block, start: int) -> jax.Array:
     """Return a group's terms by levels, out of the coefficients from ``start`` on."""
     return vector[block.start - start : block.span.stop - start].reshape(block.terms, -1)
 
@@ -220,7 +220,7 @@ def _pull(levels: Levels, mean: jax.Array, surprise: jax.Array) -> jax.Array:
     return pull.reshape(mean.shape)
 
 
-def _joint(
+def joint(
     root: jax.Array, information: jax.Array, pull: jax.Array, normal: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """Map ``normal`` to v; effects u = root v have likelihood exp(pull'u - u'(information)u/2).
@@ -233,10 +233,10 @@ def _joint(
     )
     half = solve_triangular(factor, pull @ root, lower=True)
     standard = solve_triangular(factor, half + normal, lower=True, trans=1)
-    return standard, -jnp.sum(jnp.log(diagonal(factor)))
+    return standard, -jnp.sum(jnp.log(_diagonal(factor)))
 
 
-def diagonal(matrix: jax.Array) -> jax.Array:
+def _diagonal(matrix: jax.Array) -> jax.Array:
     """As `jnp.diagonal`, whose gather and scatter take longer to compile."""
     return matrix.ravel()[:: len(matrix) + 1]
 
@@ -244,7 +244,7 @@ def diagonal(matrix: jax.Array) -> jax.Array:
 def _by_level(
     root: jax.Array, information: jax.Array, pull: jax.Array, normal: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
-    """Do :func:`_joint` for every level, the last axis.
+    """Do :func:`joint` for every level, the last axis.
 
     The factorisation is written out, as a library call for each tiny matrix is far slower.
     """

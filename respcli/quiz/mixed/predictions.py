@@ -1,0 +1,209 @@
+"""Average predictions: the outcome expected if every response had one level of a predictor.
+
+The other predictors keep their values. The effects of all groups are integrated out, so an
+average is that of new persons on new items, and not the prediction at effects of 0.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import combinations, combinations_with_replacement
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+from scipy.special import ndtri
+
+from respcli.quiz.mixed.defaults import LOG_TIME, Family, Named, named_values
+from respcli.quiz.mixed.design import Design
+from respcli.quiz.mixed.formula import Formula, Term, Variable, spread_name
+from respcli.quiz.mixed.terms import expand
+from respcli.quiz.mixed.variables import Factor, Variables
+from respcli.settings import in_parallel
+from respcli.tables.ids import as_ids
+from respcli.tables.kinds.fits import DRAWS, PREDICTIONS
+
+#: By a predictor's label, the level or number that every response is given.
+Setting = Mapping[str, str | float]
+
+#: Rows that are averaged at the posterior mean, and rows that show how each draw departs from it.
+_MANY_ROWS, _FEW_ROWS = 100_000, 400
+_MOST_DRAWS = 4000
+#: With more levels, each is set against the first alone.
+_MOST_PAIRED = 12
+#: The trapezoid rule for a standard normal.
+_NODES = np.linspace(-5, 5, 25, dtype=np.float32)
+_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+#: The seconds in each unit of time.
+_SECONDS = {"time": 1, "minutes": 60, LOG_TIME.column: 60}
+
+
+class Predictor:
+    """Predicts from a fit's ``draws``, for the ``size`` rows of its predictors' ``values``.
+
+    Times are predicted in seconds. For scores, ``gains`` holds what each row earns by reaching
+    each category, the lowest first; without them the prediction is the chance of the top one.
+    """
+
+    def __init__(
+        self,
+        model: Formula,
+        family: Family,
+        values: Mapping[Variable, np.ndarray | Factor],
+        size: int,
+        draws: pl.DataFrame,
+        gains: np.ndarray | None = None,
+        effort: float = 1.0,
+    ) -> None:
+        rng = np.random.default_rng(0)
+        rows = rng.choice(size, min(size, int(_MANY_ROWS * effort**2)), replace=False)
+        self._model, self._family, self._size = model, family, len(rows)
+        self._values = {
+            variable: Factor(x.codes[rows], x.levels) if isinstance(x, Factor) else x[rows]
+            for variable, x in values.items()
+        }
+        self._gains = np.array([[0, 1]] * len(rows)) if gains is None else gains[rows]
+        # Each of the few rows stands at its own quantile of the effects.
+        self._normal = ndtri((rng.permutation(_FEW_ROWS)[:, None] + 0.5) / _FEW_ROWS)
+        draws = draws.gather_every(-(-draws.height // int(_MOST_DRAWS * effort)))
+        left = {x.name: x.to_numpy() for x in draws if x.name not in DRAWS.keys}
+
+        def take(name: str) -> np.ndarray:
+            """Follow `names_of`; what the fit left out is 0."""
+            return left.pop(name if name in left else f"`{name}`", np.zeros(draws.height))
+
+        def names(terms: Sequence[Term]) -> list[str]:
+            return [name for columns in expand(terms, values) for name in columns.names]
+
+        coefficients, covariances = [*map(take, names(model.terms))], []
+        for group in model.groups:
+            sd = {term: take(spread_name(group.name, term)) for term in names(group.terms)}
+            for a, b in combinations_with_replacement(sd, 2):
+                twice = 1 if a == b else 2 * take(spread_name(group.name, a, b))
+                covariances.append(sd[a] * sd[b] * twice)
+        covariances.append(take("sd(residual)") ** 2)
+        cuts = [*(x for name, x in left.items() if name.startswith("threshold(")), take("")]
+        parts = coefficients, covariances, cuts[1 - self._gains.shape[1] :]
+        self._draws = [np.array(part).reshape(-1, draws.height) for part in parts]
+
+    def average(self, setting: Setting) -> np.ndarray:
+        """Return draws of the average outcome.
+
+        All rows at every draw would take minutes. The average at the posterior mean is exact,
+        and a sample of rows gives each draw's difference from it.
+        """
+        values = dict(self._values)
+        for variable, own in values.items():
+            if (value := setting.get(variable.label())) is None:
+                continue
+            if isinstance(own, Factor):
+                values[variable] = Factor(
+                    np.full(self._size, own.levels.index_of(value)), own.levels
+                )
+            else:
+                values[variable] = np.full(self._size, value)
+        fixed, products = self._matrix(self._model.terms, values), []
+        for group in self._model.groups:
+            columns = self._matrix(group.terms, values).toarray().T
+            products += [a * b for a, b in combinations_with_replacement(columns, 2)]
+        spread = np.column_stack([*products, np.ones(self._size)])
+
+        def outcome(rows: Any, draws: list[np.ndarray], normal: np.ndarray) -> np.ndarray:
+            mean, variance = fixed[rows] @ draws[0], spread[rows] @ draws[1]
+            if self._family == "time":
+                return time_scale(self._model.outcome)[1](mean, variance).mean(axis=0)
+            floor, *gains = self._gains[rows].T.astype(np.float32) / len(mean)
+            mean, variance, normal, cuts = (
+                x.astype("f") for x in (mean, variance, normal, draws[2])
+            )
+            latent = mean + np.sqrt(np.abs(variance)) * normal
+            chances = ((1 + np.tanh((latent + cut) / 2)) / 2 for cut in cuts)
+            return floor.sum() + sum(map(np.matmul, gains, chances))
+
+        few, centre = np.arange(_FEW_ROWS) % self._size, [x.mean(1)[:, None] for x in self._draws]
+        exact = np.sum(outcome(slice(None), centre, _NODES) * _WEIGHTS, dtype=float)
+        found = exact + outcome(few, self._draws, self._normal) - outcome(few, centre, self._normal)
+        return found if self._family == "time" else found.clip(0, 1)
+
+    def _matrix(self, terms: Sequence[Term], values: Mapping[Variable, Any]) -> sparse.csr_array:
+        parts, starts = [sparse.csr_array((self._size, 0))], np.arange(self._size + 1)
+        for columns in (each for each in expand(terms, values) if each.names):
+            column, value = columns.entries(slice(0, self._size))
+            parts.append(
+                sparse.csr_array((value, column, starts), (self._size, len(columns.names)))
+            )
+        return sparse.hstack(parts, "csr")
+
+
+def time_scale(outcome: Variable) -> tuple[str, Callable[[Any, Any], Any]]:
+    """Name what a model of times predicts, and find it from the outcome's mean and variance."""
+    functions = ("log",) * (outcome.column == LOG_TIME.column) + outcome.functions
+    if outcome.column not in _SECONDS or functions not in ((), ("log",), ("sqrt",)):
+        return outcome.label(), lambda mean, variance: mean
+    unit = _SECONDS[outcome.column]
+    return "seconds", {
+        (): lambda mean, variance: unit * mean,
+        ("log",): lambda mean, variance: unit * np.exp(np.minimum(mean + variance / 2, 200)),
+        ("sqrt",): lambda mean, variance: unit * (mean**2 + variance),
+    }[functions]
+
+
+def settings_of(variables: Variables, options: Named) -> dict[str, dict[str, Setting]]:
+    """Read ``NAME[=VALUE,...]`` options into a setting for each level of each name."""
+    columns = [*dict.fromkeys(variable.column for variable in variables.values)]
+    clocks = variables.clocks if {*columns} & {*variables.clocks} else []
+    settings = {}
+    for name, given in named_values("--predict", options, sorted({*columns, *clocks})).items():
+        own = [v for v in variables.values if v.column in (clocks if name in clocks else [name])]
+        if given is None and isinstance(first := variables.values[own[0]], Factor):
+            given = first.levels
+        elif given is None:
+            seen = _converted(variables.columns[own[0].column].to_numpy(), own[0].column, name)
+            quartiles = [float(f"{x:.4g}") for x in np.quantile(seen, [0.25, 0.5, 0.75])]
+            given = distinct if len(distinct := np.unique(seen)) <= 5 else quartiles
+        given = [each.strip() for each in given.split(",")] if isinstance(given, str) else given
+        settings[name] = {
+            level: {
+                v.label(): variables.at(v, level, partial(_converted, unit=name, wanted=v.column))
+                for v in own
+            }
+            for level in as_ids(pl.Series(np.atleast_1d(given).tolist()))
+        }
+    return settings
+
+
+def _converted(values: Any, unit: str, wanted: str) -> Any:
+    """Turn one of `time`, `minutes` and `log_time` into another."""
+    if unit == wanted:
+        return values
+    values = (
+        (np.exp(values) if unit == LOG_TIME.column else values) * _SECONDS[unit] / _SECONDS[wanted]
+    )
+    return np.log(values) if wanted == LOG_TIME.column else values
+
+
+def predictions(
+    design: Design, draws: pl.DataFrame, settings: Mapping[str, Mapping[str, Setting]]
+) -> tuple[pl.DataFrame, str]:
+    """Return the average at each level and the differences between levels, and name their scale."""
+    variables, gains = design.variables, None
+    scale = time_scale(design.model.outcome)[0] if design.family == "time" else "chance"
+    if categories := variables.categories:
+        ungraded = np.bincount(variables.item, variables.outcome == len(categories))[variables.item]
+        gains = np.diff([category.mean for category in categories], prepend=0)
+        scale, gains = "score", np.where(ungraded[:, None], np.eye(len(gains))[-1], gains)
+    size = len(variables.outcome)
+    predictor = Predictor(design.model, design.family, variables.values, size, draws, gains)
+    rows = []
+    for name, levels in settings.items():
+        found = dict(zip(levels, in_parallel(predictor.average, levels.values()), strict=True))
+        pairs = [*combinations(found, 2)][: None if len(found) <= _MOST_PAIRED else len(found) - 1]
+        # With few levels in a group, one draw of its SD could outweigh all others in seconds.
+        overall = sum(found.values())
+        usual = overall <= 100 * np.median(overall) if np.min(overall) > 0 else np.True_
+        for against, level in [*((None, level) for level in found), *pairs]:
+            values = found[level] - (0 if against is None else found[against])
+            ends = np.quantile(values, [0.025, 0.975])
+            rows.append((name, level, against, values.mean(where=usual), *ends))
+    schema = {name: column.dtype for name, column in PREDICTIONS.columns.items()}
+    return pl.DataFrame(rows, schema, orient="row"), scale
