@@ -12,7 +12,7 @@ from respcli.tables.table import Table
 
 
 class Provenance(NamedTuple):
-    """``steps`` has each distinct ``step`` behind the tables, with its options and inputs."""
+    """``steps`` has each distinct ``command`` behind the tables, with its options and inputs."""
 
     tables: list[Table]
     steps: pl.DataFrame
@@ -40,5 +40,5 @@ def provenance(tables: Sequence[Table]) -> Provenance:
                     )
             if options or inputs:
                 steps[step, "; ".join(options), "; ".join(inputs)] = None
-    rows = pl.DataFrame(list(steps), ["step", "options", "inputs"], orient="row")
+    rows = pl.DataFrame(list(steps), ["command", "options", "inputs"], orient="row")
     return Provenance(tables, rows, sorted(versions), without_facts(tables))

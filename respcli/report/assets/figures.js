@@ -53,7 +53,7 @@ async function render(element, chart) {
   Object.assign(datasets, structuredClone(chart.followed));
   const fitted = chart.width ? narrowed(stored[spec], chart.width) : stored[spec];
   // `ast` interprets Vega's expressions, so the page's policy can forbid eval.
-  const options = { config: theme, renderer: "svg", ast: true, actions: false };
+  const options = { mode: "vega-lite", config: theme, renderer: "svg", ast: true, actions: false };
   chart.view?.finalize();
   const { view } = await vegaEmbed(element.querySelector(".chart"), { ...fitted, datasets }, options);
   chart.view = view;

@@ -221,11 +221,18 @@ def built_up(drawing: Drawing, alone: bool = False) -> Chart | None:
         return None
     rows = quiz.responses.drop_nulls("elapsed")
     rows = rows.select("sitting", "turn", "elapsed", "earned", *by, kind=_KIND)
+    # The few earliest points would take half the width. No line loses its end.
+    late = pl.col("elapsed") >= pl.col("elapsed").quantile(0.005, "lower")
+    late |= pl.col("turn") == pl.max("turn").over("sitting")
+    paths = _typical(rows.with_columns(kind=0)) if alone else rows.drop("kind").filter(late)
+    # The time axis grows to hold the highlighted student.
+    own_span = "extent(pluck(data('responses'), 'elapsed'))"
+    first, last = paths.select(pl.min("elapsed"), last=pl.max("elapsed")).row(0)
+    span = {"expr": f"extent([{first:.4g}, {last:.4g}, {own_span}[0], {own_span}[1]])"}
     low, high = rows.select(low=pl.min("earned"), high=pl.max("earned")).row(0)
     place = {
         "x": time_axis("elapsed", "Time used so far (logarithmic scale)", rows["elapsed"], 14)
-        # The axis grows to hold what is drawn.
-        | {"scale": {"type": "log", "nice": False, "padding": 10}},
+        | {"scale": {"type": "log", "nice": False, "padding": 10, "domain": span}},
         "y": share_axis("earned", "Mark so far")
         | {"scale": {"domain": [round(min(low, 0), 2), round(max(high, 1), 2)]}},
     }
@@ -237,11 +244,7 @@ def built_up(drawing: Drawing, alone: bool = False) -> Chart | None:
     own = _own(quiz, INK, hover, **place)
     if alone:
         average = layer("typical", "line", {"color": GREY, "strokeDash": [6, 3]}, **place)
-        typical = {"typical": _typical(rows.with_columns(kind=0))}
-        return _following(drawing, "own-marks", chart(200, average, *own), typical)
-    # The few earliest points would take half the width. No line loses its end.
-    late = pl.col("elapsed") >= pl.col("elapsed").quantile(0.005, "lower")
-    paths = rows.drop("kind").filter(late | (pl.col("turn") == pl.max("turn").over("sitting")))
+        return _following(drawing, "own-marks", chart(200, average, *own), {"typical": paths})
     # From the lowest ROD, so that those who jumped around are drawn on top.
     sittings = sample(drawing, quiz.sittings).reverse()
     style = {"color": SKY, "strokeWidth": 1.2, "strokeOpacity": _opacity(drawing, sittings.height)}
@@ -270,7 +273,8 @@ def _typical(rows: pl.DataFrame) -> pl.DataFrame:
     """Return each kind's mean mark and geometric mean time, while most are still answering."""
     together = ("kind", "turn")
     return (
-        rows.filter(2 * pl.len().over(together) > pl.col("sitting").n_unique().over("kind"))
+        rows.with_columns(n=pl.len().over(together))
+        .filter(2 * pl.col("n") > pl.max("n").over("kind"))
         .select(
             *together,
             pl.col("earned").mean().over(together),
