@@ -53,10 +53,10 @@ class Predictor:
         size: int,
         draws: pl.DataFrame,
         gains: np.ndarray | None = None,
-        effort: float = 1.0,
+        most_rows: int = _MANY_ROWS,
     ) -> None:
         rng = np.random.default_rng(0)
-        rows = rng.choice(size, min(size, int(_MANY_ROWS * effort**2)), replace=False)
+        rows = rng.choice(size, min(size, most_rows), replace=False)
         self._model, self._family, self._size = model, family, len(rows)
         self._values = {
             variable: Factor(x.codes[rows], x.levels) if isinstance(x, Factor) else x[rows]
@@ -65,7 +65,6 @@ class Predictor:
         self._gains = np.array([[0, 1]] * len(rows)) if gains is None else gains[rows]
         # Each of the few rows stands at its own quantile of the effects.
         self._normal = ndtri((rng.permutation(_FEW_ROWS)[:, None] + 0.5) / _FEW_ROWS)
-        draws = draws.gather_every(-(-draws.height // int(_MOST_DRAWS * effort)))
         left = {x.name: x.to_numpy() for x in draws if x.name not in DRAWS.keys}
 
         def take(name: str) -> np.ndarray:
@@ -86,7 +85,7 @@ class Predictor:
         parts = coefficients, covariances, cuts[1 - self._gains.shape[1] :]
         self._draws = [np.array(part).reshape(-1, draws.height) for part in parts]
 
-    def average(self, setting: Setting) -> np.ndarray:
+    def average(self, setting: Setting, most_draws: int = _MOST_DRAWS) -> np.ndarray:
         """Return draws of the average outcome.
 
         All rows at every draw would take minutes. The average at the posterior mean is exact,
@@ -122,7 +121,8 @@ class Predictor:
 
         few, centre = np.arange(_FEW_ROWS) % self._size, [x.mean(1)[:, None] for x in self._draws]
         exact = np.sum(outcome(slice(None), centre, _NODES) * _WEIGHTS, dtype=float)
-        found = exact + outcome(few, self._draws, self._normal) - outcome(few, centre, self._normal)
+        some = [x[:, :: -(-x.shape[1] // most_draws)] for x in self._draws]
+        found = exact + outcome(few, some, self._normal) - outcome(few, centre, self._normal)
         return found if self._family == "time" else found.clip(0, 1)
 
     def _matrix(self, terms: Sequence[Term], values: Mapping[Variable, Any]) -> sparse.csr_array:

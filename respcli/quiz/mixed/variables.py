@@ -51,6 +51,7 @@ class Variables:
         references: Mapping[str, Any],
         correct_at: float | None,
         notes: list[str],
+        log_time_centre: float | None = None,
     ) -> None:
         self.references = references
         grouping = [variable for group in model.groups for variable in group.by]
@@ -79,8 +80,8 @@ class Variables:
 
         #: The ordered categories of scores, unless they count as right or wrong.
         self.categories: list[ScoreCategory] | None = None
-        self.log_time_centre = None
-        if LOG_TIME.column in columns:
+        self.log_time_centre = log_time_centre
+        if LOG_TIME.column in columns and log_time_centre is None:
             self.log_time_centre = float(self.columns[LOG_TIME.column].to_numpy().mean())
         if family:
             self.outcome = self._outcome(model.outcome, family, correct_at, notes)

@@ -1,156 +1,129 @@
-"""The chance of success that the model predicts. Its sentences and its plot both read it here."""
+"""The chance of success that the model predicts, by the code of `fit-score --predict`."""
 
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
-from respcli.report.figure import (
-    COLOURS,
-    DASHES,
-    Figure,
-    category,
-    chart,
-    layer,
-    reference_line,
-    share_axis,
-    time_axis,
-    tooltip,
-)
+from respcli.quiz.mixed.formula import Variable
+from respcli.quiz.mixed.predictions import Predictor
+from respcli.quiz.mixed.variables import Factor, Variables
+from respcli.report import figure as draw
 from respcli.report.formats import duration, percent
-from respcli.report.quiz.fits import LEVEL, LOG_TIME, ROD, Model, Term
-from respcli.report.quiz.summary import standard_levels
-from respcli.tables.responses import present
+from respcli.report.quiz.effects import Effect
+from respcli.report.quiz.fits import LEVEL, LOG_TIME, Model
 
-ALL_ITEMS = "All items"
-_STEPS = 25
+#: Points on a curve, draws for each, and responses to average over.
+_STEPS, _CURVE_DRAWS, _ROWS = 14, 500, 10_000
 
 
-@dataclass(frozen=True)
+class Change(NamedTuple):
+    """Average chances before and after an effect; for one of time, at ``seconds`` and twice it."""
+
+    before: float
+    after: float
+    seconds: float | None
+
+
 class Chances:
-    """For a student and an item with effects of 0, factors at their reference and numbers at
-    their mean. ``start`` holds draws of those log odds, without the level and the time."""
+    """Averages over the responses, or else over one at the reference levels and usual time."""
 
-    model: Model
-    start: np.ndarray
+    def __init__(self, model: Model, variables: Variables) -> None:
+        self.model, self.values = model, variables.values
+        self.usual_seconds = 60 * float(np.exp(model.info.get("log_time_centre") or 0))
+        draws = (
+            model.draws
+            if model.draws is not None
+            else pl.DataFrame(dict(model.summary["term", "mean"].rows()))
+        )
+        size = len(variables.person) if model.variables else 1
+        self._predictor = Predictor(model.formula, "score", self.values, size, draws, None, _ROWS)
 
     @classmethod
     def of(cls, model: Model) -> "Chances | None":
-        """Return None if the model is not of success, or has terms that cannot be set so."""
-        unplaced = model.has_time and model.info.get("log_time_centre") is None
-        if model.family != "score" or not model.is_plain or unplaced:
+        """Return None if the model is not of success, or has terms that cannot be set alone."""
+        own = model.formula.predictors()
+        columns = {LOG_TIME if v.column in ("time", "minutes") else v.column for v in own}
+        if model.family != "score" or not model.is_plain or len(columns) < len(own):
             return None
-        start = model.values(Term("intercept"))
-        for name, level in model.references.items():
-            if name != LEVEL:
-                start = start + model.values(Term("level", name, level))
-        for term in model.names:
-            if term.kind == "number" and term.variable != LOG_TIME:
-                if (values := model.covariate(term.variable)) is None:
-                    return None
-                start = start + values.mean() * model.values(term)
-        return cls(model, start)
+        levels = {v.column: found for v in own if (found := model.levels(v.label()))}
+        rows = range(max([2, *map(len, levels.values())]))
+        usual = {
+            "person": [*map(str, rows)],
+            "item": "",
+            "time": 60 * np.exp(model.info.get("log_time_centre") or 0),
+        }
+        usual |= {name: np.resize(found, len(rows)) for name, found in levels.items()}
+        timed = {v.column for v in own} & {"time", "minutes"}
+        variables = model.variables or (None if timed else model.read(pl.DataFrame(usual)))
+        return variables and cls(model, variables)
 
-    @property
-    def levels(self) -> list[str]:
-        """The cognitive levels, the reference first."""
-        return self.model.levels or [ALL_ITEMS]
+    def _at(self, level: str, seconds: float, *most: int) -> np.ndarray:
+        time = {LOG_TIME: float(np.log(seconds / self.usual_seconds))}
+        return self._predictor.average(time | ({LEVEL: level} if level else {}), *most)
 
-    @property
-    def usual_seconds(self) -> float:
-        """The time at which the model compares levels: the geometric mean of all."""
-        return 60 * float(np.exp(self.model.info.get("log_time_centre") or 0))
-
-    def draws(self, level: str, seconds: float, change: np.ndarray | float = 0) -> np.ndarray:
-        """Return draws of the chance, with ``change`` added to the log odds."""
-        time = np.log(seconds / self.usual_seconds) * self.model.time_slope(level)
-        return expit(self.start + self.model.values(Term("level", LEVEL, level)) + time + change)
-
-    def at(self, level: str, seconds: float, change: np.ndarray | float = 0) -> float:
-        """Return the posterior mean of the chance."""
-        return float(self.draws(level, seconds, change).mean())
-
-    def span(self, level: str) -> np.ndarray:
-        """Return the times that hold 90% of a level's, so that no curve is extrapolated far."""
-        responses = self.model.responses
-        if responses is not None and present(responses, "time"):
-            rows = responses.select(present(responses, "time", LEVEL))
-            if level != ALL_ITEMS and LEVEL in rows.columns:
-                rows = rows.filter(standard_levels(pl.col(LEVEL).cast(pl.String)) == level)
-            if rows["time"].count():
-                return np.quantile(rows["time"].drop_nulls(), [0.05, 0.95])
-        return self.usual_seconds * np.exp([-1.0, 1.0])
-
-    def doubled_from(self, level: str) -> float:
-        """Return a round time which, with its double, straddles the middle of a level's."""
-        middle = np.sqrt(self.span(level).prod() / 2)
-        unit = 60 if middle > 55 else 1
-        return unit * float(f"{middle / unit:.1g}")
-
-    def curves(self) -> pl.DataFrame:
-        """Return each level's chance over its usual times, and over those that sentences quote."""
-        curves = []
-        for level in self.levels[: len(COLOURS)]:
-            quoted = [self.usual_seconds, *(self.doubled_from(level) * np.array([1, 2]))]
-            shortest, longest = self.span(level)
-            seconds = np.unique([*np.geomspace(shortest, longest, _STEPS), *quoted])
-            draws = np.array([self.draws(level, each) for each in seconds])
-            lower, upper = np.quantile(draws, [0.025, 0.975], axis=1)
-            curve = {
-                "seconds": seconds,
-                "chance": draws.mean(axis=1),
-                "lower": lower,
-                "upper": upper,
-            }
-            curves.append(pl.DataFrame({"level": level, **curve}))
-        return pl.concat(curves)
-
-
-def chance_figure(chances: Chances) -> Figure:
-    """Return the predicted chance against time, with a curve for each of the first levels."""
-    model, curves = chances.model, chances.curves()
-    levels = chances.levels[: len(COLOURS)]
-    curves = curves.with_columns(
-        time=pl.Series(map(duration, curves["seconds"])),
-        shown=pl.Series(map(percent, curves["chance"])),
-    )
-    x = time_axis("seconds", "Time spent on the item (logarithmic scale)", curves["seconds"])
-    y = share_axis("chance", f"Chance of {model.success}")
-    legend = {"symbolType": "stroke", "symbolSize": 700, "symbolStrokeWidth": 2.5}
-    colour = category("level", levels, COLOURS, legend=legend)
-    hover = tooltip(level="Level", time="Time", shown="Chance")
-    bands = layer(
-        "curves",
-        "area",
-        {"opacity": 0.16},
-        x=x,
-        y=y | {"field": "lower"},
-        y2={"field": "upper"},
-        fill=colour,
-    )
-    dashes = category("level", levels, DASHES, legend=legend)
-    lines = layer(
-        "curves", "line", {"strokeWidth": 2.5}, x=x, y=y, stroke=colour, strokeDash=dashes
-    )
-    targets = layer("curves", "circle", {"size": 500, "opacity": 0}, x=x, y=y, tooltip=hover)
-    held = [
-        f"{'ROD' if name == ROD else name} {level}"
-        for name, level in model.references.items()
-        if name != LEVEL
-    ]
-    return Figure(
-        "chance-of-success",
-        f"Chance of {model.success}, by time spent",
-        "For a typical student and item"
-        + (f" ({', '.join(held)}). " if held else ". ")
-        + f"The upright line is the usual time, {duration(chances.usual_seconds)}. "
-        + (
-            "Add the table of `fit-score --draws-out` for 95% bands."
-            if model.draws is None
-            else "Bands are 95% intervals."
+    def times(self, level: str) -> tuple[float, float, float]:
+        """Return the times that hold 90% of a level's, and a round one to double between them."""
+        log_time, factor = (self.values.get(Variable(name)) for name in (LOG_TIME, LEVEL))
+        if level and isinstance(factor, Factor):
+            log_time = log_time[factor.codes == factor.levels.index_of(level)]
+        ends = (
+            np.quantile(log_time, [0.05, 0.95])
+            if self.model.variables and len(log_time)
+            else [-1, 1]
         )
-        + (f" The first {len(levels)} levels are drawn." if levels != chances.levels else ""),
-        chart(300, bands, reference_line("x", round(chances.usual_seconds, 2)), lines, targets),
-        {"curves": curves},
-    )
+        shortest, longest = self.usual_seconds * np.exp(ends)
+        unit = 60 if (middle := np.sqrt(shortest * longest / 2)) > 55 else 1
+        return shortest, longest, unit * float(f"{middle / unit:.1g}")
+
+    def change(self, effect: Effect) -> Change | None:
+        """Put an effect as two chances, which need no statistics to read."""
+        kind, name, level = effect.term
+        if kind == "slope" or name == LOG_TIME:
+            seconds = self.times(level)[2]
+            return Change(*(self._at(level, seconds * n).mean() for n in (1, 2)), seconds)
+        ends: Any = (
+            (effect.reference, level)
+            if level
+            else (effect.start, (effect.start or 0) + effect.step)
+        )
+        return Change(*(self._predictor.average({name: end}).mean() for end in ends), None)
+
+    def chart(self) -> draw.Chart | None:
+        """Return each level's chance over its usual times, so that none is extrapolated far."""
+        if Variable(LOG_TIME) not in self.values:
+            return None
+        rows, levels = [], self.model.levels()[: len(draw.COLOURS)] or [""]
+        for level in levels:
+            for seconds in np.geomspace(*self.times(level)[:2], _STEPS):
+                draws = self._at(level, seconds, _CURVE_DRAWS)
+                shown = duration(seconds), percent(draws.mean())
+                rows.append(
+                    (
+                        level or "All items",
+                        seconds,
+                        draws.mean(),
+                        *np.quantile(draws, [0.025, 0.975]),
+                        *shown,
+                    )
+                )
+        names = ["level", "seconds", "chance", "lower", "upper", "time", "shown"]
+        curves = pl.DataFrame(rows, names, orient="row")
+        x = draw.time_axis(
+            "seconds", "Time spent on the item (logarithmic scale)", curves["seconds"]
+        )
+        y, domain = draw.share_axis("chance", "Average chance"), [x or "All items" for x in levels]
+        legend = {"symbolType": "stroke", "symbolSize": 700, "symbolStrokeWidth": 2.5}
+        colour, dashes = (
+            draw.category("level", domain, x, legend=legend) for x in (draw.COLOURS, draw.DASHES)
+        )
+        hover = draw.tooltip(level="Level", time="Time", shown="Chance")
+        band = {"y": y | {"field": "lower"}, "y2": {"field": "upper"}, "fill": colour}
+        layers = [
+            draw.layer("curves", "area", {"opacity": 0.16}, x=x, **band),
+            draw.layer(
+                "curves", "line", {"strokeWidth": 2.5}, x=x, y=y, stroke=colour, strokeDash=dashes
+            ),
+            draw.layer("curves", "circle", {"size": 500, "opacity": 0}, x=x, y=y, tooltip=hover),
+        ]
+        return draw.Chart("chance-of-success", draw.chart(300, *layers), {"curves": curves})

@@ -1,137 +1,86 @@
-"""A model's effects: each under one name and for one size of change, wherever it is shown."""
+"""A model's effects: each for one size of change, wherever it is shown."""
 
-from dataclasses import dataclass
-from math import ceil, log, log10
+from math import ceil, exp, log, log10
+from typing import NamedTuple
 
 import numpy as np
 
-from respcli.report.formats import significant
-from respcli.report.quiz.fits import LEVEL, LOG_TIME, ROD, Model, Term
+from respcli.quiz.mixed.variables import Variables
+from respcli.report.quiz.fits import LEVEL, LOG_TIME, Model, Term
 
-#: Odds ratios from which Liu et al. (2021) call an effect large, medium or small.
-SIZES = {"large": 9.0, "medium": 3.5, "small": 1.5}
-DOUBLING = log(2)
 #: An interval closer to 0 than this reads as a ratio of 1.00, so it is given for more units.
 _LEGIBLE = 0.05
-_ORDER = {"low": "order shown", "medium": "some jumping", "high": "much jumping"}
-_Estimate = tuple[float, float, float]
 
 
-@dataclass(frozen=True)
-class Effect:
-    """A change in the linear predictor with its 95% interval; ``step`` is the term's own change.
+class Effect(NamedTuple):
+    """A change in the linear predictor with its 95% interval, for a ``step`` in its term.
 
-    ``within`` is true for the slope of time at one cognitive level, rather than a difference.
+    A level is set against the ``reference``; a slope without one is that of time at its level.
+    A number's step runs from ``start``, if the responses are known.
     """
 
-    label: str
     term: Term
+    reference: str | None
     mean: float
     lower: float
     upper: float
-    step: float = 1.0
-    within: bool = False
+    step: float
+    start: float | None
+    two_valued: bool
 
     @property
     def direction(self) -> int:
         """1 or -1 where the interval excludes 0, and otherwise 0."""
         return int(self.lower > 0) - int(self.upper < 0)
 
+    @property
+    def ratios(self) -> list[float]:
+        """The estimate and its limits as ratios."""
+        return [exp(min(change, 50)) for change in (self.mean, self.lower, self.upper)]
 
-def effects_of(model: Model) -> list[Effect]:
-    """Return the effects in the order of the fit, those of time first.
 
-    In a formula without an intercept each level of a factor has a coefficient of its own, and the
-    effects are their differences from the reference. These need the draws.
-    """
-    stated = {
-        name: tuple(rest) for name, *rest in model.summary["term", "mean", "lower", "upper"].rows()
+def effects_of(model: Model, variables: Variables | None) -> list[Effect]:
+    """Return the effects in the order of the fit, those of time at each level first."""
+    names, time, found = model.names, Term("number", LOG_TIME), {}
+    stated = {name: rest for name, *rest in model.summary["term", "mean", "lower", "upper"].rows()}
+
+    def summed(weights: dict[Term, int]) -> list[float] | None:
+        own = {names[term]: weight for term, weight in weights.items() if term in names}
+        if len(own) == 1 or model.draws is None:
+            return stated[next(iter(own))] if len(own) == 1 else None
+        draws = np.sum([weight * model.draws[name].to_numpy() for name, weight in own.items()], 0)
+        return [draws.mean(), *np.quantile(draws, [0.025, 0.975])]
+
+    by_level = model.is_plain and any(term.kind == "slope" for term in names)
+    stored = {
+        x["level"]: [x["mean"], x["lower"], x["upper"]] for x in model.info.get("time_slopes") or []
     }
-    by_level = model.has_slopes and model.is_plain
-    effects = _slopes(model, stated) if by_level else []
-    for name, term in model.terms.items():
-        if term.kind == "intercept" or (by_level and term.variable == LOG_TIME):
-            continue
-        estimate: _Estimate | None = stated[name]
-        if term.kind in ("level", "slope"):
-            reference = Term(term.kind, term.variable, model.references[term.variable])
-            if term == reference:
-                continue
-            if reference in model.names:
-                estimate = _summarised(model, model.values(term) - model.values(reference))
-        if estimate:
-            label, step = _described(model, name, term, estimate)
-            mean, lower, upper = (step * each for each in estimate)
-            effects.append(Effect(label, term, mean, lower, upper, step))
-    return effects
-
-
-def _summarised(model: Model, draws: np.ndarray) -> _Estimate | None:
-    return None if model.draws is None else (draws.mean(), *np.quantile(draws, [0.025, 0.975]))
-
-
-def _slopes(model: Model, stated: dict[str, _Estimate]) -> list[Effect]:
-    """Return the effect of twice the time at each cognitive level whose interval is known."""
-    stored = {each["level"]: each for each in model.info.get("time_slopes") or []}
+    for level in model.levels() if by_level else []:
+        slope = Term("slope", LEVEL, level)
+        found[slope, None] = summed({time: 1, slope: 1}) or stored.get(level)
+    for term in names:
+        reference = model.references[term.variable] if term.level else None
+        if (
+            term.kind != "intercept"
+            and term.level != reference
+            and (term, by_level) != (time, True)
+        ):
+            # Without an intercept, the reference level has a coefficient too.
+            found[term, reference] = summed({term._replace(level=reference): -1, term: 1})
+    values = {v.label(): x for v, x in variables.values.items()} if variables else {}
     effects = []
-    for level in model.levels:
-        parts = (Term("number", LOG_TIME), Term("slope", LEVEL, level))
-        names = [model.names[term] for term in parts if term in model.names]
-        estimate: _Estimate | None
-        if len(names) == 1:
-            estimate = stated[names[0]]
-        elif level in stored:
-            estimate = stored[level]["mean"], stored[level]["lower"], stored[level]["upper"]
-        else:
-            estimate = _summarised(model, model.time_slope(level))
-        if estimate:
-            mean, lower, upper = (DOUBLING * each for each in estimate)
-            label = f"Twice the time on {level} items"
-            effects.append(Effect(label, parts[1], mean, lower, upper, DOUBLING, within=True))
+    for (term, reference), estimate in found.items():
+        if not estimate:
+            continue
+        step, start, two_valued, own = 1.0, None, False, values.get(term.variable)
+        if term.kind == "slope" or term == time:
+            step = log(2)
+        elif isinstance(own, np.ndarray) and np.ptp(own):
+            two_valued = bool(np.isin(own, (own.min(), own.max())).all())
+            start = own.min() if two_valued else own.mean()
+            step = np.ptp(own) if two_valued else float(f"{own.std(ddof=1):.3g}")
+        elif term.kind != "level":
+            step = 10.0 ** max(ceil(log10(_LEGIBLE / max(*map(abs, estimate), 1e-300))), 0)
+        mean, lower, upper = step * np.array(estimate)
+        effects.append(Effect(term, reference, mean, lower, upper, step, start, two_valued))
     return effects
-
-
-def _described(model: Model, name: str, term: Term, estimate: _Estimate) -> tuple[str, float]:
-    """Return a coefficient's name in words, and the change in its term that this names."""
-    if term.kind in ("level", "slope"):
-        both = term.level, model.references[term.variable]
-        label = "{}: {} vs {}".format(term.variable, *both)
-        if term.variable == LEVEL:
-            label = "{} vs {} items".format(*both)
-        elif term.variable == ROD and set(both) <= set(_ORDER):
-            own, other = (_ORDER[each] for each in both)
-            label = f"{own.capitalize()} ({term.level} ROD) vs {other}"
-        return (label, 1.0) if term.kind == "level" else (f"Twice the time, {label}", DOUBLING)
-    if term.variable == LOG_TIME:
-        return "Twice the time" + ("" if model.is_plain else ", other terms at 0"), DOUBLING
-    values = model.covariate(name) if term.kind == "number" else None
-    if values is not None and values.min() < values.max():
-        if np.isin(values, (values.min(), values.max())).all():
-            # Two values are labels, such as years, and are written as the table has them.
-            return f"{name}: {values.max():.12g} vs {values.min():.12g}", float(np.ptp(values))
-        step = float(f"{values.std(ddof=1):.3g}")
-        return f"{name}: {significant(step)} more (one SD)", step
-    reach = max(*map(abs, estimate), 1e-300)
-    step = 10.0 ** max(ceil(log10(_LEGIBLE / reach)), 0)
-    return (
-        name if term.kind == "other" and step == 1 else f"{name}: {significant(step)} more"
-    ), step
-
-
-def effect_size(odds_ratio: float) -> str:
-    """Return the paper's label for an odds ratio; one below 1 counts by its reciprocal."""
-    ratio = max(odds_ratio, 1 / max(odds_ratio, 1e-300))
-    return next((name for name, least in SIZES.items() if ratio >= least), "very small")
-
-
-def changed(model: Model, other: Model) -> dict[str, tuple[int, int]]:
-    """Return the effects whose direction differs in another fit, with both directions.
-
-    A label names its reference, so effects that mean different things are never compared.
-    """
-    theirs = {effect.label: effect.direction for effect in effects_of(other)}
-    return {
-        effect.label: (effect.direction, theirs[effect.label])
-        for effect in effects_of(model)
-        if theirs.get(effect.label, effect.direction) != effect.direction
-    }

@@ -1,24 +1,27 @@
 """A fitted model as a report reads it: its terms taken apart, and the fits that test it."""
 
-from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from respcli.report.formats import percent
+from respcli.errors import InputError
+from respcli.muting import muted
+from respcli.quiz.mixed.formula import Formula, Variable, parse_formula
+from respcli.quiz.mixed.terms import expand
+from respcli.quiz.mixed.variables import Variables
 from respcli.report.inputs import Inputs
-from respcli.tables.responses import as_recorded
 from respcli.tables.table import Table
 
 LOG_TIME, LEVEL, ROD = "log_time", "cognitive_level", "rod_level"
 PAPER, ITEM_EFFECTS, NO_CEILING = "Paper's model", "With item effects", "Without very easy items"
+_CHECKS = ("variant", "paper")
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """A coefficient's name taken apart. A ``slope`` is log time within one level of a factor."""
 
     kind: Literal["intercept", "number", "level", "slope", "other"]
@@ -35,7 +38,7 @@ class Model:
     info: dict[str, Any]
     draws: pl.DataFrame | None = None
     responses: pl.DataFrame | None = None
-    variants: Mapping[str, "Model"] = field(default_factory=dict)
+    variants: dict[str, "Model"] = field(default_factory=dict)
 
     @property
     def references(self) -> dict[str, str]:
@@ -43,15 +46,10 @@ class Model:
         return self.info.get("references", {})
 
     @cached_property
-    def terms(self) -> dict[str, Term]:
-        """Each coefficient's name and what it stands for; spreads and thresholds are left out."""
-        names = self.summary.filter(~pl.col("term").str.contains(r"^(sd|cor|threshold)\("))["term"]
-        return {name: self.term(name) for name in names}
-
-    @cached_property
     def names(self) -> dict[Term, str]:
-        """The reverse of ``terms``."""
-        return {term: name for name, term in self.terms.items()}
+        """Each coefficient by what it stands for; spreads and thresholds are left out."""
+        names = self.summary.filter(~pl.col("term").str.contains(r"^(sd|cor|threshold)\("))["term"]
+        return {self.term(name): name for name in names}
 
     def term(self, name: str) -> Term:
         """Take a name apart by the fit's own variables, since these may hold any character."""
@@ -64,78 +62,39 @@ class Model:
             level = within.removeprefix(f"{variable}[")
             if level != within and level.endswith("]") and "]:" not in level:
                 return Term("level" if within == name else "slope", variable, level[:-1])
-        return Term("other")
+        return Term("other", name)
 
-    @property
-    def levels(self) -> list[str]:
-        """The cognitive levels, the reference first; none if they are not in the model."""
-        others = [term.level for term in self.names if term.variable == LEVEL and term.level]
-        return list(dict.fromkeys([self.references[LEVEL], *others])) if others else []
-
-    @property
-    def has_slopes(self) -> bool:
-        """Whether the effect of time differs by cognitive level."""
-        return any(term.kind == "slope" and term.variable == LEVEL for term in self.names)
-
-    @property
-    def has_time(self) -> bool:
-        """Whether time is a predictor."""
-        return self.has_slopes or Term("number", LOG_TIME) in self.names
-
-    @property
-    def has_ratios(self) -> bool:
-        """Whether coefficients are logarithms of ratios; a formula may model plain minutes."""
-        outcome = self.info.get("formula", LOG_TIME)
-        return self.family == "score" or outcome.startswith((LOG_TIME, "log("))
+    def levels(self, factor: str = LEVEL) -> list[str]:
+        """Return a factor's levels, the reference first; none if it is not in the model."""
+        others = [term.level for term in self.names if term.variable == factor and term.level]
+        return list(dict.fromkeys([self.references[factor], *others])) if others else []
 
     @cached_property
     def is_plain(self) -> bool:
         """Whether each coefficient can be read alone, but for time within cognitive levels."""
-        return not any(
-            term.kind == "other" or (term.kind == "slope" and term.variable != LEVEL)
-            for term in self.names
-        )
+        return not any(k == "other" or (k == "slope" and of != LEVEL) for k, of, _ in self.names)
 
-    @property
-    def success(self) -> str:
-        """What the model of success gives the chance of."""
-        categories = self.info.get("categories")
-        least = categories[-1]["lowest"] if categories else self.info.get("correct_at") or 1
-        return "full credit" if least >= 1 else f"{percent(least)} of the credit or more"
+    @cached_property
+    def formula(self) -> Formula:
+        """The formula that was fitted."""
+        return parse_formula(self.info.get("formula", "~ 1"), Variable(LOG_TIME))
 
-    @property
-    def reading(self) -> str:
-        """A sentence on what the model of success makes of a score."""
-        if categories := self.info.get("categories"):
-            return (
-                f"The model of success takes scores as {len(categories)} ordered categories: its "
-                "odds are those of a higher score rather than a lower, and its chances are those "
-                f"of {self.success}."
-            )
-        return f"The model of success counts {self.success} as a success, and less as a failure."
+    def read(self, rows: pl.DataFrame | None) -> Variables | None:
+        """Return the predictors' values as the fit would read them, if the rows have them all."""
+        references = {v.column: self.references.get(v.label()) for v in self.formula.predictors()}
+        given = {column: level for column, level in references.items() if level is not None}
+        centre = self.info.get("log_time_centre")
+        with muted(), suppress(InputError):
+            if rows is not None and references:
+                found = Variables(rows, self.formula, None, given, None, [], centre)
+                made = {name for x in expand(self.formula.terms, found.values) for name in x.names}
+                return found if made >= {*self.names.values()} else None
+        return None
 
-    def values(self, term: Term) -> np.ndarray:
-        """Return a coefficient's draws, or else its mean alone; 0 if it is not in the model."""
-        if term not in self.names:
-            return np.zeros(1 if self.draws is None else self.draws.height)
-        if self.draws is None:
-            return self.summary.filter(term=self.names[term])["mean"].to_numpy()
-        return self.draws[self.names[term]].to_numpy()
-
-    def time_slope(self, level: str) -> np.ndarray:
-        """Return the change in log odds for one unit of log time, at a cognitive level."""
-        return self.values(Term("number", LOG_TIME)) + self.values(Term("slope", LEVEL, level))
-
-    def covariate(self, name: str) -> np.ndarray | None:
-        """Return a numeric covariate's known values, if the responses hold them."""
-        if self.responses is None or name not in self.responses.columns:
-            return None
-        values = self.responses[name].alias("").drop_nulls()
-        return (
-            values.cast(pl.Float64).to_numpy()
-            if values.dtype.is_numeric() and len(values)
-            else None
-        )
+    @cached_property
+    def variables(self) -> Variables | None:
+        """The predictors in the responses."""
+        return self.read(self.responses)
 
 
 def fitted_models(inputs: Inputs) -> list[Model]:
@@ -145,32 +104,25 @@ def fitted_models(inputs: Inputs) -> list[Model]:
     """
     models = []
     table = inputs.single("responses") if inputs.every("time_fit", "score_fit") else None
-    responses = as_recorded(table.frame) if table else None
+    rows = table.frame if table else None
+    if rows is not None and "imputation" in rows.columns:
+        rows = rows.filter(pl.col("imputation") == pl.col("imputation").min())
     for family in ("time", "score"):
-        fits = sorted(
-            inputs.every(f"{family}_fit"),
-            key=lambda fit: (bool(fit.info.get("variant")), fit.info.get("paper", False)),
-        )
-        if not fits:
-            continue
-        main, *others = fits
-        variants = {
-            _variant_label(fit, place): Model(family, fit.frame, fit.info, None, responses)
-            for place, fit in enumerate(others, 2)
-        }
-        draws = next((t.frame for t in inputs.every("draws") if _drawn_for(main, t.frame)), None)
-        variants = dict(sorted(variants.items()))
-        models.append(Model(family, main.frame, main.info, draws, responses, variants))
+        if fits := inputs.every(f"{family}_fit"):
+            main, *others = sorted(fits, key=lambda x: [bool(x.info.get(n)) for n in _CHECKS])
+            variants = {
+                fit.info.get("variant") or (PAPER if fit.info.get("paper") else f"Fit {place}"): fit
+                for place, fit in enumerate(others, 2)
+            }
+            draws = next((t.frame for t in inputs.every("draws") if _drawn_for(main, t)), None)
+            tests = {name: Model(family, x.frame, x.info) for name, x in sorted(variants.items())}
+            models.append(Model(family, main.frame, main.info, draws, rows, tests))
     return models
 
 
-def _variant_label(fit: Table, place: int) -> str:
-    return fit.info.get("variant") or (PAPER if fit.info.get("paper") else f"Fit {place}")
-
-
-def _drawn_for(fit: Table, draws: pl.DataFrame) -> bool:
+def _drawn_for(fit: Table, draws: Table) -> bool:
     """Tell a fit's own draws from another's by their means."""
+    means = draws.frame.mean().row(0, named=True)
     return all(
-        term in draws.columns and np.isclose(draws[term].to_numpy().mean(), mean, 1e-4, 1e-6)
-        for term, mean in fit.frame.select("term", "mean").iter_rows()
+        np.isclose(means.get(n, np.nan), x, 1e-4, 1e-6) for n, x in fit.frame["term", "mean"].rows()
     )
