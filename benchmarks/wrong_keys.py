@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from respcli.quiz.marks.analysis import analyse
 from respcli.quiz.marks.keys import QUESTIONED, SUPPORTED
-from respcli.quiz.marks.marking import analyse
 from respcli.tables.kinds.marks import Rules
 
 

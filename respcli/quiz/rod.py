@@ -5,7 +5,7 @@ from typing import Literal, TypeVar
 
 import polars as pl
 
-from respcli.errors import InputError
+from respcli.errors import InputError, require_choice
 from respcli.tables.responses import conform, present
 from respcli.wording import count
 
@@ -27,8 +27,7 @@ def add_rod(
 
     They are null where no order can be observed; see :func:`order_deviation`.
     """
-    if reading not in ("rank", "path"):
-        raise InputError(f'--reading "{reading}" is not known. Choose rank or path.')
+    require_choice("--reading", reading, Reading)
     if high_cut is not None and not high_cut > 0:
         raise InputError(f"--high-cut {high_cut:g} must be above 0, since a ROD of 0 is low.")
     responses = conform(responses).drop(*ROD_COLUMNS, strict=False)

@@ -3,14 +3,17 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
+from respcli.errors import ConvergenceError, InputError
 from respcli.muting import muted
+from respcli.progress import working
+from respcli.quiz.defaults import MASTERY
 from respcli.quiz.imputation.donors import CANDIDATES, Method
 from respcli.quiz.imputation.impute import impute
-from respcli.quiz.marks.marking import TABLES, marks
+from respcli.quiz.marks.marking import TABLES, marks, with_sections
 from respcli.quiz.marks.rules import regraded, rules_of
 from respcli.quiz.mixed.defaults import Family
 from respcli.quiz.mixed.fit import (
@@ -23,18 +26,20 @@ from respcli.quiz.mixed.fit import (
 )
 from respcli.quiz.mixed.runs import Sampler
 from respcli.quiz.rod import Reading, add_rod
-from respcli.run.attempts import attempted
 from respcli.run.results import Results
-from respcli.run.sensitivity import OTHER_MODEL, WITHOUT_CEILING, Variants
-from respcli.settings import DEFAULT_SEED
-from respcli.tables.kinds.marks import TERM_MARKS, Missing, Rules
+from respcli.run.sensitivity import OTHER_MODEL, WITHOUT_CEILING, Attempt, Variants
+from respcli.settings import DEFAULT_SEED, in_parallel
+from respcli.tables.kinds.marks import CONTACTS, TERM_MARKS, Missing, Rules, Unsubmitted
 from respcli.tables.responses import as_recorded, conform, correct, present
 from respcli.tables.table import Table
+from respcli.wording import count
 
 log = logging.getLogger(__name__)
 
+Key = TypeVar("Key")
 #: Each model's tables, after "time_" or "score_".
 _MODEL_TABLES = ("fit", "draws", "effects", OTHER_MODEL, WITHOUT_CEILING)
+_NAMES = {"time": "time", "score": "success"}
 _FITS: dict[Family, Callable[..., Fit]] = {"time": fit_time, "score": fit_score}
 
 
@@ -43,7 +48,12 @@ def run_quiz(
     *,
     key: pl.DataFrame | None = None,
     drop_items: Sequence[str] = (),
+    full_credit: Sequence[str] = (),
     missing: Missing = "zero",
+    quiz_order: Sequence[str] = (),
+    mastery: float = MASTERY,
+    gradebook: pl.DataFrame | None = None,
+    gradebook_column: str | None = None,
     reading: Reading = "rank",
     high_cut: float | None = None,
     cutoff: str | None = None,
@@ -51,7 +61,7 @@ def run_quiz(
     method: Method = "forest",
     auxiliary: Sequence[str] = (),
     covariates: Sequence[str] = (),
-    categorical: Sequence[str] = (),
+    categorical: Sequence[str] | Mapping[str, Any] = (),
     time_formula: str | None = None,
     score_formula: str | None = None,
     paper: bool = False,
@@ -61,6 +71,7 @@ def run_quiz(
     sensitivity: bool = True,
     seed: int = DEFAULT_SEED,
     choices: Sequence[str] = (),
+    unsubmitted: Sequence[Unsubmitted] | None = None,
 ) -> Results:
     """Mark, add ROD, impute and fit both models; skip with a note what the data cannot support.
 
@@ -68,18 +79,28 @@ def run_quiz(
     The responses keep their recorded scores, and the models see the regraded ones. ROD and
     imputations that the table has already are kept, unless ``reading``, ``high_cut`` or
     ``cutoff`` asks for others. With ``sensitivity``, each model is fitted again as in the
-    paper, and again without the items that nearly everyone got right.
+    paper, and again without the items that nearly everyone got right. What the stages after
+    marking have to say is left to the report, except where it bears on an option that was given.
     """
     check_sampling(sampler, min_ess)
-    responses, choices = conform(responses), list(choices)
-    rules = rules_of(key, drop_items, missing)
+    responses = conform(responses)
+    facts: dict[str, Any] = {"choices": list(choices)}
+    facts |= {} if unsubmitted is None else {"unsubmitted": list(unsubmitted)}
+    lists = {"drop_items": drop_items, "full_credit": full_credit, "quiz_order": quiz_order}
+    rules = rules_of(key, missing, **lists)
     if "rod" not in responses.columns or reading != "rank" or high_cut is not None:
-        responses = add_rod(responses, reading=reading, high_cut=high_cut)
+        with muted():
+            responses = add_rod(responses, reading=reading, high_cut=high_cut)
     tables: dict[str, Table | None] = dict.fromkeys(["responses", *TABLES])
     items = None
-    if present(responses, "score") or rules.key:
-        marked = marks(responses, key=key, drop_items=drop_items, missing=missing, choices=choices)
+    if present(responses, "score") or rules.key or gradebook is not None:
+        book = {"gradebook": gradebook, "gradebook_column": gradebook_column}
+        marked = marks(
+            responses, key=key, missing=missing, mastery=mastery, **(lists | book | facts)
+        )
+        responses = with_sections(responses, marked.marks)
         tables |= {name: table for name, table in marked.tables.items() if table.frame.height}
+        tables[CONTACTS.name] = marked.tables[CONTACTS.name]
         items = marked.items
         if marked.term.height == marked.marks.height:
             tables[TERM_MARKS.name] = None
@@ -95,15 +116,16 @@ def run_quiz(
     _check_models(recorded, possible)
     skipped = [note for note in obstacles.values() if note]
     for note in skipped:
-        log.warning("%s", note)
+        log.info("%s", note)
 
     if "imputation" in responses.columns and cutoff is None:
         log.info("The table is imputed already; give --cutoff to impute it again.")
     elif present(responses, "time") and responses["time"].count() >= CANDIDATES:
-        responses = impute(
-            responses, cutoff=cutoff, m=m, method=method, auxiliary=auxiliary, seed=seed
-        )
-    tables["responses"] = Table(responses, "responses", {"skipped": skipped, "choices": choices})
+        with muted(logging.WARNING):
+            responses = impute(
+                responses, cutoff=cutoff, m=m, method=method, auxiliary=auxiliary, seed=seed
+            )
+    tables["responses"] = Table(responses, "responses", {"skipped": skipped} | facts)
     tables |= {f"{family}_{name}": None for family in designs for name in _MODEL_TABLES}
 
     graded = _as_graded(responses, rules)
@@ -116,8 +138,10 @@ def run_quiz(
         jobs[family, "fit"] = partial(fitter, graded)
         jobs |= {(family, name): each for name, each in further.items()}
     attempts = attempted(jobs)
-    fits = {family: attempts.pop((family, "fit")).announced() for family in possible}
-    for family, fit in fits.items():
+    for family in possible:
+        if not isinstance(fit := attempts.pop((family, "fit")), Fit):
+            raise fit
+        _warn_of_omissions(family, fit, covariates)
         own = {name: attempt for (of, name), attempt in attempts.items() if of == family}
         others, notes = variants.tables(own) if variants else ({}, [])
         main = {
@@ -129,12 +153,35 @@ def run_quiz(
     return Results(tables)
 
 
+def attempted(fitters: Mapping[Key, Callable[[], Fit]]) -> dict[Key, Attempt]:
+    """Make every fit in silence, so that one is prepared and compiled while another samples."""
+
+    def attempt(fitter: Callable[[], Fit]) -> Attempt:
+        try:
+            return fitter()
+        except (ConvergenceError, InputError) as error:
+            return error
+
+    with muted(), working("Fitting the models"):
+        return dict(zip(fitters, in_parallel(attempt, fitters.values()), strict=True))
+
+
+def _warn_of_omissions(family: Family, fit: Fit, covariates: Sequence[str]) -> None:
+    """Say what a model could not use: whole students, or a covariate that was asked for."""
+    if left := fit.info["persons_left_out"]:
+        students = count(left, "student")
+        log.info("The model of %s leaves out %s for missing values.", _NAMES[family], students)
+    for note in fit.info["notes"]:
+        if any(name in note for name in covariates):
+            log.warning("in the model of %s, %s", _NAMES[family], note)
+
+
 def _as_graded(responses: pl.DataFrame, rules: Rules) -> pl.DataFrame:
-    """Return the responses as the models take them: with the key's scores, less dropped items."""
+    """Return the responses as the models take them: with the key's scores, less void items."""
     if not rules.regrade:
         return responses
-    graded, dropped, _ = regraded(responses, rules)
-    return graded.filter(~dropped)
+    graded = regraded(responses, rules)
+    return graded.responses.filter(~graded.dropped, ~graded.full_credit)
 
 
 def _check_models(recorded: pl.DataFrame, designs: Mapping[Family, Mapping[str, Any]]) -> None:
@@ -148,7 +195,7 @@ def _check_models(recorded: pl.DataFrame, designs: Mapping[Family, Mapping[str, 
 
 def _obstacle(responses: pl.DataFrame, family: str, correct_at: float | None) -> str | None:
     """Say why the model of times or of scores cannot be fitted, if it cannot."""
-    skipped = f"The model of {'time' if family == 'time' else 'success'} is skipped"
+    skipped = f"The model of {_NAMES[family]} is skipped"
     if not present(responses, family):
         return f"{skipped}: the table has no {family}s."
     usable = responses.select("person", "item", family).drop_nulls()

@@ -1,22 +1,22 @@
 """Further fits that show whether a model's conclusions rest on its form or on a few items."""
 
-import logging
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 import polars as pl
 
+from respcli.errors import ConvergenceError, InputError
 from respcli.quiz.mixed.fit import Fit
 from respcli.report.labels import with_assessment
 from respcli.report.quiz.findings import IS_VERY_EASY, VERY_EASY
 from respcli.report.quiz.fits import ITEM_EFFECTS, NO_CEILING, PAPER
-from respcli.run.attempts import Attempt
+from respcli.tables.responses import present
 from respcli.tables.table import Table
 from respcli.wording import listing
 
-log = logging.getLogger(__name__)
-
+#: A fit, or the reason that there is none.
+Attempt = Fit | ConvergenceError | InputError
 #: Names of the fits' tables.
 OTHER_MODEL, WITHOUT_CEILING = "fit_other_model", "fit_without_ceiling"
 #: Rows, over all imputed copies, that one further fit may take; it always takes one copy.
@@ -38,8 +38,9 @@ class Variants:
         self.notes: list[str] = []
         easy = []
         if items is not None:
-            labelled = items.with_columns(item=with_assessment(items, "item"))
-            easy = labelled.filter(IS_VERY_EASY, ~pl.col("dropped"))["item"].to_list()
+            void = pl.any_horizontal(present(items, "dropped", "full_credit"))
+            labelled = items.with_columns(item=with_assessment(items, "item")).filter(~void)
+            easy = labelled.filter(IS_VERY_EASY)["item"].to_list()
         options: dict[str, Any] = {}
         if "imputation" in responses.columns:
             copies = responses["imputation"].unique().sort()
@@ -55,7 +56,7 @@ class Variants:
             (ITEM_EFFECTS, "the default") if paper else (PAPER, "no item effects, as in Liu et al.")
         )
         self.plans = {OTHER_MODEL: (*other, responses, options | {"paper": not paper})}
-        if easy and len(easy) > labelled.filter(~pl.col("dropped")).height - 2:
+        if easy and len(easy) > labelled.height - 2:
             self.notes.append("Too few items are left to fit a model without the very easy ones.")
         elif easy:
             harder = responses.filter(~with_assessment(responses, "item").is_in(easy))
@@ -81,7 +82,7 @@ class Variants:
         for name, (label, about, _, _) in self.plans.items():
             if name not in attempts:
                 failures.append(f"{label}: left out, because your formula's terms differ from it.")
-            elif isinstance(outcome := attempts[name].outcome, Fit):
+            elif isinstance(outcome := attempts[name], Fit):
                 info = outcome.info | {"variant": label, "about": about}
                 tables[name] = Table(outcome.summary, f"{info['model']}_fit", info)
             else:
@@ -89,5 +90,4 @@ class Variants:
                 # remedy that follows the reason is about options that the user did not give.
                 reason = str(outcome).partition(". ")[0].removesuffix(".")
                 failures.append(f"{label}: left out, because {reason}.")
-                log.warning("%s", failures[-1])
         return tables, failures + self.notes

@@ -59,7 +59,7 @@ def test_a_trend_is_against_the_class_and_missed_quizzes_are_named(long):
     by_quiz[0] = np.linspace(0.9, 0.2, 6)
     by_quiz[1, [1, 4]] = np.nan
 
-    term = marks(term_of(long, by_quiz)).term
+    term = marks(term_of(long, by_quiz), quiz_order=["by-name"]).term
 
     lead = by_quiz[0] - np.nanmean(by_quiz, axis=0)
     assert term["trend"][0] == pytest.approx(np.polyfit(range(6), lead, 1)[0])

@@ -1,4 +1,3 @@
-import logging
 
 import polars as pl
 import pytest
@@ -7,8 +6,7 @@ from respcli.errors import ConvergenceError, InputError
 from respcli.quiz.marks import marks
 from respcli.quiz.mixed.fit import Fit, fit_time
 from respcli.run import sensitivity
-from respcli.run.attempts import attempted
-from respcli.run.quiz import run_quiz
+from respcli.run.quiz import attempted, run_quiz
 from respcli.simulate.quiz import simulate_quiz
 from respcli.tables.table import Table, from_parquet, to_parquet
 
@@ -25,7 +23,7 @@ def folder(respcli, quiz, tmp_path_factory):
     folder = tmp_path_factory.mktemp("quiz") / "results"
     options = ["-m", 2, "--covariate", "study_time", "--by", "strategy", "-o", folder]
     done = respcli("run", "quiz", *options, stdin=to_parquet(Table(quiz)))
-    assert done.stdout == b"" and done.stderr.count("Converged") == 2
+    assert done.stdout == b"" and "R-hat" not in done.stderr
     return folder
 
 
@@ -42,6 +40,7 @@ def test_every_stage_is_written_with_the_options_given(folder):
         "marks",
         "item_marks",
         "option_marks",
+        "contacts",
     }
     assert read(folder, "responses").frame["imputation"].max() == 2
     assert read(folder, "score_fit").steps[-1]["options"]["covariate"] == ["study_time"]
@@ -78,7 +77,7 @@ def test_skipped_stages_leave_a_note_and_no_stale_table(respcli, quiz, tmp_path)
 
     assert {path.name for path in tmp_path.rglob("*.*")} == {
         *("report.html", "responses.parquet", "easiness.svg", "easiness.png"),
-        *("marks.xlsx", "marks.parquet", "item_marks.parquet"),
+        *("marks.xlsx", "marks.parquet", "item_marks.parquet", "contacts.parquet"),
         *("marks-histogram.svg", "marks-histogram.png", ".respcli-figures"),
     }
     for note in ("the table has no times", "the scores do not vary"):
@@ -125,23 +124,22 @@ def test_earlier_imputations_are_kept(folder):
     assert run_quiz(imputed).tables["responses"].frame.equals(imputed)
 
 
-def test_further_fits_take_fewer_copies_of_a_large_class_and_may_fail(folder, monkeypatch, caplog):
+def test_further_fits_take_fewer_copies_of_a_large_class_and_may_fail(folder, monkeypatch):
     def fitter(responses, paper=False, **options):
         if paper:
             raise ConvergenceError("it drifted.")
         return Fit(responses, None, None, {"model": "score"})
 
     monkeypatch.setattr(sensitivity, "MAX_ROWS", 3000)
-    with caplog.at_level(logging.WARNING):
-        variants = sensitivity.Variants(
-            read(folder, "responses").frame, read(folder, "item_marks").frame, False, 1000
-        )
-        tables, notes = variants.tables(attempted(variants.fitters(fitter)))
+    variants = sensitivity.Variants(
+        read(folder, "responses").frame, read(folder, "item_marks").frame, False, 1000
+    )
+    tables, notes = variants.tables(attempted(variants.fitters(fitter)))
 
     assert {name: table.frame.height for name, table in tables.items()} == {
         "fit_without_ceiling": 170 * 13
     }
-    assert "it drifted" in notes[0] and "it drifted" in caplog.text
+    assert "it drifted" in notes[0]
     assert "1 of the 2 imputed copies" in notes[1]
 
 

@@ -1,4 +1,3 @@
-import logging
 import threading
 import time
 
@@ -7,9 +6,6 @@ import numpyro
 import numpyro.distributions as dist
 import pytest
 
-from respcli.errors import ConvergenceError
-from respcli.quiz.mixed import fit
-from respcli.run.attempts import attempted
 from respcli.sampling.runtime import tracing
 from respcli.settings import in_parallel
 
@@ -48,30 +44,6 @@ def test_the_first_nested_job_to_fail_is_reported_and_later_ones_are_not_begun(m
     with pytest.raises(ValueError, match="a"):
         in_parallel(lambda _: in_parallel(fail, "abc"), [0])
     assert begun == ["a"]
-
-
-def test_messages_and_errors_of_fits_come_in_the_order_asked_for(monkeypatch, caplog):
-    monkeypatch.setenv("RESPCLI_THREADS", "2")
-    spoken = threading.Event()
-
-    def late():
-        assert spoken.wait(60)
-        fit.log.warning("first")
-        return fit.Fit(None, None, None, {})
-
-    def early():
-        fit.log.warning("second")
-        spoken.set()
-        raise ConvergenceError("it drifted.")
-
-    with caplog.at_level(logging.WARNING):
-        attempts = attempted({"time": late, "score": early})
-        assert not caplog.messages
-        attempts["time"].announced()
-        with pytest.raises(ConvergenceError):
-            attempts["score"].announced()
-        fit.log.warning("third")
-    assert caplog.messages == ["first", "second", "third"]
 
 
 def test_models_traced_in_two_threads_do_not_see_each_others_sites(monkeypatch, jax_configured):

@@ -1,12 +1,27 @@
 """`respcli marks`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from respcli.cli.options import Output, Source, Use
 from respcli.cli.stage import Stage
+from respcli.errors import InputError
+from respcli.quiz.defaults import MASTERY
+
+if TYPE_CHECKING:
+    from respcli.tables.contents import Table
+
+GradebookOut = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Write the gradebook here with this quiz's marks filled in."),
+    Use.FILE_OUT,
+]
+
+
+def _table_out(what: str) -> Any:
+    return typer.Option(metavar="FILE", help=f"Write {what} here.")
 
 
 def marks(
@@ -17,36 +32,48 @@ def marks(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="Regrade: a table of item and key, with a row for each accepted answer.",
+            help="Regrade: a table of item, key and perhaps credit; a row an accepted answer.",
         ),
     ] = None,
     drop_item: Annotated[
         list[str] | None,
         typer.Option(metavar="ID", help="Regrade without this item, or QUIZ:ITEM; repeatable."),
     ] = None,
+    full_credit: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Regrade: everyone gets this item's points; repeatable."),
+    ] = None,
     missing: Annotated[
         Literal["zero", "skip"],
         typer.Option(help="A missing response to a question set to all: 0 points, or left out."),
     ] = "zero",
-    items_out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write each item's statistics here."),
-        Use.TABLE_OUT,
+    quiz_order: Annotated[
+        list[str] | None,
+        typer.Option(metavar="QUIZ", help="Give once for each quiz of a term in turn, or by-name."),
     ] = None,
-    options_out: Annotated[
+    mastery: Annotated[
+        float, typer.Option(metavar="SHARE", help="The mark a quiz aims for.")
+    ] = MASTERY,
+    gradebook: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write each answer's share and mean mark here."),
-        Use.TABLE_OUT,
+        typer.Option(metavar="FILE", help="Moodle's or Canvas's gradebook export: the class list."),
+    ] = None,
+    gradebook_column: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="This quiz's column in it; else found by its marks."),
+    ] = None,
+    gradebook_out: GradebookOut = None,
+    items_out: Annotated[Path | None, _table_out("each item's statistics"), Use.TABLE_OUT] = None,
+    options_out: Annotated[
+        Path | None, _table_out("each answer's share and mean mark"), Use.TABLE_OUT
     ] = None,
     pools_out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write how each random pool's variants differ here."),
-        Use.TABLE_OUT,
+        Path | None, _table_out("how each pool's variants differ"), Use.TABLE_OUT
     ] = None,
-    term_out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write each student's term here: trend, quizzes missed."),
-        Use.TABLE_OUT,
+    term_out: Annotated[Path | None, _table_out("each student's term"), Use.TABLE_OUT] = None,
+    contacts_out: Annotated[Path | None, _table_out("whom to contact"), Use.TABLE_OUT] = None,
+    comparison_out: Annotated[
+        Path | None, _table_out("items by year or section"), Use.TABLE_OUT
     ] = None,
 ) -> None:
     """Give each student's points and mark, and analyse the items.
@@ -55,19 +82,31 @@ def marks(
     Examples:
       respcli ingest quiz.csv | respcli marks -o marks.parquet --items-out items.parquet
       respcli marks quiz.parquet --key corrected.csv --drop-item Q7
+      respcli marks quiz.parquet --gradebook gradebook.csv --contacts-out contacts.csv
     """
+    options = dict(locals())
     from respcli.quiz.marks import marks
 
     responses = stage.read(source, "responses")
-    result = marks(
-        responses.frame,
-        key=stage.read_export(key, "key"),
-        drop_items=drop_item or (),
-        missing=missing,
-        choices=responses.info.get("choices", ()),
-    )
+    result = marks(responses.frame, **marking_options(stage, responses, options))
+    if result.gradebook and gradebook and gradebook_out:
+        stage.write(gradebook_out, result.gradebook.filled(gradebook))
     main, *others = (
         stage.table(kind, table.frame, table.info) for kind, table in result.tables.items()
     )
-    paths = (items_out, options_out, pools_out, term_out)
+    paths = (items_out, options_out, pools_out, term_out, contacts_out, comparison_out)
     stage.write(output, main, dict(zip(paths, others, strict=True)))
+
+
+def marking_options(stage: Stage, responses: "Table", options: dict[str, Any]) -> dict[str, Any]:
+    """Take the options of marking out of a command's, and return them as the library's keywords."""
+    if options.pop("gradebook_out") and not options["gradebook"]:
+        raise InputError("--gradebook-out needs the platform's export. Give it with --gradebook.")
+    return {
+        "drop_items": options.pop("drop_item") or (),
+        **{name: options.pop(name) or () for name in ("full_credit", "quiz_order")},
+        **{name: stage.read_export(options.pop(name), name) for name in ("key", "gradebook")},
+        **{name: options.pop(name) for name in ("missing", "mastery", "gradebook_column")},
+        "choices": responses.info.get("choices", ()),
+        "unsubmitted": responses.info.get("unsubmitted"),
+    }

@@ -7,29 +7,29 @@ import typer
 from respcli.cli.commands.fit_options import Formula
 from respcli.cli.commands.fit_score import fit_score
 from respcli.cli.commands.impute import impute
-from respcli.cli.commands.marks import marks
-from respcli.cli.commands.report import Figures, Mastery, QuizBy, Title
+from respcli.cli.commands.marks import GradebookOut, marking_options, marks
+from respcli.cli.commands.report import Feedback, Figures, QuizBy, Title
 from respcli.cli.commands.rod import rod
 from respcli.cli.commands.running import Folder, with_options_of, write_results
 from respcli.cli.options import Source
 from respcli.cli.stage import Stage
-from respcli.report.chart_library import start_bundling
-from respcli.report.defaults import MASTERY
+from respcli.muting import muted
 
 
-@with_options_of(marks, rod, impute, fit_score, but=["formula"])
+@with_options_of(marks, rod, impute, fit_score, but=["formula", "prior", "predict"])
 def run_quiz(
     stage: Stage,
     source: Source = None,
     *,
     output: Folder,
     by: QuizBy = None,
-    mastery: Mastery = MASTERY,
+    gradebook_out: GradebookOut = None,
     person: Annotated[
         str | None, typer.Option(metavar="ID", help="The student to highlight in the figures.")
     ] = None,
     title: Title = None,
     figures: Figures = None,
+    feedback: Feedback = None,
     sensitivity: Annotated[
         bool, typer.Option(help="Refit as in the paper, and without very easy items.")
     ] = True,
@@ -45,20 +45,28 @@ def run_quiz(
     Example:
       respcli ingest quiz.csv --items items.csv | respcli run quiz -o results
     """
+    from respcli.quiz.marks.marking import marks, with_sections
     from respcli.report.quiz.report import check_options
+    from respcli.run.quiz import run_quiz
 
     responses = stage.read(source, "responses")
     persons = [] if person is None else [person]
-    check_options(responses.frame, by or (), mastery, persons)
-
-    start_bundling()
-    from respcli.run.quiz import run_quiz
+    gradebook, mastery = options["gradebook"], options["mastery"]
+    options["gradebook_out"] = gradebook_out
+    marking = marking_options(stage, responses, options)
+    frame = responses.frame
+    if gradebook:
+        # Before any fit, so that a refusal comes at once and --by can name the sections.
+        with muted():
+            marked = marks(frame, **marking)
+        frame = with_sections(frame, marked.marks)
+        if gradebook_out and marked.gradebook:
+            stage.write(gradebook_out, marked.gradebook.filled(gradebook))
+    check_options(frame, by or (), mastery, persons)
 
     results = run_quiz(
         responses.frame,
-        choices=responses.info.get("choices", ()),
-        key=stage.read_export(options.pop("key"), "key"),
-        drop_items=options.pop("drop_item") or (),
+        **marking,
         auxiliary=options.pop("auxiliary") or (),
         covariates=options.pop("covariate") or (),
         categorical=options.pop("categorical") or (),
@@ -67,6 +75,5 @@ def run_quiz(
         sensitivity=sensitivity,
         **options,
     )
-    write_results(
-        stage, results, output, figures, by=by or (), mastery=mastery, title=title, persons=persons
-    )
+    shown = {"by": by or (), "mastery": mastery, "title": title, "persons": persons}
+    write_results(stage, results, output, figures, feedback=feedback, **shown)

@@ -5,6 +5,9 @@ in the student's mark on the other items, and the wrong answers share the rest a
 one, the answer that earns credit is the right one; in the other, it is one of the wrong ones.
 Their Bayes factor uses both signs of a wrong key: few earn the credit, and they are the weaker
 students. In a small class it stays near 1, which is reported as such.
+
+Answers say more, since each wrong option can then be tried as the right one. They never lift a
+doubt that the scores alone raise: the right answer may be spelt in many ways, or not be offered.
 """
 
 from functools import cache
@@ -44,40 +47,47 @@ _LOGIT = _EASINESS + np.outer(_ABILITY, _SLOPE)
 _RIGHT, _WRONG = log_expit(_LOGIT), log_expit(-_LOGIT)
 #: Quantiles at which the credited option's share of the wrong answers is averaged.
 _QUANTILES = (np.arange(12) + 0.5) / 12
-_CREDITED, _RIVAL, _OTHER = range(3)
+#: A response's choice is the credited answer, one of the commonest others from 1, or the rest.
+_CREDITED, _OTHER = 0, _MOST_WRONG + 1
 
 
 def check_keys(ledger: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     """Return each item's ``key_check``, and ``likely_key`` where answers point to another."""
     rows = _with_rivals(ledger)
-    counts = np.zeros((items.height, 3, len(_ABILITY)))
+    counts = np.zeros((items.height, _OTHER + 1, len(_ABILITY)))
     np.add.at(counts, tuple(rows[name].to_numpy() for name in ("question", "choice", "step")), 1)
-    facts = rows.unique("question").select("question", "rival", "wrong", "partial")
+    facts = rows.unique("question").select("question", "wrong", "offered", "partial")
     items = items.join(facts, on="question", how="left", maintain_order="left").with_columns(
         judged=counts.sum(axis=(1, 2)) >= MIN_RESPONSES
     )
 
-    evidence = np.zeros(items.height)
+    doubt, evidence, likely = np.zeros((3, items.height))
     for quiz in items.filter("judged", ~pl.col("partial")).partition_by("quiz"):
         prior = _log_prior(quiz)
-        for question, rival, wrong in quiz.select("question", "rival", "wrong").iter_rows():
-            evidence[question] = _log_bayes_factor(
-                counts[question], prior, rival is not None, wrong
-            )
+        for question, offered, wrong in quiz.select("question", "offered", "wrong").iter_rows():
+            own = counts[question] * min(1, _MOST_RESPONSES / counts[question].sum())
+            doubt[question] = evidence[question] = _from_scores(own, prior, offered)
+            if rivals := _from_answers(own, prior, wrong):
+                evidence[question] = np.logaddexp.reduce(rivals) - np.log(wrong)
+                likely[question] = (np.argmax(rivals) + 1) * (evidence[question] > 0)
+    chosen = rows.filter(pl.col("choice") > 0, choice=pl.lit(pl.Series(likely)).gather("question"))
+    named = chosen.unique("question").select("question", rival="answer")
+    items = items.join(named, on="question", how="left", maintain_order="left")
 
     # Partial credit has no one key; its marking is questioned if it runs against the rest.
     r, free = items["item_rest"].fill_null(0).to_numpy(), np.maximum(items["n"].to_numpy(), 3) - 2
     backwards = pl.lit(pl.Series(stdtr(free, r * np.sqrt(free / np.maximum(1 - r * r, 1e-12)))))
     tests, weight = pl.col("judged").sum().over("quiz"), pl.col("evidence")
     partial = pl.col("partial")
-    questioned = partial & (backwards * tests < FALSE_ALARM) | (weight > (DOUBT * tests).log())
+    doubted = pl.max_horizontal(weight, pl.Series(doubt)) > (DOUBT * tests).log()
+    questioned = partial & (backwards * tests < FALSE_ALARM) | doubted
     supported = partial & (backwards > 1 - FALSE_ALARM) | (weight < -np.log(SUPPORT))
     return items.with_columns(evidence=evidence).select(
         key_check=pl.when("judged", questioned)
         .then(pl.lit(QUESTIONED))
         .when("judged", supported)
         .then(pl.lit(SUPPORTED))
-        .when(pl.col("n") > 0)
+        .when(pl.col("n") > 0, ~pl.col("full_credit"))
         .then(pl.lit(UNDECIDED)),
         likely_key=pl.when("judged", questioned, ~partial).then("rival"),
     )
@@ -91,11 +101,13 @@ def too_few_for_keys(items: pl.DataFrame) -> bool:
 def _with_rivals(ledger: pl.DataFrame) -> pl.DataFrame:
     """Return the marked answers, each with its ``choice`` and its ``step`` on the ability grid.
 
-    An item's ``rival`` is its commonest answer without credit. It has none if answers are
+    An item's rivals are its commonest answers without credit. It has none if answers are
     unknown, or if one answer earns credit for some and not for others, as shuffled letters do.
+    It has ``wrong`` options by its answers, and ``offered`` ones without a look at them.
     """
     credit, rest, answer = pl.col("credit"), pl.col("rest"), pl.col("answer")
     rows = ledger.filter(~UNANSWERED, pl.col("score").is_not_null(), rest.is_not_null())
+    rows = rows.filter(~pl.col("full_credit"))
     rows = rows.select("question", "credit", "rest", "answer", "n_options")
     options = rows.group_by("question", "answer").agg(
         n=pl.len(), least=credit.min(), most=credit.max()
@@ -106,21 +118,19 @@ def _with_rivals(ledger: pl.DataFrame) -> pl.DataFrame:
             ((pl.col("least") == pl.col("most")) & answer.is_not_null()).all().over("question"),
             uncredited,
         )
-        .sort("n", "answer")
-        .group_by("question")
-        .agg(rival=answer.last(), seen=pl.len())
+        .sort("n", "answer", descending=True)
+        .select("question", "answer", rival=pl.int_range(1, pl.len() + 1).over("question"))
     )
     z = ((rest - rest.mean()) / rest.std()).over("question").fill_nan(0).fill_null(0)
-    wrong = pl.coalesce(pl.col("n_options").max().over("question") - 1, "seen", _USUAL_WRONG)
-    return rows.join(rivals, on="question", how="left", maintain_order="left").with_columns(
+    offered, seen = pl.col("n_options").max() - 1, pl.col("rival").max()
+    return rows.join(rivals, ["question", "answer"], "left", maintain_order="left").with_columns(
         step=((z.clip(_ABILITY[0], _ABILITY[-1]) - _ABILITY[0]) * 2).round().cast(pl.Int32),
         choice=pl.when(credit > 0)
         .then(_CREDITED)
-        .when(answer == pl.col("rival"))
-        .then(_RIVAL)
-        .otherwise(_OTHER),
+        .otherwise(pl.col("rival").clip(1, _OTHER).fill_null(_OTHER)),
         partial=credit.is_between(0, 1, closed="none").any().over("question"),
-        wrong=wrong.clip(1, _MOST_WRONG),
+        wrong=pl.coalesce(offered, seen, _USUAL_WRONG).over("question").clip(1, _MOST_WRONG),
+        offered=offered.fill_null(_USUAL_WRONG).over("question").clip(1, _MOST_WRONG),
     )
 
 
@@ -136,27 +146,32 @@ def _log_prior(quiz: pl.DataFrame) -> np.ndarray:
     return density - logsumexp(density)
 
 
-def _log_bayes_factor(counts: np.ndarray, prior: np.ndarray, named: bool, wrong: int) -> float:
-    """Return the log Bayes factor of a wrong key, from counts by choice and ability.
+def _if_right(right: np.ndarray, counts: np.ndarray, prior: np.ndarray) -> float:
+    """Return the log likelihood of counts by choice and ability, if ``right`` ones are right."""
+    return np.logaddexp.reduce(prior + right @ _RIGHT + (counts.sum(axis=0) - right) @ _WRONG)
+
+
+def _from_answers(counts: np.ndarray, prior: np.ndarray, wrong: int) -> list[float]:
+    """Return the log Bayes factor of each rival's being right, against the credited answer's.
 
     Wrong options get uniformly random shares, so that of one of them is Beta(1, wrong - 1).
     """
-    counts = counts * min(1, _MOST_RESPONSES / counts.sum())
-    credited, rival, other = counts
-
-    def if_right(right: np.ndarray) -> float:
-        return np.logaddexp.reduce(prior + right @ _RIGHT + (counts.sum(axis=0) - right) @ _WRONG)
-
-    if named:
-        # The rival was picked from all the wrong options, any of which might have been right.
-        factor = if_right(rival) - if_right(credited) - np.log(wrong)
+    credited, factors = counts[_CREDITED], []
+    for rival in filter(np.any, counts[1:_OTHER]):
+        factors.append(_if_right(rival, counts, prior) - _if_right(credited, counts, prior))
         if wrong > 1:
-            rest = wrong - 1 + other.sum()
-            factor += betaln(1 + credited.sum(), rest) - betaln(1 + rival.sum(), rest)
-        return float(factor)
+            rest = wrong - 1 + counts.sum() - credited.sum() - rival.sum()
+            factors[-1] += betaln(1 + credited.sum(), rest) - betaln(1 + rival.sum(), rest)
+    return factors
+
+
+def _from_scores(counts: np.ndarray, prior: np.ndarray, wrong: int) -> float:
+    """Return the log Bayes factor of a wrong key, from who earned the credit and who did not."""
     earns, misses = _chances_if_wrong(wrong)
-    if_wrong = logsumexp(prior + credited @ earns + other @ misses) - np.log(len(earns))
-    return float(if_wrong - if_right(credited))
+    credited, others = counts[_CREDITED], counts[1:].sum(axis=0)
+    each = prior + credited @ earns + others @ misses
+    if_wrong = each.max() + np.log(np.exp(each - each.max()).sum() / len(earns))
+    return float(if_wrong - _if_right(credited, counts, prior))
 
 
 @cache

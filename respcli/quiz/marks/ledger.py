@@ -5,12 +5,13 @@ import polars as pl
 from respcli.quiz.marks.grouped import numbered, one_row_each
 from respcli.quiz.marks.pools import pool_of_items
 from respcli.quiz.marks.rules import regraded
+from respcli.quiz.marks.term import in_sequence
 from respcli.tables.kinds.marks import Rules
 from respcli.tables.responses import present
 from respcli.wording import count, listing
 
 UNANSWERED = pl.col("status").is_in(["omitted", "not reached"]).fill_null(False)
-#: A quiz is one form for all if each of its questions reached at least this share of sittings.
+#: If over this share of a class has equally many questions, but not all, they were set no more.
 _MOST = 2 / 3
 #: A question that reached no more than this share, such as a redrawn one, is no part of a form.
 _RARE = 0.05
@@ -28,6 +29,8 @@ _OPTIONAL = {
     "position": pl.Int32,
     "n_options": pl.Int32,
     "pool": pl.String,
+    "label": pl.String,
+    "section": pl.String,
 }
 
 
@@ -39,15 +42,17 @@ def ledger(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, list[st
     - ``row``: the place in ``responses``; null where a missing response was filled in.
     - ``quiz``, ``sitting``, ``question``: numbers of the assessment, of a person in it, and of an
       item in it. ``item`` and ``question`` are null for a pool that the student never opened.
+    - ``when``: a number that puts a student's quizzes in order; null if their order is unknown.
     - ``slot``: a number that the variants of one question share.
     - ``credit``: the share earned; null until it is marked. ``worth``: the points it counts for.
     - ``rest``: the student's mark on the other items.
     """
-    scored, dropped, notes = regraded(responses, rules)
+    scored, dropped, full_credit, notes = regraded(responses, rules)
     rows = scored.select(
         "person",
         "item",
         dropped.alias("dropped"),
+        full_credit.alias("full_credit"),
         *(
             (pl.col(name) if name in scored.columns else pl.lit(None)).cast(dtype).alias(name)
             for name, dtype in _OPTIONAL.items()
@@ -55,7 +60,7 @@ def ledger(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, list[st
     ).with_row_index("row")
     rows = rows.with_columns(
         pl.col("scored").fill_null(True),
-        quiz=_quizzes(rows, responses),
+        *in_sequence(numbered(rows, "assessment"), scored, rules.quiz_order),
         sitting=numbered(rows, "person", "assessment"),
     )
     rows = rows.with_columns(
@@ -69,14 +74,17 @@ def ledger(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, list[st
 
     whole = _whole_forms(rows) if rules.missing == "zero" else rows.clear()
     rows = pl.concat([rows, _gaps(rows, whole)], how="diagonal")
+    set_to_all = whole["slot"].implode()
     # An item that nobody has a score for, such as an essay, is not yet marked for anyone.
     marked = pl.col("score").is_not_null().any().over("slot")
     rows = rows.with_columns(
-        missing=_BLANK & marked & pl.col("slot").is_in(whole["slot"].implode())
+        missing=_BLANK & marked & ~pl.col("full_credit") & pl.col("slot").is_in(set_to_all)
     )
     rows = rows.with_columns(
-        credit=pl.col("score").fill_null(
-            pl.when(UNANSWERED & marked | pl.col("missing")).then(0.0)
+        credit=pl.coalesce(
+            pl.when("full_credit").then(1.0),
+            "score",
+            pl.when(UNANSWERED & marked | pl.col("missing")).then(0.0),
         ),
         counts=pl.col("scored") & ~pl.col("dropped") & (pl.col("max_score") > 0),
     ).with_columns(
@@ -86,21 +94,11 @@ def ledger(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, list[st
     others = worth.sum().over("sitting") - worth
     # Penalties and bonuses lie outside a score's range, and come apart from it.
     extra = pl.when(pl.col("scored") & ~pl.col("dropped")).then("extra_points").fill_null(0)
+    extra = pl.when("full_credit").then(extra.clip(lower_bound=0)).otherwise(extra)
     rows = rows.with_columns(points=pl.col("credit").fill_null(0) * worth + extra).with_columns(
         rest=pl.when(others > 1e-9).then((points.sum().over("sitting") - points) / others).round(12)
     )
     return rows, notes + (_account(rows) if present(rows, "score") else [])
-
-
-def _quizzes(rows: pl.DataFrame, responses: pl.DataFrame) -> pl.Series:
-    """Number the assessments by date if each has dates, and otherwise by name."""
-    quiz = numbered(rows, "assessment").alias("quiz")
-    if present(responses, "timestamp") and responses["timestamp"].dtype.is_temporal():
-        stamps = pl.DataFrame([quiz, responses["timestamp"].to_physical()])
-        dates = one_row_each(stamps, "quiz", date=pl.col("timestamp").median())["date"]
-        if not dates.has_nulls():
-            return (dates.rank("ordinal") - 1).gather(quiz)
-    return quiz
 
 
 def _with_slots(rows: pl.DataFrame) -> pl.DataFrame:
@@ -118,28 +116,27 @@ def _with_slots(rows: pl.DataFrame) -> pl.DataFrame:
 def _whole_forms(rows: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each slot of the quizzes in which everyone was set the same slots.
 
-    Some sitting must have them all: in a draw of eight from ten, none does. Then either each slot
-    reached most of the class, or no fewer have them all than have any other number, as when the
-    rest ran out of time at various places.
+    That is so if some sitting has them all, unless most sittings have one smaller number of them,
+    as in a draw of eight from ten.
     """
-    rows = rows.filter("scored", ~_BLANK).with_columns(
-        reach=pl.len().over("slot") / pl.col("sitting").n_unique().over("quiz")
-    )
+    sittings = pl.col("sitting").n_unique().over("quiz")
+    rows = rows.filter("scored", ~_BLANK).with_columns(reach=pl.len().over("slot") / sittings)
     rows = rows.filter(pl.col("reach") > _RARE).with_columns(length=pl.len().over("sitting"))
+    short = pl.col("length") < pl.col("slot").n_unique().over("quiz")
     as_long = pl.len().over("quiz", "length") / pl.col("length")
-    longest = pl.col("length") == pl.col("length").max().over("quiz")
-    slots = one_row_each(
-        rows.with_columns(usual=longest & (as_long == as_long.max().over("quiz"))),
+    usual = as_long / sittings > _MOST + 1e-9
+    whole = rows.with_columns(short=short, usual=usual).filter(
+        (~pl.col("short").all() & ~(pl.col("short") & pl.col("usual")).any()).over("quiz")
+    )
+    return one_row_each(
+        whole,
         "slot",
         *("quiz", "reach", "pool", "item", "question"),
         length=pl.col("length").max(),
-        usual=pl.col("usual").any(),
         max_score=pl.col("max_score").median(),
         dropped=pl.col("dropped").all(),
+        full_credit=pl.col("full_credit").all(),
     )
-    set_to_all = (pl.col("reach").min() >= _MOST) | pl.col("usual").any()
-    whole = set_to_all & (pl.col("length").max() == pl.len())
-    return slots.filter(whole.over("quiz"))
 
 
 def _gaps(rows: pl.DataFrame, whole: pl.DataFrame) -> pl.DataFrame:
@@ -156,23 +153,29 @@ def _gaps(rows: pl.DataFrame, whole: pl.DataFrame) -> pl.DataFrame:
     )
     known = pl.when(pl.col("pool").is_null()).then(pl.col("item", "question"))
     slots = whole.filter(pl.col("reach") < 1).select(
-        "slot", "quiz", "max_score", "dropped", known, scored=True
+        "slot", "quiz", "max_score", "dropped", "full_credit", known, scored=True
     )
     gaps = sittings.join(slots, on="quiz").join(rows, on=["sitting", "slot"], how="anti")
     return gaps.sort("sitting", "slot")
 
 
-def _account(rows: pl.DataFrame) -> list[str]:
+def weights(rows: pl.DataFrame) -> list[str]:
     """Say what counts for how much, wherever that is not one point for each response."""
     notes = []
     counted = rows.filter("counts")
     if counted["max_score"].n_unique() > 1:
         least, most = counted.select(low=pl.min("max_score"), high=pl.max("max_score")).row(0)
-        notes.append(f"Items count by their points, from {least:g} to {most:g}.")
+        notes.append(f"Items count by their points, from {least:.3g} to {most:.3g}.")
     if (rows["extra_points"] != 0).any():
         notes.append("Penalties and bonuses count in the marks, but not in an item's easiness.")
     if len(pilots := rows.filter(~pl.col("scored"))["item"].unique().sort()):
         notes.append(f"Not scored, and so worth no points: {listing(pilots)}.")
+    return notes
+
+
+def _account(rows: pl.DataFrame) -> list[str]:
+    """Say how the responses that are missing or not yet marked were counted."""
+    notes, counted = [], rows.filter("counts")
 
     def extent(some: pl.DataFrame) -> str:
         return f"{count(some.height, 'response')} of {count(some['person'].n_unique(), 'student')}"

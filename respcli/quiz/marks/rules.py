@@ -1,31 +1,41 @@
-"""How a quiz is to be marked: a corrected key, dropped items, and missing responses."""
+"""How a quiz is to be marked: a corrected key, items dropped or credited, missing responses."""
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
-from respcli.errors import InputError
-from respcli.tables.answers import accepted, comparable
+from respcli.errors import InputError, require_choice
+from respcli.tables.answers import accepted, canonical, comparable
 from respcli.tables.ids import as_ids
 from respcli.tables.kinds.marks import Missing, Rules
 from respcli.tables.responses import present
 from respcli.wording import count, listing
 
-_KEY = {"assessment": pl.String, "item": pl.String, "key": pl.String}
+_KEY = {"assessment": pl.String, "item": pl.String, "key": pl.String, "credit": pl.Float64}
 #: What may stand between several answers in one cell.
 _BETWEEN = r"\s*[,;|/]\s*|\s+or\s+|\s+"
+_DONE = {"--drop-item": "Dropped, and so worth no points", "--full-credit": "Credited to everyone"}
 
 
-def rules_of(key: pl.DataFrame | None, drop_items: Sequence[str], missing: Missing) -> Rules:
+class Regraded(NamedTuple):
+    """Responses scored by the key, the rows that two options name, and what was done."""
+
+    responses: pl.DataFrame
+    dropped: pl.Expr
+    full_credit: pl.Expr
+    notes: list[str]
+
+
+def rules_of(key: pl.DataFrame | None, missing: Missing, **named: Sequence[str]) -> Rules:
     """Return the rules that the options of `marks` state."""
-    if missing not in ("zero", "skip"):
-        raise InputError(f'--missing "{missing}" is not known. Choose zero or skip.')
-    dropped = [drop_items] if isinstance(drop_items, str) else list(map(str, drop_items))
-    return Rules([] if key is None else _key_rows(key), dropped, missing)
+    require_choice("--missing", missing, Missing)
+    lists = {option: list(map(str, names)) for option, names in named.items()}
+    return Rules([] if key is None else _key_rows(key), missing=missing, **lists)
 
 
-def _key_rows(key: pl.DataFrame) -> list[tuple[str | None, str, str]]:
+def _key_rows(key: pl.DataFrame) -> list[tuple[str | None, str, str, float]]:
     named = {name.strip().lower(): name for name in key.columns}
     if not {"item", "key"} <= set(named) or key.is_empty():
         raise InputError(
@@ -41,19 +51,27 @@ def _key_rows(key: pl.DataFrame) -> list[tuple[str | None, str, str]]:
             "--key has a row without an item or without an answer. Fill it in or take it out; "
             "--drop-item leaves an item out of the marks."
         )
-    return rows.unique().sort(pl.all()).rows()
+    written = rows["credit"].fill_null("1")
+    credit = written.str.replace(",", ".").str.replace(r"\s*%$", "e-2").cast(float, strict=False)
+    if len(odd := written.filter(~credit.is_between(0, 1).fill_null(False))):
+        raise InputError(f'--key has the credit "{odd[0]}". Give a share, such as 0.5 or 50%.')
+    return rows.with_columns(credit).unique().sort(pl.all()).rows()
 
 
 def _text(values: pl.Series) -> pl.Series:
     return as_ids(values).str.strip_chars().replace("", None)
 
 
-def regraded(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, pl.Expr, list[str]]:
-    """Return the responses scored by the rules' key, which rows are dropped, and what was done."""
+def regraded(responses: pl.DataFrame, rules: Rules) -> Regraded:
+    """Apply the rules' key, and find the items that are dropped or credited to everyone."""
     notes: list[str] = []
     if rules.key:
         responses = _rekeyed(responses, pl.DataFrame(rules.key, _KEY, orient="row"), notes)
-    return responses, _dropped(responses, rules.drop_items, notes), notes
+    dropped = _named(responses, rules.drop_items, "--drop-item", notes)
+    full_credit = _named(responses, rules.full_credit, "--full-credit", notes)
+    if rules.full_credit and responses.select((dropped & full_credit).any()).item():
+        raise InputError("--drop-item and --full-credit name the same item. Choose one for it.")
+    return Regraded(responses, dropped, full_credit, notes)
 
 
 def _quiz(responses: pl.DataFrame) -> pl.Expr:
@@ -61,22 +79,24 @@ def _quiz(responses: pl.DataFrame) -> pl.Expr:
     return (pl.col("assessment").fill_null("") if known else pl.lit("")).alias("quiz")
 
 
-def _dropped(responses: pl.DataFrame, names: Sequence[str], notes: list[str]) -> pl.Expr:
+def _named(responses: pl.DataFrame, names: Sequence[str], option: str, notes: list[str]) -> pl.Expr:
+    """Return the rows of the items or pools that an option names, alone or as QUIZ:ITEM."""
     if not names:
         return pl.lit(False)
-    in_quiz = pl.concat_str(_quiz(responses), "item", separator=":")
-    items = responses.select(_quiz(responses), "item", in_quiz=in_quiz).unique()
+    ids = present(responses, "item", "pool")
+    called = [*map(pl.col, ids), *(pl.format("{}:{}", _quiz(responses), each) for each in ids)]
+    items = responses.select(present(responses, "assessment") + ids).unique()
     described = []
     for name in dict.fromkeys(names):
-        found = items.filter((pl.col("item") == name) | (pl.col("in_quiz") == name)).height
-        if not found:
+        rows = items.filter(pl.any_horizontal(each == name for each in called))
+        if not (found := rows.with_columns(_quiz(responses))["quiz"].n_unique()):
             raise InputError(
-                f'--drop-item "{name}" is not an item (the table has '
+                f'{option} "{name}" is not an item (the table has '
                 f"{listing(items['item'].unique().sort(), 10)})."
             )
         described.append(name if found == 1 else f"{name} (in each of {found} quizzes)")
-    notes.append(f"Dropped, and so worth no points: {listing(described, 20)}.")
-    return pl.col("item").is_in(list(names)) | in_quiz.is_in(list(names))
+    notes.append(f"{_DONE[option]}: {listing(described, 20)}.")
+    return pl.any_horizontal(each.is_in(list(names)) for each in called).fill_null(False)
 
 
 def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
@@ -86,25 +106,37 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
             "them, and name the column with `respcli ingest --col answer=NAME`."
         )
     old = pl.col("score") if "score" in responses.columns else pl.lit(None, pl.Float64)
-    answer = pl.col("answer")
-    given = responses.select(
-        "item", answer, assessment=_quiz(responses), given=comparable(answer), score=old
-    )
-    keys, unchosen = _placed(key, given.drop("score").unique().drop_nulls())
+    answer, item = pl.col("answer"), ["assessment", "item"]
+    given = responses.select("item", answer, assessment=_quiz(responses), score=old)
+    keys = _placed(key, given.drop_nulls("answer").select(item).unique(), responses)
+    # Whether the order within an answer counts is judged from the key and the answers together.
+    both = canonical(pl.concat([given, keys.select(*item, answer)], how="diagonal"))
+    given = given.with_columns(answer=both[: given.height]).with_columns(given=comparable(answer))
+    keys = keys.with_columns(answer=both[given.height :]).with_columns(given=comparable(answer))
+    unchosen = _unchosen(keys, given.drop("score").unique().drop_nulls())
 
-    def in_key(*names: str) -> pl.Expr:
-        fields = pl.struct("assessment", "item", *names)
-        return fields.is_in(keys.select(fields).to_series().implode())
+    def in_key(rows: pl.DataFrame, *names: str) -> pl.Expr:
+        fields = pl.struct(*item, *names)
+        return fields.is_in(rows.select(fields).to_series().implode())
 
-    right, spellings = accepted(given, exact=in_key("answer"), alike=in_key("given"))
-    # Without its answer a response cannot be marked again, and keeps what it earned.
-    again = in_key() & answer.is_not_null()
+    right, spellings = accepted(given, exact=in_key(keys, "answer"), alike=in_key(keys, "given"))
+    credits = keys.select(*item, "given", "answer", "credit")
+    for on, name in (("answer", "exact"), ("given", "alike")):
+        best = credits.group_by(*item, on).agg(pl.col("credit").max().alias(name))
+        given = given.join(best, [*item, on], "left", maintain_order="left")
+    # A key that names a right answer replaces the old one. Partial credit stays, and so does the
+    # credit of a response without its answer, which cannot be marked again.
+    replaced = in_key(keys.filter(credit=1)) & ~pl.col("score").is_between(0, 1 - 1e-9, "none")
+    unscored = in_key(keys) & pl.col("score").is_null()
+    wrong = (replaced | unscored) & answer.is_not_null()
     scores = given.select(
         "item",
         old="score",
-        new=pl.when(again).then(right.cast(pl.Float64)).otherwise("score"),
-        again=again,
-        kept=in_key() & answer.is_null() & (pl.col("score") > 0),
+        new=pl.coalesce(
+            pl.when(right).then(pl.coalesce("exact", "alike")), pl.when(wrong).then(0.0), "score"
+        ),
+        again=in_key(keys) & answer.is_not_null(),
+        kept=in_key(keys) & answer.is_null() & (pl.col("score") > 0),
     )
     changed = scores.filter(pl.col("new").ne_missing(pl.col("old")))["item"]
     notes.append(
@@ -114,6 +146,9 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
     notes += spellings
     if kept := int(scores["kept"].sum()):
         notes.append(f"Credit was kept for {count(kept, 'response')} with no recorded answer.")
+    partial = scores.filter("again", pl.col("old").is_between(0, 1, "none"), new=pl.col("old"))
+    if partial.height:
+        notes.append(f"Partial credit stays for {count(partial.height, 'response')}.")
     if unchosen.height:
         pairs = (f"“{text}” on {item}" for item, text in unchosen["item", "answer"].rows())
         notes.append(f"Nobody gave these accepted answers: {listing(pairs)}.")
@@ -126,23 +161,38 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
     return responses.with_columns(score=scores["new"])
 
 
-def _placed(key: pl.DataFrame, chosen: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the key's answers in each quiz that they apply to, and those that nobody gave.
-
-    ``chosen`` holds the distinct answers to each item. A key that cannot be meant is refused.
-    """
+def _placed(key: pl.DataFrame, answered: pl.DataFrame, responses: pl.DataFrame) -> pl.DataFrame:
+    """Return the key's answers in each quiz that they apply to, among the ``answered`` items."""
     keys = (
         key.rename({"assessment": "only", "key": "answer"})
         .with_row_index("row")
-        .join(chosen.select("assessment", "item").unique(), on="item")
+        .join(answered, on="item")
         .filter(pl.col("only").fill_null(pl.col("assessment")) == pl.col("assessment"))
-        .with_columns(given=comparable(pl.col("answer")))
     )
-    if unknown := sorted(set(range(key.height)) - set(keys["row"])):
+    unknown = key["item"][sorted(set(range(key.height)) - set(keys["row"]))].unique().sort()
+    if len(unknown) and present(responses, "pool") and unknown[0] in responses["pool"]:
+        variants = responses.filter(pool=unknown[0]).select(present(responses, "item", "label"))
+        named = map(" ".join, variants.fill_null("").unique().sort("item").rows())
         raise InputError(
-            f"--key names {listing(key['item'][unknown].unique().sort())}, for which the table "
-            f"has no answers (its items are {listing(chosen['item'].unique().sort(), 10)})."
+            f"--key names {unknown[0]}, which was not the same question for everyone. Give the key "
+            f"of each variant: {listing(named, 10)}."
         )
+    if len(unknown):
+        raise InputError(
+            f"--key names {listing(unknown)}, for which the table has no answers (its items are "
+            f"{listing(answered['item'].unique().sort(), 10)})."
+        )
+    return keys.sort("row", "assessment")
+
+
+def _unchosen(keys: pl.DataFrame, chosen: pl.DataFrame) -> pl.DataFrame:
+    """Return the key's answers that nobody gave, and refuse a key that cannot be meant.
+
+    ``chosen`` holds the distinct answers to each item.
+    """
+    twice = keys.filter(pl.col("credit").n_unique().over("assessment", "item", "answer") > 1)
+    for item, text in twice["item", "answer"].rows():
+        raise InputError(f'--key gives "{text}" on {item} two credits. Keep one of its rows.')
     hit = keys.join(chosen, on=["assessment", "item", "given"], how="semi")
     unchosen = keys.join(hit, on="row", how="anti").unique("row").sort("row")
     for item, text in unchosen["item", "answer"].rows():
@@ -156,9 +206,10 @@ def _placed(key: pl.DataFrame, chosen: pl.DataFrame) -> tuple[pl.DataFrame, pl.D
                 "answers, give it a row of its own."
             )
     if not keys["given"].is_in(chosen["given"].implode()).any():
-        answers = chosen.filter(item=key["item"][0])["answer"].unique().sort()
+        item, text = keys["item", "answer"].row(0)
+        answers = chosen.filter(item=item)["answer"].unique().sort()
         raise InputError(
-            f'no student gave any answer of --key. It has "{key["key"][0]}" for '
-            f"{key['item'][0]}, where they gave {listing(answers)}. Write it as the table does."
+            f'no student gave any answer of --key. It has "{text}" for {item}, where they gave '
+            f"{listing(answers)}. Write it as the table does."
         )
-    return keys, unchosen
+    return unchosen

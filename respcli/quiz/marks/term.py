@@ -1,14 +1,50 @@
 """A term: each student's marks over several quizzes, their trend, and the quizzes missed."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 from scipy.special import stdtrit
 
+from respcli.errors import InputError
 from respcli.quiz.marks.grouped import numbered, one_row_each
+from respcli.tables.responses import present
+from respcli.wording import listing
 
 #: Quizzes that a trend needs, and the share of steady students that it is called clear for.
 MIN_QUIZZES, FALSE_TREND = 3, 0.01
 RISING, FALLING = "rising", "falling"
+#: As the whole of --quiz-order, it says that the quizzes' names are in their order.
+BY_NAME = "by-name"
+
+
+def in_sequence(quiz: pl.Series, responses: pl.DataFrame, stated: Sequence[str]) -> pl.DataFrame:
+    """Return each response's ``quiz`` number in the term, and ``when`` it was given.
+
+    ``quiz`` numbers them by name. A stated order comes before dates. With neither, the numbers
+    stay and ``when`` is null.
+    """
+    dated = (responses[name] for name in present(responses, "sitting_date", "timestamp"))
+    dates = [each.cast(pl.Datetime).to_physical() for each in dated if each.dtype.is_temporal()]
+    when = pl.coalesce(*dates, pl.lit(None, pl.Float64))
+    if list(stated) == [BY_NAME]:
+        when = pl.col("quiz")
+    elif stated:
+        names = responses["assessment"] if "assessment" in responses.columns else pl.Series([None])
+        if len(set(stated)) < len(stated) or set(stated) != set(names.unique()):
+            raise InputError(
+                "--quiz-order must name each quiz once (the table has "
+                f"{listing(names.drop_nulls().unique().sort(), 20) or 'one'}), or be {BY_NAME}."
+            )
+        when = pl.lit(names.cast(pl.Enum(stated)).to_physical())
+    rows = quiz.to_frame("quiz").with_columns(when=when.cast(pl.Float64))
+    usual = one_row_each(rows, "quiz", usual=pl.col("when").median())["usual"]
+    if usual.has_nulls() or usual.n_unique() == 1:
+        return rows.with_columns(when=pl.lit(None, pl.Float64))
+    return rows.select(
+        quiz=(usual.rank("ordinal") - 1).gather(quiz),
+        when=pl.col("when").fill_null(usual.gather(quiz)),
+    )
 
 
 def students_of(sittings: pl.DataFrame) -> pl.DataFrame:
@@ -16,13 +52,15 @@ def students_of(sittings: pl.DataFrame) -> pl.DataFrame:
 
     ``mark`` averages the quizzes taken, and ``mark_with_missed`` counts the missed ones as 0.
     ``trend`` is the least-squares change, from one quiz to the next, in the student's lead over
-    the class; so an easy quiz lifts nobody's. It is judged against everyone's scatter.
+    the class; so an easy quiz lifts nobody's. It is judged against everyone's scatter. A student
+    who took the quizzes in another order than the class is followed in their own.
     """
     mark, lead, step = pl.col("mark"), pl.col("lead"), pl.col("step")
+    turn = pl.col("quiz").sort().gather(pl.col("when").rank("min") - 1).over("person")
     rows = sittings.with_columns(
         student=numbered(sittings, "person"),
         lead=mark - mark.mean().over("quiz"),
-        step=pl.when(mark.is_not_null()).then(pl.col("quiz").cast(pl.Float64)),
+        step=pl.when(mark.is_not_null()).then(turn.cast(pl.Float64)),
     ).with_columns(pl.col("lead", "step") - pl.col("lead", "step").mean().over("student"))
     students = one_row_each(
         rows,
@@ -31,11 +69,14 @@ def students_of(sittings: pl.DataFrame) -> pl.DataFrame:
         n_quizzes=pl.len(),
         marked=mark.count(),
         mark=mark.mean(),
+        best_since=pl.col("best_since").mean(),
+        class_mark=pl.col("class_mark").mean(),
+        turns=step.drop_nulls().n_unique(),
         xx=(step * step).sum(),
         xy=(step * lead).sum(),
         yy=(lead * lead).sum(),
     )
-    trend = pl.when(pl.col("marked") >= MIN_QUIZZES).then(pl.col("xy") / pl.col("xx"))
+    trend = pl.when(pl.col("turns") >= MIN_QUIZZES).then(pl.col("xy") / pl.col("xx"))
     students = students.with_columns(trend=trend, missed=_missed(rows, students.height))
     fitted = students.drop_nulls("trend")
     free = int((fitted["marked"] - 2).sum())
@@ -45,7 +86,7 @@ def students_of(sittings: pl.DataFrame) -> pl.DataFrame:
     n_missed = pl.col("missed").list.len()
     return students.select(
         "person",
-        "n_quizzes",
+        *("n_quizzes", "best_since", "class_mark"),
         n_missed=n_missed,
         missed=pl.when(n_missed > 0).then(pl.col("missed").list.join(", ")),
         mark=mark,

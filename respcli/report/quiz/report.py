@@ -114,7 +114,8 @@ def quiz_report(
         Records(STUDENT, wanted.unique(maintain_order=True)),
         Records(ITEM, quiz.items["item"], names=labels),
     ]
-    book = partial(workbook, quiz, behind, choices) if quiz.students["mark"].count() else None
+    named, marked = inputs.every("marks", "contacts"), quiz.students["mark"].count()
+    book = partial(workbook, quiz, mastery, choices, named) if marked else None
     feedback = partial(feedback_pages, quiz, columns, mastery, title)
     return Report("quiz/report.html.j2", facts, columns, records, "quiz", book, None, feedback)
 

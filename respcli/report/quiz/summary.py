@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from respcli.quiz.marks.analysis import Analysis, analyse
 from respcli.quiz.marks.grouped import one_row_each
-from respcli.quiz.marks.marking import Analysis, analyse
 from respcli.quiz.rod import add_rod
 from respcli.report.labels import with_assessment
 from respcli.tables.ids import as_ids, encode, index_of, natural_order

@@ -8,15 +8,26 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from respcli.quiz.marks.contacts import may_need_help, whom_to_contact
+from respcli.quiz.marks.roster import ABOUT
 from respcli.report.quiz.findings import item_findings, item_remarks
 from respcli.report.quiz.summary import Quiz, marks_by_quiz
+from respcli.tables.contents import Table
 from respcli.tables.ids import encode
+from respcli.tables.responses import present
 
 #: Excel's own limits: rows under the headings, columns, and the characters of a cell.
 MAX_ROWS, MAX_COLUMNS, MAX_TEXT = 1_048_575, 16_000, 32_767
 #: Cells of a sheet of students by items or by quizzes; each 100,000 take about a second.
 MAX_CELLS = 300_000
 _TEXT, _WHOLE, _NUMBER, _SHARE, _TWO, _SECONDS = "@", "0", "General", "0.0%", "0.00", "0.0"
+
+_STUDENT = {
+    "person": ("Student", _TEXT),
+    "name": ("Name", _TEXT),
+    "email": ("E-mail", _TEXT),
+    "section": ("Section", _TEXT),
+}
 
 
 class _Column(NamedTuple):
@@ -25,12 +36,14 @@ class _Column(NamedTuple):
     style: str
 
 
-def workbook(quiz: Quiz, behind: pl.DataFrame, notes: Sequence[str]) -> bytes:
-    """Return the workbook. ``behind`` may need help, and ``notes`` say how marks were counted."""
+def workbook(quiz: Quiz, mastery: float, notes: Sequence[str], named: Sequence[Table]) -> bytes:
+    """Return the workbook. ``notes`` say how marks were counted; ``named`` may hold names."""
     import xlsxwriter  # Only `run quiz` waits for this import.
 
     notes = list(notes)
-    sheets = dict(_sheets(quiz, behind, notes))
+    parts = (each.frame.select("person", *present(each.frame, *ABOUT)) for each in named)
+    names = pl.concat([quiz.students[:0, ["person"]], *parts], how="diagonal")
+    sheets = dict(_sheets(quiz, mastery, names.unique("person", keep="first"), notes))
     sheets["Notes"] = [_Column("How this was counted", pl.Series([*notes, *_TERMS]), _TEXT)]
     buffer = io.BytesIO()
     # In memory, so that no marks pass through a temporary file; the date keeps the bytes the same.
@@ -88,22 +101,28 @@ def _columns(frame: pl.DataFrame, **styles: tuple[str, str]) -> list[_Column]:
 
 
 def _sheets(
-    quiz: Quiz, behind: pl.DataFrame, notes: list[str]
+    quiz: Quiz, mastery: float, names: pl.DataFrame, notes: list[str]
 ) -> Iterator[tuple[str, list[_Column]]]:
     """Yield each sheet that has rows; ``notes`` gains what had to be left out."""
     analysis = quiz.analysis
-    listed = pl.col("person").is_in(behind["person"].implode())
-    who = {"person": ("Student", _TEXT), "assessment": ("Quiz", _TEXT)}
+    listed = pl.col("person").is_in(may_need_help(analysis.students, mastery)["person"].implode())
+    sittings, students, contacts = (
+        each.join(names, "person", "left", maintain_order="left")
+        for each in (quiz.sittings, quiz.students, whom_to_contact(analysis, mastery))
+    )
+    who = _STUDENT | {"assessment": ("Quiz", _TEXT)}
     what = {"id": ("Item", _TEXT), "assessment": ("Quiz", _TEXT)}
     sheets = {
         "Marks": _columns(
-            quiz.sittings.with_columns(help=listed),
+            sittings.with_columns(help=listed),
             **who,
             points=("Points", _NUMBER),
             points_available=("Points available", _NUMBER),
             mark=("Mark", _SHARE),
             points_before=("Points before regrading", _NUMBER),
             mark_before=("Mark before regrading", _SHARE),
+            fell_because=("Why it fell", _TEXT),
+            later_mark=("Mark on a later attempt", _SHARE),
             draw_effect=("Luck of the draw", _SHARE),
             mark_even_draw=("Mark with an even draw", _SHARE),
             n_unanswered=("Unanswered", _WHOLE),
@@ -112,10 +131,12 @@ def _sheets(
             rod=("ROD", _WHOLE),
             help=("May need help", _TEXT),
         ),
-        "Term": _term(quiz, notes),
+        "Contacts": _columns(contacts, **_STUDENT, mark=("Mark", _SHARE), reason=("Reason", _TEXT)),
+        "Term": _term(quiz, students, notes),
         "Items": _columns(
             quiz.items.with_columns(item_remarks(quiz, item_findings(quiz))),
             **what,
+            label=("Question", _TEXT),
             level=("Level", _TEXT),
             pool=("Pool", _TEXT),
             max_score=("Points", _NUMBER),
@@ -151,7 +172,17 @@ def _sheets(
             p_value=("p-value", "0.0000"),
             differ=("Variants differ", _TEXT),
         ),
-        "Points": _points(quiz, _columns(quiz.sittings, **who), notes),
+        "Classes": _columns(
+            analysis.comparison.rename({"item": "id"}),
+            **what,
+            section=("Section", _TEXT),
+            label=("Question", _TEXT),
+            n=("Students", _WHOLE),
+            easiness=("Easiness", _SHARE),
+            easiness_others=("In the other classes", _SHARE),
+            differs=("Clearly differs", _TEXT),
+        ),
+        "Points": _points(quiz, _columns(sittings, **who), notes),
         "Summary": _columns(
             analysis.quizzes,
             assessment=("Quiz", _TEXT),
@@ -178,12 +209,12 @@ def _fits(rows: int, columns: int, what: str, notes: list[str]) -> bool:
     return True
 
 
-def _term(quiz: Quiz, notes: list[str]) -> list[_Column]:
+def _term(quiz: Quiz, students: pl.DataFrame, notes: list[str]) -> list[_Column]:
     if not quiz.is_term:
         return []
-    student, *summary = _columns(
-        quiz.students,
-        person=("Student", _TEXT),
+    student = _columns(students, **_STUDENT)
+    summary = _columns(
+        students,
         mark=("Average mark", _SHARE),
         mark_with_missed=("With missed quizzes as 0", _SHARE),
         trend=("Gain on the class, a quiz", _SHARE),
@@ -192,9 +223,13 @@ def _term(quiz: Quiz, notes: list[str]) -> list[_Column]:
     )
     names = quiz.quiz_names
     if not _fits(quiz.students.height, len(names), "marks by quiz", notes):
-        return [student, *summary]
+        return [*student, *summary]
     marks = marks_by_quiz(quiz, range(len(names)))
-    return [student, *(_Column(*each, _SHARE) for each in zip(names, marks, strict=True)), *summary]
+    return [
+        *student,
+        *(_Column(*each, _SHARE) for each in zip(names, marks, strict=True)),
+        *summary,
+    ]
 
 
 def _points(quiz: Quiz, who: list[_Column], notes: list[str]) -> list[_Column]:

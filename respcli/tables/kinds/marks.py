@@ -1,25 +1,31 @@
-"""Marks: of sittings, with the analysis of items, options, random pools and a term."""
+"""Marks: of sittings, with the analysis of items, options, pools, a term and other classes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
+from respcli.tables.contents import Table
 from respcli.tables.kinds.kind import NUMBER, TEXT, WHOLE, YES_NO, Kind, columns
 
 Missing = Literal["zero", "skip"]
+#: A student without a submitted attempt, the assessment, and whether they began, if that is known.
+Unsubmitted = tuple[str, str | None, bool | None]
 
 
 @dataclass(frozen=True)
 class Rules:
-    """How to mark. Each row of ``key`` is an assessment (None for all), an item and an answer."""
+    """How to mark. A row of ``key`` is an assessment (None for all), item, answer and credit."""
 
-    key: list[tuple[str | None, str, str]] = field(default_factory=list)
+    key: list[tuple[str | None, str, str, float]] = field(default_factory=list)
     drop_items: list[str] = field(default_factory=list)
     missing: Missing = "zero"
+    full_credit: list[str] = field(default_factory=list)
+    quiz_order: list[str] = field(default_factory=list)
 
     @property
     def regrade(self) -> bool:
         """Whether marks may differ from those recorded."""
-        return bool(self.key or self.drop_items)
+        return bool(self.key or self.drop_items or self.full_credit)
 
 
 @dataclass(frozen=True)
@@ -48,25 +54,40 @@ class MarksFacts:
     assessments: list[AssessmentFacts]
     rules: Rules
     choices: list[str]
+    unsubmitted: list[Unsubmitted] = field(default_factory=list)
 
 
-MARKS = Kind(
+def _with_credits(table: Table) -> Table:
+    """In format 2, each answer of a key earned full credit."""
+    if not (rules := table.info.get("rules")):
+        return table
+    key = [[*row, 1.0] for row in rules["key"]]
+    return replace(table, info=table.info | {"rules": rules | {"key": key}})
+
+
+_kind = partial(Kind, subject="quiz", facts=MarksFacts, migrations={2: _with_credits})
+_STUDENT = columns("person", TEXT) | columns("name email section", TEXT, optional=True)
+
+MARKS = _kind(
     "marks",
-    columns("person assessment", TEXT)
+    _STUDENT
+    | columns("assessment", TEXT)
     | columns("points points_available mark", NUMBER)
-    | columns("points_before mark_before draw_effect mark_even_draw", NUMBER, optional=True)
+    | columns("points_before mark_before", NUMBER, optional=True)
+    | columns("fell_because", TEXT, optional=True)
+    | columns("later_mark draw_effect mark_even_draw", NUMBER, optional=True)
     | columns("n_unanswered n_unmarked", WHOLE)
     | columns("total_time", NUMBER),
     keys=("person", "assessment"),
     needed=("person", "points", "points_available", "mark"),
-    subject="quiz",
-    facts=MarksFacts,
 )
-ITEM_MARKS = Kind(
+ITEM_MARKS = _kind(
     "item_marks",
     columns("item assessment pool", TEXT)
+    | columns("label", TEXT, optional=True)
     | columns("max_score", NUMBER)
     | columns("scored dropped", YES_NO)
+    | columns("full_credit", YES_NO, optional=True)
     | columns("n n_unanswered", WHOLE)
     | columns("easiness easiness_se item_rest", NUMBER)
     | columns("key_check likely_key", TEXT)
@@ -74,20 +95,16 @@ ITEM_MARKS = Kind(
     | columns("median_time time_q25 time_q75", NUMBER),
     keys=("item", "assessment"),
     needed=("item", "easiness", "item_rest"),
-    subject="quiz",
-    facts=MarksFacts,
 )
-OPTION_MARKS = Kind(
+OPTION_MARKS = _kind(
     "option_marks",
     columns("item assessment answer", TEXT)
     | columns("n", WHOLE)
     | columns("share credit mean_mark", NUMBER),
     keys=("item", "assessment", "answer"),
     needed=("item", "answer", "share"),
-    subject="quiz",
-    facts=MarksFacts,
 )
-POOLS = Kind(
+POOLS = _kind(
     "pools",
     columns("pool assessment", TEXT)
     | columns("variants n", WHOLE)
@@ -99,10 +116,8 @@ POOLS = Kind(
     | columns("differ", YES_NO),
     keys=("pool", "assessment"),
     needed=("pool", "variants", "differ"),
-    subject="quiz",
-    facts=MarksFacts,
 )
-TERM_MARKS = Kind(
+TERM_MARKS = _kind(
     "term_marks",
     columns("person", TEXT)
     | columns("n_quizzes n_missed", WHOLE)
@@ -111,6 +126,19 @@ TERM_MARKS = Kind(
     | columns("direction", TEXT),
     keys=("person",),
     needed=("person", "n_quizzes", "mark"),
-    subject="quiz",
-    facts=MarksFacts,
+)
+CONTACTS = _kind(
+    "contacts",
+    _STUDENT | columns("reason", TEXT) | columns("mark", NUMBER),
+    keys=("person",),
+    needed=("person", "reason", "mark"),
+)
+ITEM_COMPARISON = _kind(
+    "item_comparison",
+    columns("item assessment section label matched_by", TEXT)
+    | columns("same n n_others", WHOLE)
+    | columns("easiness easiness_others difference p_value", NUMBER)
+    | columns("differs", YES_NO),
+    keys=("item", "assessment", "section"),
+    needed=("item", "easiness", "easiness_others"),
 )

@@ -1,0 +1,186 @@
+"""Writing a quiz's marks into the platform's own gradebook export."""
+
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.quiz.marks.analysis import ATTEMPTS, recorded_mark
+from respcli.quiz.marks.roster import POINTS_POSSIBLE
+from respcli.tables.files import read_bytes
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+#: How Moodle ("Quiz: Week 1 (Real)") and Canvas ("Week 1 (4711)") head an activity's column.
+_ACTIVITY = r": .*\)$|\(\d+\)$"
+_NUMBER, _EMPTY = r"^-?\d+([.,]\d+)?$", r"^'?-$"
+#: Platforms round an attempt's total to two decimals.
+_ROUNDING = 0.0051
+_RECORD = r'(?:"[^"]*"|[^\r\n])+'
+
+
+@dataclass(frozen=True)
+class Gradebook:
+    """A gradebook's ``cells`` as text, and the ``sittings``, each with its ``row`` among them.
+
+    ``named`` is the column that the user gave as the quiz's.
+    """
+
+    cells: pl.DataFrame
+    sittings: pl.DataFrame
+    named: str | None
+
+    def column(self) -> str | None:
+        """Return the column that was named, or else the one activity that has the quiz's marks."""
+        names = self.cells.columns
+        if self.named is None:
+            found = [name for name in names if re.search(_ACTIVITY, name) and self._holds(name)]
+            return found[0] if len(found) == 1 else None
+        part = rf"(?<!\w){re.escape(self.named.strip())}(?!\w)"
+        found = [name for name in names if re.fullmatch(part, name, re.I)]
+        if len(found := found or [name for name in names if re.search(part, name, re.I)]) != 1:
+            raise InputError(
+                f'--gradebook-column "{self.named}" must name one of {listing(found or names, 30)}.'
+            )
+        return found[0]
+
+    def filled(self, path: str | Path) -> bytes:
+        """Return the export that is at ``path`` with the quiz's marks, and all else byte for byte.
+
+        A mark goes on the column's own scale. A cell stays as it is if regrading did not change
+        the mark, if it holds a word such as EX, or if some answers still await marking.
+        """
+        if self.sittings["person"].is_duplicated().any():
+            raise InputError("--gradebook-out fills one quiz's column. Ingest that quiz alone.")
+        if (name := self.column()) is None:
+            raise InputError(
+                "cannot tell which column of --gradebook is this quiz's. Name it with "
+                f"--gradebook-column (it has {listing(self.cells.columns, 30)})."
+            )
+        rows = self._compared(name, recorded_mark(self.sittings))
+        if (apart := rows.filter("apart")).height:
+            raise InputError(self._disagreement(name, apart))
+        mark, cell = pl.col("mark"), pl.col("cell")
+        # The export's own total is finer than the sum of its rounded items.
+        new = pl.when(mark.is_in([0.0, 1.0])).then(mark).otherwise("regraded") * pl.col("scale")
+        empty = cell.str.contains(_EMPTY).fill_null(True)
+        ready = rows.filter(
+            "complete", pl.col("row").is_not_null(), empty | cell.str.contains(_NUMBER)
+        )
+        if left := sorted(set(rows["person"]) - set(ready["person"])):
+            log.warning(
+                "no mark is written for %s: they have answers still to be marked, a word in the "
+                "gradebook's cell, or no row there.",
+                listing(left),
+            )
+        changed = ready.filter(empty | (pl.col("regraded") != pl.col("recorded")))
+        places = max(_decimals(rows["cell"]), 2)
+        point = "," if self.cells[name].str.contains(r"^\d+,\d+$").any() else "."
+        texts = {
+            row: f"{value:.{places}f}".replace(".", point)
+            for row, value in changed.select("row", new.clip(lower_bound=0)).rows()
+        }
+        log.info('Gradebook: %s to import, in "%s".', count(len(texts), "new mark"), name)
+        return _spliced(read_bytes(Path(path)), self.cells, name, texts)
+
+    def _compared(self, name: str, recorded: pl.Series) -> pl.DataFrame:
+        """Return each sitting's ``cell``, its ``scale``, and whether it is ``apart`` from a mark.
+
+        The scale is the one that Canvas states. Otherwise it is the quiz's points, or the round
+        number that the cells show if that fits more of them.
+        """
+        column, mark = self.cells[name], pl.col("mark")
+        before = pl.col("mark_before") if "mark_before" in self.sittings.columns else mark
+        rows = self.sittings.with_columns(
+            recorded=recorded,
+            regraded=recorded + (mark - before).fill_null(0).round(9),
+            cell=column.gather(self.sittings["row"]),
+            value=_numbers(column).gather(self.sittings["row"]),
+            complete=mark.is_not_null() & (pl.col("n_unmarked") == 0),
+        )
+        ratio = (pl.col("value") / pl.col("recorded")).filter(pl.col("recorded") > 0)
+        points, shown = rows.select(
+            pl.col("points_in_all").median(),
+            pl.when(ratio.count() > 2).then(ratio.median().round_sig_figs(2)),
+        ).row(0)
+        stated = _numbers(column.filter(self.cells[:, 0].str.to_lowercase() == POINTS_POSSIBLE))
+
+        def on(scale: float) -> pl.DataFrame:
+            slack = 10.0 ** -_decimals(rows["cell"]) / 2 + _ROUNDING * max(1, scale / points)
+            value, marks = pl.col("value"), scale * pl.col("recorded", "regraded")
+            far = (value.clip(lower_bound=0) - marks.clip(lower_bound=0)).abs() > slack
+            return rows.with_columns(scale=scale, apart=pl.all_horizontal(far, "complete"))
+
+        scales = [*filter(None, stated)] or [*filter(None, (points, shown))]
+        return min(map(on, scales), key=lambda each: each["apart"].sum())
+
+    def _holds(self, name: str) -> bool:
+        rows = self._compared(name, recorded_mark(self.sittings)).filter("complete")
+        agree = rows.filter(~pl.col("apart"))["value"]
+        return 2 * len(agree) > rows.height and agree.n_unique() > 2
+
+    def _disagreement(self, name: str, apart: pl.DataFrame) -> str:
+        agreeing = (
+            rule
+            for rule in ATTEMPTS
+            if f"{rule}_mark" in self.sittings.columns
+            and not self._compared(name, self.sittings[f"{rule}_mark"])["apart"].any()
+        )
+        remedy = (
+            f"The gradebook counts another attempt: ingest the quiz with --attempt {rule}"
+            if (rule := next(agreeing, None))
+            else "No --attempt agrees. In a copy of the gradebook, delete those rows to keep their "
+            "marks, or clear their cells to replace them"
+        )
+        shown = apart.select("person", "cell", pl.col("recorded") * pl.col("scale")).rows()
+        examples = listing((f"{who} has {cell}, not {own:.2f}" for who, cell, own in shown), 3)
+        return (
+            f'"{name}" disagrees with {count(apart.height, "mark")} of the quiz before any '
+            f"regrading: {examples}. {remedy}."
+        )
+
+
+def _numbers(cells: pl.Series) -> pl.Series:
+    return cells.str.extract(_NUMBER, 0).str.replace(",", ".").cast(pl.Float64)
+
+
+def _decimals(cells: pl.Series) -> int:
+    return max(cells.str.extract(r"^-?\d+[.,](\d+)$").str.len_chars().drop_nulls(), default=0)
+
+
+def _unquoted(field: str) -> str:
+    return re.sub(r'(?s)^"(.*)"$', r"\1", field.strip("\ufeff ")).replace('""', '"').strip()
+
+
+def _spliced(data: bytes, cells: pl.DataFrame, name: str, texts: dict[int, str]) -> bytes:
+    """Return delimited text with some of a column's cells replaced, by their row in ``cells``."""
+    pieces = re.split(f"({_RECORD})", data.decode(errors="surrogateescape"))
+    for between in ",;\t":
+        field = re.compile(rf'{between}((?:"[^"]*"|[^{between}])*)')
+        records = {
+            place: field.findall(between + pieces[place])
+            for place in range(1, len(pieces), 2)
+            if re.search(rf'[^\s"{between}]', pieces[place])
+        }
+        if len(records) <= cells.height:
+            continue
+        header, *places = list(records)[-cells.height - 1 :]
+        names = [" ".join(_unquoted(each).split()) for each in records[header]]
+        same = all(
+            {each for each in cells.row(row) if each and each.isalnum() and each.isascii()}
+            <= set(map(_unquoted, records[places[row]]))
+            for row in texts
+        )
+        if same and names.count(name) == 1:
+            for row, text in texts.items():
+                records[places[row]][names.index(name)] = f'"{text}"' if between in text else text
+                pieces[places[row]] = between.join(records[places[row]])
+            return "".join(pieces).encode(errors="surrogateescape")
+    raise InputError(
+        "--gradebook-out needs the gradebook as the platform imports it: CSV in UTF-8, with one "
+        f'column "{name}". In Moodle, export it as a plain text file.'
+    )
