@@ -4,14 +4,12 @@ import logging
 
 import numpy as np
 
-from respcli.muting import unless_held
 from respcli.quiz.mixed.design import Design
 from respcli.quiz.mixed.matrix import Matrix
 from respcli.settings import in_parallel
 from respcli.tables.kinds.fits import PredictiveCheck
 
 log = logging.getLogger(__name__)
-log.addFilter(unless_held)
 
 _REPLICATES = 200
 #: Replicates are made this many at a time, which takes one pass over the design.

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError, require_choice
-from respcli.muting import unless_held
 from respcli.progress import working
 from respcli.quiz.mixed.checks import predictive_checks, warn_of_misfit
 from respcli.quiz.mixed.comparison import unreliable
@@ -34,7 +33,6 @@ from respcli.tables.table import Table
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
-log.addFilter(unless_held)
 
 DEFAULT_MIN_ESS, MAX_MIN_ESS = 1000, 200_000
 #: Effects summarised at a time, which keeps the work in the processor's cache.

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.muting import unless_held
 from respcli.quiz.mixed.categories import categorise
 from respcli.quiz.mixed.defaults import LOG_TIME, Family
 from respcli.quiz.mixed.formula import Formula, Variable
@@ -21,7 +20,6 @@ from respcli.tables.responses import BLOOM_RANKS, MAX_PARTIAL_SHARE, correct, pr
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
-log.addFilter(unless_held)
 
 _KNOWN_ORDER = {"rod_level": ROD_LEVELS, "cognitive_level": tuple(BLOOM_RANKS)}
 #: Squares of larger numbers, summed over the rows, would overflow.
