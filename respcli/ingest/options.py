@@ -4,22 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-Format = Literal[
-    "table",
-    "events",
-    "moodle",
-    "canvas",
-    "qti",
-    "xapi",
-    "blackboard",
-    "brightspace",
-    "gradescope",
-    "google-forms",
-    "zipgrade",
-    "tao",
-    "qualtrics",
-    "prairielearn",
-]
+#: Formats with a reader of their own, and those that `platforms/declared.toml` describes.
+_Read = Literal["table", "events", "moodle", "canvas", "qti", "xapi"]
+_Quizzes = Literal["blackboard", "brightspace", "gradescope", "google-forms", "zipgrade"]
+Format = Literal[_Read, _Quizzes, "tao", "qualtrics", "prairielearn"]
 PageRule = Literal["in-order"]
 TimeUnit = Literal["s", "ms", "min", "day", "log-s", "log-ms", "m:ss"]
 IdRule = Literal["exact", "lower"]

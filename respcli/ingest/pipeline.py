@@ -234,7 +234,7 @@ def _interpret(
     if condition:
         rows = replace(rows, frame=condition.apply(rows))
     frame = scores.with_shares(rows, options)
-    totals.check(frame)
+    totals.check(replace(rows, frame=frame))
     rows = replace(rows, frame=plausibility.without_sitting_totals(frame))
     if written:
         plausibility.check_times(rows, written[0], options)

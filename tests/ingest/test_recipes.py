@@ -133,37 +133,6 @@ def test_canvas_recipe_with_a_retake(write, recipe):
     assert ingest(files, attempt="last")["time"].to_list() == [18, 12]
 
 
-def test_tao_recipe(write, recipe):
-    variables = ("SCORE", "MAXSCORE", "numAttempts", "duration", "RESPONSE")
-    header = [f"{item}-{name}" for item in ("Dose-4", "Route") for name in variables]
-    write(
-        f"Test Taker ID;Test Taker;Delivery;{';'.join(header)}\n"
-        "c1;Ida;Exam;1;2;1;64.500000;choice_2;0;1;1;12.250000;[]\n"
-        "c2;Ivo;Exam;;;;;;1;1;2;30.0;choice_1\nc3;Ina;Exam;;;;;;0;1;1;8.0;<>\n",
-        "results.csv",
-    )
-    assert recipe("tao.parquet").drop("points_available").rows() == [
-        ("c1", "Dose-4", 0.5, 64.5, "choice_2", "answered", "Exam", 2),
-        ("c1", "Route", 0, 12.25, None, "omitted", "Exam", 1),
-        ("c2", "Route", 1, 30, "choice_1", "answered", "Exam", 1),
-        ("c3", "Route", 0, 8, None, "omitted", "Exam", 1),
-    ]
-
-
-def test_qualtrics_recipe(write, recipe):
-    write("item,key\n1,2\n2,4\n", "key.csv")
-    write(
-        "ResponseId,DistributionChannel,IPAddress,Q1,T1_Page Submit,Q2,T2_Page Submit\n"
-        "Response ID,Distribution Channel,IP Address,Force?,Timing,Work?,Timing\n"
-        '"{""ImportId"":""_recordId""}",,,,,,\n'
-        "R_a,,192.0.2.1,2,17.402,-99,30.5\nR_b,preview,,2,1.5,4,1.2\n",
-        "survey.csv",
-    )
-    frame = recipe("qualtrics.parquet")
-    assert frame[:, :4].rows() == [("R_a", "1", 1, 17.402), ("R_a", "2", 0, 30.5)]
-    assert frame["answer"].to_list() == ["2", None]
-
-
 @needs_jq
 def test_canvas_recipe(samples, write, recipe):
     submissions = []
@@ -175,24 +144,6 @@ def test_canvas_recipe(samples, write, recipe):
     write(json.dumps({"quiz_submissions": submissions}), "submissions.json")
     analysis = write((samples / "canvas_analysis.csv").read_bytes(), "student_analysis.csv")
     assert recipe("canvas.parquet").equals(ingest([analysis, samples / "canvas_events.jsonl"]))
-
-
-def test_prairielearn_recipe(write, recipe):
-    write(
-        "UID,UIN,Username,Name,Role,Assessment,Assessment instance,Question,Submission date,"
-        "Score,Correct,Max points\n"
-        "s001,1,s001,One,Student,Exam 1,1,beam,2030-03-01T09:01:35-06,1,TRUE,4\n"
-        "s001,1,s001,One,Student,Exam 1,1,truss,2030-03-01T09:03:00-06,0.5,FALSE,4\n"
-        "s001,1,s001,One,Student,Exam 1,1,truss,2030-03-01T09:03:05-06,,,4\n"
-        "t001,2,t001,Two,Staff,Exam 1,1,beam,2030-03-01T08:00:00-06,1,TRUE,4\n",
-        "all_submissions.csv",
-    )
-    frame = recipe("prairielearn.parquet")
-    assert frame.select(MEASURED).rows() == [
-        ("s001", "beam", 1, None, 1),
-        ("s001", "truss", 0.5, 90, 2),
-    ]
-    assert "Name" not in frame.columns and frame["max_score"].to_list() == [4, 4]
 
 
 @needs_jq

@@ -84,16 +84,10 @@ def without_sitting_totals(frame: pl.DataFrame) -> pl.DataFrame:
         & (pl.col("low").n_unique() > 1)
         & (pl.col("repeats").sum() >= _ENOUGH_REPEATS)
     )
-    if sittings.select(constant).item():
-        total = pl.lit(True)
-    elif parts and (some := sittings.filter(constant.over(parts))).height:
-        marked = some.select(parts).unique().with_columns(total=True)
-        joined = frame.select(parts).join(
-            marked, parts, "left", nulls_equal=True, maintain_order="left"
-        )
-        total = pl.lit(joined["total"].fill_null(False))
-    else:
+    if (some := sittings.filter(constant | constant.over(parts or 0))).is_empty():
         return frame
+    total = pl.struct(parts).is_in(some[parts].to_struct().implode(), nulls_equal=True)
+    total = pl.lit(True) if some.height == sittings.height else total
     choices.note(
         'Times that never vary within a sitting are its total, and were kept as "total_time".',
         "Export the time spent on each item.",

@@ -26,6 +26,8 @@ INGESTED = f"{HIDDEN}ingested"
 FIRST_ANSWER = f"{HIDDEN}first answer"
 #: A sitting's points and its maximum, as the file states them.
 TOTAL, POSSIBLE = f"{HIDDEN}total", f"{HIDDEN}possible"
+#: The most by which rounding can have moved the sum of a sitting's marks, if a reader knows.
+SLACK = f"{HIDDEN}slack"
 #: Equal where two students met the same question.
 VARIANT = f"{HIDDEN}variant"
 #: In a row that only stands for someone who submitted nothing: whether they began. Otherwise null.
@@ -53,7 +55,8 @@ class Rows:
     @property
     def sitting(self) -> list[str]:
         """The columns that tell sittings apart, even repeats that have no attempt number."""
-        return [FILE, ROW] if self.sittings and ROW in self.frame.columns else sitting(self.frame)
+        by_row = self.wide or (self.sittings and ATTEMPT not in self.frame.columns)
+        return [FILE, ROW] if by_row and ROW in self.frame.columns else sitting(self.frame)
 
     @contextmanager
     def reading(self, name: str) -> Iterator[pl.Series]:

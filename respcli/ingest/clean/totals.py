@@ -6,7 +6,17 @@ import polars as pl
 
 from respcli.ingest import choices
 from respcli.ingest.clean import numbers, roles
-from respcli.ingest.clean.rows import FILE, POSSIBLE, ROW, TOTAL, existing, place, visible
+from respcli.ingest.clean.rows import (
+    FILE,
+    POSSIBLE,
+    ROW,
+    SLACK,
+    TOTAL,
+    Rows,
+    existing,
+    place,
+    visible,
+)
 from respcli.wording import count
 
 #: The most by which a mark with two decimals is rounded.
@@ -57,43 +67,47 @@ def points(frame: pl.DataFrame) -> tuple[pl.Expr, pl.Expr]:
     return (pl.col("score") * worth).fill_null(0) + extra, worth
 
 
-def check(frame: pl.DataFrame) -> None:
-    """Compare a wide table's marks with its totals: points, a percentage or a number right."""
+def check(rows: Rows) -> None:
+    """Compare each sitting's marks with its stated maximum, and with its stated total.
+
+    A total may be points, a percentage or the number right.
+    """
+    frame = rows.frame
     if "score" not in frame.columns or not (given := existing(frame, TOTAL, POSSIBLE)):
         return
     earned, worth = points(frame)
-    sums = frame.with_columns(earned=earned, worth=worth).group_by(FILE, ROW)
-    sums = sums.agg(pl.first(*given), pl.sum("earned", "worth", "score"), n=pl.len())
-    slack = ROUNDING * (sums["n"].to_numpy().max(initial=0) + 1)
-    if POSSIBLE in given and (odd := _apart(sums, "worth", POSSIBLE, slack)).height:
-        note_maximum(odd["worth"][0], odd[POSSIBLE][0], "Give each item's max_score with --items.")
-    percent = sums.with_columns(percent=100 * pl.col("earned") / pl.col("worth"))
-    readings = (("score", slack), ("percent", 0.5))
-    if TOTAL in given and all(_apart(percent, n, TOTAL, most).height for n, most in readings):
-        cause = "Check the key and the points, and that --col finds every item."
-        check_totals(sums.with_columns(summed="earned", stated=TOTAL), slack, cause)
-
-
-def note_maximum(worth: float, most: float, advice: str) -> None:
-    """Report that the items' maxima do not add up to the one that the file states."""
-    choices.note(
-        f"The questions are worth {worth:g} points, and the export says that the quiz is worth "
-        f"{most:g}.",
-        advice,
+    sums = (
+        frame.with_columns(earned=earned, worth=worth)
+        .group_by(list(dict.fromkeys([FILE, *rows.sitting])))
+        .agg(
+            pl.first(*given),
+            pl.sum("earned", "worth", "score"),
+            row=pl.coalesce(*existing(frame, ROW), 0).min(),
+            slack=pl.coalesce(*existing(frame, SLACK), ROUNDING * (pl.len() + 1)).max() + 1e-9,
+            marked=pl.count("score") > 0,
+        )
+        .filter("marked")
+        .sort(FILE, "row")
     )
 
+    def apart(ours: pl.Expr, theirs: str, least: float = 0) -> pl.DataFrame:
+        return sums.filter((ours - pl.col(theirs)).abs() > pl.col("slack").clip(least))
 
-def check_totals(attempts: pl.DataFrame, slack: float, cause: str) -> None:
-    """Report the attempts whose ``summed`` points are not their ``stated`` total."""
-    if (odd := _apart(attempts, "summed", "stated", slack)).height:
+    earned, worth = pl.col("earned"), pl.col("worth")
+    if POSSIBLE in given and (odd := apart(worth, POSSIBLE)).height:
+        choices.note(
+            f"The questions are worth {odd['worth'][0]:g} points, and the export says that the "
+            f"quiz is worth {odd[POSSIBLE][0]:g}.",
+            "Check that no column is missing, and each item's max_score; see --items.",
+        )
+    readings = ((earned, 0), (pl.col("score"), 0), (100 * earned / worth, 0.5))
+    if TOTAL in given and all(apart(ours, TOTAL, least).height for ours, least in readings):
+        odd = apart(earned, TOTAL)
         first = odd.row(0, named=True)
         choices.note(
             f"The points of {count(odd.height, 'attempt')} do not add up to the total that the "
             "export states, so marks will differ from the platform's.",
-            f"See {place(first)}: {first['summed']:g} against {first['stated']:g}. {cause}",
+            f"See {place({FILE: first[FILE], ROW: first['row']})}: {first['earned']:g} against "
+            f"{first[TOTAL]:g}. The total may hold fudge points or weights; otherwise check the "
+            "key, and that no item is missing.",
         )
-
-
-def _apart(sums: pl.DataFrame, ours: str, theirs: str, slack: float) -> pl.DataFrame:
-    odd = sums.filter((pl.col(ours) - pl.col(theirs)).abs() > slack + 1e-9)
-    return odd.sort(existing(odd, FILE, ROW))

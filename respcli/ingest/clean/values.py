@@ -89,11 +89,12 @@ def _with_maxima_of_cells(frame: pl.DataFrame) -> pl.DataFrame:
     points, most = numbers.out_of(frame["score"])
     if not most.count():
         return frame
-    written = pl.lit(most.is_not_null() | numbers.is_missing(points)).all().over("item")
+    cells = frame.select("item", most=most, fits=most.is_not_null() | numbers.is_missing(points))
+    written, usual = cells.select(pl.all("fits").over("item"), pl.max("most").over("item"))
     stated = (pl.col(name).cast(pl.String) for name in existing(frame, "max_score"))
     return frame.with_columns(
         score=pl.when(written).then(points).otherwise("score"),
-        max_score=pl.coalesce(pl.lit(most), *stated, pl.lit(most).max().over("item")),
+        max_score=pl.coalesce(most, *stated, usual),
     )
 
 

@@ -13,7 +13,6 @@ from respcli.ingest.clean.rows import (
     as_text,
     existing,
     resolve,
-    sitting,
     visible,
 )
 from respcli.wording import count, listing
@@ -53,9 +52,10 @@ class Where:
         if met.dtype != pl.Boolean or len(met) not in (1, rows.frame.height):
             raise _unusable("it is not true or false for each row")
         frame = rows.frame
-        if stated := existing(frame, TOTAL, POSSIBLE, "stated_mark"):
+        if len(met) > 1 and (stated := existing(frame, TOTAL, POSSIBLE, "stated_mark")):
             # A stated total is not that of the part of a sitting which remains.
-            whole = (pl.repeat(True, pl.len()) & met.fill_null(False)).all().over(sitting(frame))
+            parts = frame.with_columns(pl.lit(met).fill_null(False).alias(TOTAL))
+            whole = parts.select(pl.all(TOTAL).over(rows.sitting)).to_series()
             frame = frame.with_columns(pl.when(whole).then(pl.col(stated)).name.keep())
         kept = frame.filter(met)
         left_out = frame.height - kept.height

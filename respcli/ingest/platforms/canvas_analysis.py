@@ -15,6 +15,7 @@ from respcli.ingest.clean.rows import (
     POSSIBLE,
     PRESUMED_MAX,
     ROW,
+    TOTAL,
     as_text,
     stack,
     visible,
@@ -40,7 +41,6 @@ _NEW_TOTALS = ("numberofcorrect", "numberofincorrect", "noresponse", "pointsposs
 #: in "x=>3,". A backslash marks a comma or an arrow that is part of some text.
 _TEXT = r"(?:[^,\\]|\\.)*"
 _UNANSWERED = rf"(?s)^(?:[,\s]*|(?:{_TEXT}=>,)*{_TEXT}=>|(?:{_TEXT}=>{_TEXT},)+)$"
-_FUDGE = "Canvas counts fudge points only in the total."
 
 
 def recognises(table: pl.DataFrame) -> bool:
@@ -111,12 +111,6 @@ def _with_status(questions: pl.DataFrame) -> pl.DataFrame:
     return questions.with_columns(status=status)
 
 
-def _check_sums(questions: pl.DataFrame, table: pl.DataFrame, total: pl.Series) -> None:
-    sums = questions.group_by(ROW).agg(summed=pl.col("score").sum())
-    stated = table.select(FILE, ROW).with_columns(stated=total).join(sums, ROW)
-    totals.check_totals(stated, totals.ROUNDING * (questions["item"].n_unique() + 1), _FUDGE)
-
-
 def _read_classic(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
     names = visible(table)
     pairs = _classic_questions(names)
@@ -136,6 +130,8 @@ def _read_classic(table: pl.DataFrame, source: str, options: Options) -> pl.Data
             )
     name_unused(source, [name for name in unknown if table[name].count()])
     students = _students(table, [name for name in about if name not in unknown], source)
+    if total:
+        students = students.with_columns(numbers_in(table, total, options).alias(TOTAL))
     questions = stack(
         [
             students.with_columns(
@@ -155,8 +151,6 @@ def _read_classic(table: pl.DataFrame, source: str, options: Options) -> pl.Data
     questions = _with_status(questions).filter(
         (pl.col("status") == "answered") | (pl.col("max_score") > 0)
     )
-    if total:
-        _check_sums(questions, table, numbers_in(table, total, options))
     stated = numbers_in(table, n_correct, options) if n_correct else None
     _warn_of_unmarked(questions, table.select(ROW).with_columns(n_correct=stated))
     return questions
@@ -194,7 +188,10 @@ def _read_new(table: pl.DataFrame, source: str, options: Options) -> pl.DataFram
     students = _students(table, [name for name in rest if name in names[:first]], source)
     if (possible := roles.find("PointsPossible", names)) is None or total is None:
         raise InputError(f'{source} has no column "PointsPossible". Export it again.')
-    students = students.with_columns(numbers_in(table, possible, options).alias(POSSIBLE))
+    students = students.with_columns(
+        numbers_in(table, possible, options).alias(POSSIBLE),
+        numbers_in(table, total, options).alias(TOTAL),
+    )
     questions = stack(
         [
             students.with_columns(
@@ -215,8 +212,7 @@ def _read_new(table: pl.DataFrame, source: str, options: Options) -> pl.DataFram
     if (waiting := questions.filter(unsure)).height:
         statuses = listing(f'"{each}"' for each in waiting["marking"].fill_null("").unique().sort())
         choices.note(f"No mark yet for {count(waiting.height, 'response')}.", f"See {statuses}.")
-    _check_sums(questions, table, numbers_in(table, total, options))
     skipped = pl.when(pl.col("answer").is_null()).then(0.0)
     questions = questions.with_columns(score=pl.when(~unsure).then(pl.coalesce("score", skipped)))
     maxima = totals.proven_maxima(questions).alias(PRESUMED_MAX)
-    return _with_status(questions).with_columns(maxima).drop("marking", POSSIBLE)
+    return _with_status(questions).with_columns(maxima).drop("marking")

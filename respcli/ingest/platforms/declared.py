@@ -3,15 +3,25 @@
 import re
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib.resources import files
 
 import polars as pl
 
 from respcli.ingest import choices
-from respcli.ingest.clean import layout, numbers, roles, totals
+from respcli.ingest.clean import layout, roles, totals
 from respcli.ingest.clean.roles import ITEM
-from respcli.ingest.clean.rows import ABSENT, FILE, ROW, Rows, as_text, visible
+from respcli.ingest.clean.rows import (
+    ABSENT,
+    ATTEMPT,
+    FILE,
+    POSSIBLE,
+    PRESUMED_MAX,
+    ROW,
+    Rows,
+    as_text,
+    visible,
+)
 from respcli.ingest.options import Format, Options
 from respcli.ingest.platforms.export import name_left_out
 from respcli.wording import count
@@ -77,7 +87,10 @@ def read(
         stated.append(pl.select(pl.when(absent).then(False)).to_series().alias(ABSENT))
     table = table.select(FILE, ROW, *(n for n in carried if n not in used), *stated, **used)
     rows = layout.to_rows(table, source, col, numbered, options.ids == "exact")
-    return replace(rows, frame=_as_responses(rows.frame, platform, bool(items)), wide=False)
+    frame = _as_responses(rows.frame, platform, bool(items))
+    if {POSSIBLE, "score"} <= {*frame.columns} and "max_score" not in frame.columns:
+        frame = frame.with_columns(totals.proven_maxima(frame).alias(PRESUMED_MAX))
+    return Rows(frame, rows.labels, sittings=bool(items) or ATTEMPT in frame.columns)
 
 
 def _worked_out(table: pl.DataFrame, formula: str) -> pl.Series | None:
@@ -110,9 +123,8 @@ def _as_responses(frame: pl.DataFrame, platform: Platform, wide: bool) -> pl.Dat
         frame = frame.group_by(response, maintain_order=True).agg(given, pl.min(ROW))
     if wide and "score" in frame.columns:
         # Forms ask for names and the like in questions that carry no points.
-        points, most = numbers.out_of(as_text(frame["score"]))
-        void = (numbers.loosely(most) == 0) & (numbers.loosely(points).fill_null(0) == 0)
-        void = frame.select(pl.lit(void.fill_null(False)).all().over("item")).to_series()
+        parts = pl.col("score").cast(pl.String).str.contains(r"^[-0.,]* ?/ ?0$")
+        void = frame.select(parts.any().over("item") & parts.all().over("item")).to_series()
         if void.any():
             unmarked = choices.some(frame["item"].filter(void).unique().sort())
             choices.note(f"Left out questions that carry no points: {unmarked}.")

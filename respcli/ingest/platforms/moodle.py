@@ -53,4 +53,6 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
         return replace(rows, finish=partial(moodle_logs.with_times, logs))
     if downloads:
         log.info("For times and order, add the quiz's logs; see docs/platforms.md.")
+    else:
+        log.info("Steps give a skipped page's time to the next question; the quiz's logs do not.")
     return rows

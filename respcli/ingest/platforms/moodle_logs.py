@@ -125,17 +125,21 @@ def _found(sat: pl.DataFrame, events: pl.DataFrame) -> tuple[pl.DataFrame, pl.Da
 
 def _visits(events: pl.DataFrame) -> pl.DataFrame:
     """Return each view of a page, which lasts until the attempt's next event."""
-    kind, page = pl.col("kind"), pl.col("page")
-    # Within a second, one page is left before the next is viewed, and the attempt ends last.
-    left = (kind == "updated").any().over("log", "stamp", page)
-    turn = pl.when(kind == "viewed").then(2 - left).otherwise(3 * (kind == "submitted"))
-    events = events.sort("log", "stamp", turn, page, nulls_last=True).with_row_index("step")
-    end = pl.when(pl.col("log").shift(-1) == pl.col("log")).then(pl.col("stamp").shift(-1))
-    closed = left.shift(-1) & (page.shift(-1) == page)
-    visits = events.with_columns(end=end, closed=closed).filter(kind == "viewed", page > 0)
+    kind, moment = pl.col("kind"), ["log", "stamp"]
+    ends = events.select(moment).unique().sort(moment)
+    following = pl.when(pl.col("log").shift(-1) == pl.col("log")).then(pl.col("stamp").shift(-1))
+    left = events.filter(kind == "updated").select(*moment, "page", left=True)
+    views = events.filter(kind == "viewed").join(ends.with_columns(end=following), moment)
+    views = views.join(left, [*moment, "page"], "left").join(
+        left.rename({"stamp": "end", "left": "closed"}), ["log", "end", "page"], "left"
+    )
+    # Of the pages viewed within one second, the student stayed on the one that they left later.
+    views = views.sort(*moment, "closed", pl.col("left").is_null(), "page").with_row_index("step")
+    stayed = pl.struct(moment).is_last_distinct()
+    views = views.with_columns(end=pl.when(stayed).then("end").otherwise("stamp"))
     length = (pl.col("end") - pl.col("stamp")).dt.total_seconds()
     longest = pl.when("closed").then(_LONGEST_VISIT).otherwise(_LONGEST_OPEN_VISIT)
-    return visits.with_columns(length=pl.when(length <= longest).then(length))
+    return views.with_columns(length=pl.when(length <= longest).then(length)).drop_nulls("page")
 
 
 def _pages(rows: Rows, logs: pl.Series, visits: pl.DataFrame, options: Options) -> pl.Series:

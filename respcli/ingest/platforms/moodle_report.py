@@ -11,12 +11,15 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
-from respcli.ingest.clean import numbers, roles, stamps, summaries, totals
+from respcli.ingest.clean import numbers, roles, stamps, summaries
 from respcli.ingest.clean.rows import (
     ABSENT,
     ATTEMPT,
     FILE,
+    POSSIBLE,
     ROW,
+    SLACK,
+    TOTAL,
     VARIANT,
     BadValues,
     Rows,
@@ -207,22 +210,19 @@ def _responses(download: Download, attempts: pl.DataFrame, options: Options) -> 
         frame = frame.with_columns(variant.replace("", None).alias(VARIANT))
     if "label" in frame.columns:
         frame = frame.with_columns(pl.col("label").str.replace(_OPTIONS, ""))
-    return _in_step_with_totals(frame, header) if header.marks else frame
+    return _with_totals(frame, header) if header.marks else frame
 
 
-def _in_step_with_totals(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
-    """Check the marks against the totals, and undo what rounding did to the quiz's maximum."""
+def _with_totals(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
+    """Add the stated totals, and undo what rounding did to the quiz's maximum."""
     (most, slack), questions = maximum(header.total), list(map(maximum, header.marks.values()))
-    slack += sum(rounding for _, rounding in questions)
-    if abs((worth := sum(each for each, _ in questions)) - most) > slack + 1e-9:
-        totals.note_maximum(worth, most, "Check that no column was removed or renamed.")
-    elif worth and not math.isclose(worth, most):
+    worth, slack = sum(each for each, _ in questions), slack + sum(each for _, each in questions)
+    if worth and not math.isclose(worth, most) and abs(worth - most) <= slack + 1e-9:
         sentence = f"Moodle's rounded maxima add up to {worth:g}; points were scaled to {most:g}."
         choices.note(sentence, level=logging.INFO)
         frame = frame.with_columns(pl.col("score", "max_score") * (most / worth))
-    sums = frame.group_by(FILE, ROW).agg(pl.col("stated").first(), summed=pl.col("score").sum())
-    totals.check_totals(sums, slack, "Download the report again, and do not edit it.")
-    return frame.with_columns(stated_mark=(pl.col("stated") / most).round(9)) if most else frame
+    stated = {TOTAL: pl.col("stated"), POSSIBLE: most, SLACK: slack}
+    return frame.with_columns(**stated, stated_mark=(pl.col("stated") / (most or None)).round(9))
 
 
 _Quiz = tuple[Download, pl.DataFrame]

@@ -9,6 +9,7 @@ from respcli.ingest.clean.rows import (
     ATTEMPT,
     FILE,
     ROW,
+    TOTAL,
     Rows,
     as_text,
     existing,
@@ -16,7 +17,6 @@ from respcli.ingest.clean.rows import (
     sitting,
     visible,
 )
-from respcli.ingest.clean.totals import check_totals
 from respcli.ingest.options import Options
 from respcli.ingest.platforms import moodle_times
 from respcli.ingest.platforms.export import database_ids, name_unused
@@ -41,7 +41,7 @@ _NUMBERS = {
     "timestamp": "timecreated",
     "start": "timestart",
     "finish": "timefinish",
-    "stated": "sumgrades",
+    TOTAL: "sumgrades",
     "preview": "preview",
 }
 _NEEDED = ("person", "item", "state", ATTEMPT, "slot", "step", "timestamp")
@@ -53,8 +53,6 @@ _STATES = (
 _NULLS = ["NULL", "\\N"]
 #: The stamp of the first step of a question that was never shown.
 _NEVER, _LAST_SECOND = -1, 1e10
-#: Moodle stores totals with five decimals, and fractions with seven.
-_ROUNDING = 1e-3
 
 
 def recognises(table: pl.DataFrame) -> bool:
@@ -91,7 +89,7 @@ def read(table: pl.DataFrame, source: str, options: Options) -> Rows:
         counted = counted.with_columns(answer=pl.when(~void).then("answer"))
     timed = moodle_times.by_question(steps, slots, pages)
     responses = counted.select(
-        *existing(counted, FILE, *attempt, "item", "answer", "points_available"),
+        *existing(counted, FILE, *attempt, "item", "answer", "points_available", TOTAL),
         *("score", "status"),
         attempt=pl.col(ATTEMPT).cast(pl.Int64, strict=False),
     ).join(timed, [*attempt, "item"], "left", nulls_equal=True)
@@ -110,6 +108,7 @@ def _typed(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
     }
     name_unused(source, [name for name in columns if name not in labels.values()])
     if "points_available" not in labels:
+        labels.pop(TOTAL, None)
         choices.note(
             "The attempt steps do not say what each question is worth.",
             "Use the query in docs/platforms.md, which fetches maxmark.",
@@ -164,10 +163,6 @@ def _questions(slots: pl.DataFrame, options: Options) -> pl.DataFrame:
     asked = ~description & (placed.any().over(question) | ~placed.any().over(attempt))
     is_last = pl.struct(question).is_last_distinct()
     slots = slots.with_columns(spent=asked, counts=asked & is_last)
-    if {"stated", "points_available"} <= {*slots.columns}:
-        points = (pl.col("score") * pl.col("points_available")).filter("counts").sum()
-        sums = slots.group_by(FILE, *attempt).agg(pl.min(ROW), pl.first("stated"), summed=points)
-        check_totals(sums, _ROUNDING, "Check that the export holds every row of the query.")
     if not (redone := slots.filter(~description, ~pl.col("counts")).height):
         return slots
     tries = count(redone, "try", "tries")
@@ -178,4 +173,5 @@ def _questions(slots: pl.DataFrame, options: Options) -> pl.DataFrame:
     choices.note(f"Left out {tries} at questions that were redone, and kept the first.")
     first = asked & pl.struct(question).is_first_distinct()
     of_the_slot = pl.col(existing(slots, "points_available", "shown", "page"))
+    slots = slots.drop(TOTAL, strict=False)
     return slots.with_columns(of_the_slot.last().over(question), spent=first, counts=first)

@@ -4,13 +4,14 @@ import logging
 import re
 from collections.abc import Iterable
 from pathlib import PurePath
+from typing import Literal
 from xml.etree.ElementTree import Element
 
 import polars as pl
 
 from respcli.ingest import choices
-from respcli.ingest.clean.rows import ATTEMPT, FILE, PRESUMED_MAX, Rows, existing
-from respcli.ingest.clean.totals import check_totals
+from respcli.ingest.clean.numbers import loosely
+from respcli.ingest.clean.rows import ATTEMPT, FILE, PRESUMED_MAX, TOTAL, Rows, existing
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import (
     Export,
@@ -40,7 +41,6 @@ _SESSION = (
     *("initial", "final"),
     *("pendingSubmission", "pendingResponseProcessing", "pendingExternalScoring"),
 )
-_ROUNDING = 0.01
 
 
 def read(exports: Iterable[Export], options: Options) -> Rows:
@@ -51,16 +51,13 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
     """
     frame = _item_results(exports, options)
     ordered = frame.sort("timestamp", "time", "score", "answer", "position")
-    last = ordered.unique(["result", "item"], keep="last")
-    sums = last.filter(pl.col("score").count().over("result") > 0).group_by(FILE, "result")
-    stated = pl.col("stated").first().cast(pl.Float64, strict=False)
-    cause = "The test may weight its items, or leave some out."
-    check_totals(sums.agg(stated, summed=pl.col("score").sum()), _ROUNDING, cause)
-    keep = "first" if options.attempt == "first" else "last"
-    kept = ordered.unique(["result", "item"], keep="first") if keep == "first" else last
+    keep: Literal["first", "last"] = "first" if options.attempt == "first" else "last"
+    kept = ordered.unique(["result", "item"], keep=keep)
     if repeats := frame.height - kept.height:
         sentence = f"Kept each item's {keep} result and left out {count(repeats, 'other')}."
         choices.note(sentence, level=logging.INFO)
+    if keep == "last" or not repeats:
+        kept = kept.with_columns(loosely(kept["stated"]).alias(TOTAL))
     unseen = (pl.col("status") == "omitted") & (pl.col("time") == 0)
     kept = kept.with_columns(pl.col("timestamp").min().over("result").alias(ATTEMPT))
     kept = _with_positions(_with_assessments(kept, options))
