@@ -108,6 +108,8 @@ def unjudged():
     """List the columns and facts of a table that can be spoilt and still pass `--monte-carlo`."""
 
     def find(table):
+        if table.kind != "draws":
+            table = replace(table, frame=table.frame.head(500))
         # Draws are exchangeable, so their numbering says nothing; a few parameters stand for all.
         columns = (
             table.frame.select(pl.selectors.float())[:, :3]

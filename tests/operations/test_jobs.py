@@ -73,6 +73,7 @@ def test_the_ci_job_accepts_another_seed_and_rejects_other_data(blocks, shell, f
     settings = "[run.quiz]\nm = 2\nmethod = 'pmm'\nsensitivity = false"
     (tmp_path / "respcli.toml").write_text(settings)
     shell(f"{ingest}\n{run} --seed 2\nmv rerun results\n{run}\n{verify}", tmp_path)
+    shell(f"mv rerun two\n{run} --threads 3\nrespcli verify two rerun", tmp_path)
 
     quiz.with_columns(score=1 - pl.col("score")).write_csv(tmp_path / "quiz.csv")
     listed = shell(f"{ingest}\n{run}\n{verify} || echo exit $?", tmp_path).stdout

@@ -5,6 +5,7 @@ import inspect
 import re
 import shlex
 import shutil
+from graphlib import TopologicalSorter
 
 import pytest
 import typer
@@ -91,18 +92,39 @@ def test_bash_completes_commands_options_and_choices(shell, tmp_path, typed, off
     assert shell(f"bash -c {shlex.quote(script)}", tmp_path).stdout.split() == offered.split()
 
 
-def test_imports_run_one_way(root):
+@pytest.fixture(scope="module")
+def imports(root):
+    """What each module imports of the package, also inside functions and for types alone."""
+    paths = {
+        ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in root.glob("respcli/**/*.py")
+    }
+    found = {module: set() for module in paths}
+    for module, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                found[module] |= {each.name for each in node.names} & paths.keys()
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level, path
+                names = (f"{node.module}.{each.name}" for each in node.names)
+                found[module] |= {n if n in paths else node.module for n in names} & paths.keys()
+    return found
+
+
+def test_a_package_imports_only_those_below_it(root, imports):
     rank = {name: number for number, names in enumerate(LAYERS, 1) for name in names}
     assert {path.parent.name for path in root.glob("respcli/*/__init__.py")} <= set(rank)
-    backwards = []
-    for path in root.glob("respcli/**/*.py"):
-        own = path.relative_to(root).with_suffix("").parts[1]
-        for node in ast.walk(ast.parse(path.read_bytes())):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                assert not getattr(node, "level", 0), path
-                prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                for name in node.names:
-                    package, used, *_ = f"{prefix}{name.name}.".split(".")
-                    if package == "respcli" and used != own and used in rank:
-                        backwards += [(path, used)] * (rank[used] >= rank.get(own, 0))
-    assert not backwards
+    pairs = [(f"{a}.".split(".")[1], f"{b}.".split(".")[1]) for a in imports for b in imports[a]]
+    assert {(a, b) for a, b in pairs if a != b and rank.get(b, -1) >= rank.get(a, 0)} == set()
+
+
+def test_no_modules_import_each_other_in_a_circle(imports):
+    assert len(list(TopologicalSorter(imports).static_order())) == len(imports)
+
+
+def test_every_option_is_spelt_in_some_test(root):
+    tests = "".join(path.read_text("utf-8") for path in root.glob("tests/**/*.py"))
+    options = (each for name in COMMANDS for each in command_named(name).params)
+    spellings = {word for each in options for word in (*each.opts, *each.secondary_opts)}
+    long = {word for word in spellings if word.startswith("--")}
+    assert sorted(long - set(re.findall(r"--[a-z][a-z-]*", tests))) == []

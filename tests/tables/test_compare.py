@@ -169,7 +169,7 @@ def test_folders_are_compared_file_by_file(tmp_path, respcli):
         (tmp_path / name / "time.parquet").write_bytes(to_parquet(table))
         (tmp_path / name / "report.html").write_text(name)
     a, b = tmp_path / "a", tmp_path / "b"
-    listed = respcli("verify", a, b, code=5).stdout.decode()
+    listed = respcli("verify", a, b, "--exact", code=5).stdout.decode()
     for expected in (
         "differs: time.parquet: mean",
         "differs: report.html",
