@@ -47,6 +47,10 @@ def test_a_pipe_gets_one_whole_line_a_row(respcli, wide):
     assert rows[0].endswith(("long " * 40).strip())
 
 
+def test_rows_cuts_any_format_short(respcli, wide):
+    assert len(json.loads(respcli("show", wide, "--format", "json", "--rows", 2).stdout)) == 2
+
+
 def test_json_is_exact_and_csv_is_defused_in_an_ascii_locale(respcli, wide):
     ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     shown = respcli("show", wide, "--format", "json", env=ascii_only).stdout
