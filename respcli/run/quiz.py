@@ -180,8 +180,8 @@ def _as_graded(responses: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     """Return the responses as the models take them: with the key's scores, less void items."""
     if not rules.regrade:
         return responses
-    graded = regraded(responses, rules)
-    return graded.responses.filter(~graded.dropped, ~graded.full_credit)
+    graded, dropped, full_credit, _ = regraded(responses, rules)
+    return graded.filter(~dropped, ~full_credit)
 
 
 def _check_models(recorded: pl.DataFrame, designs: Mapping[Family, Mapping[str, Any]]) -> None:

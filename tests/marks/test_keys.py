@@ -49,3 +49,52 @@ def test_a_small_class_is_told_so(long, choices, caplog):
     items = marks(long(score=(choices(np.random.default_rng(0), 8) == "A") * 1.0)).items
     assert set(items["key_check"]) == {"undecided"}
     assert "too small to tell" in caplog.text
+
+
+@pytest.mark.parametrize("spellings", [1, 3, 40])
+def test_answers_never_hide_a_wrong_key_that_scores_show(long, choices, spellings):
+    """The weak fall for one lure, which is the commonest answer, or the right one has spellings."""
+    rng, key = np.random.default_rng(spellings), np.array(["B", *"A" * 19])
+    classes = [choices(rng, 120).astype("U3") for _ in range(12)]
+    for answers in classes:
+        rank = (answers == "A").sum(axis=1).argsort().argsort()
+        right = np.char.add("A", rng.integers(spellings, size=120).astype(str))
+        answers[:, 0] = np.select([rank < 5, rank + rng.normal(0, 15, 120) < 75], ["B", "C"], right)
+
+    alone, with_answers = (verdicts(long, classes, "B", each) for each in (False, True))
+
+    assert np.mean(alone[:, 0] == "questioned") > 0.9
+    assert (with_answers[alone == "questioned"] == "questioned").all()
+    if spellings == 1:
+        found = marks(long(answer=classes[0], score=(classes[0] == key) * 1.0)).items
+        assert found["likely_key"][0] == "A0"
+
+
+def test_a_wrong_key_in_one_variant_of_a_random_question_is_found_there(long, choices):
+    rng = np.random.default_rng(0)
+    answers, variant = choices(rng, 300), rng.integers(3, size=300)
+    key, item = (
+        np.full((300, 20), "A"),
+        np.tile(np.char.add("Q", np.arange(20).astype(str)), (300, 1)),
+    )
+    key[variant == 1, 0], item[:, 0] = "B", np.char.add("R", variant.astype(str))
+    responses = long(answer=answers, score=(answers == key) * 1.0, position=range(20))
+
+    found = marks(responses.with_columns(item=item.ravel())).items.filter(key_check="questioned")
+
+    assert found["item", "likely_key"].rows() == [("R1", "A")]
+
+
+@pytest.mark.parametrize(
+    ("answers", "scores", "key", "against"),
+    [
+        (["1.41", "1.414", "2"], [1, 1, 0], "1.41", 0),
+        (["1.41", "1.414", "2"], [1, 1, 0], "1.4142", 0),
+        (["A", "B", "B"], [1, 1, 0], "A", 1),
+        (["A", "B", "B"], [0, 1, 1], "A", 3),
+        (["A", "B", "B"], [0, 1, 1], "C", 2),
+    ],
+)
+def test_a_second_accepted_answer_does_not_contradict_the_key(long, answers, scores, key, against):
+    found = marks(long(answer=np.c_[answers], score=np.c_[scores], key=key)).items
+    assert found["n_against_key"].to_list() == [against]

@@ -161,6 +161,7 @@ def test_a_missing_response_is_zero_only_where_everyone_was_set_the_item(long):
 
     drawn = pl.int_range(pl.len()) % 4 != pl.int_range(pl.len()) // 4 % 4
     assert available(full.filter(drawn)) == [3] * 40
+    assert available(full.filter(drawn | (pl.col("person") == "s0"))) == [4] + [3] * 39
     assert available(full.with_columns(pl.when(drawn).then("score"))) == [3] * 40
 
 
@@ -169,6 +170,7 @@ def test_a_missing_response_is_zero_only_where_everyone_was_set_the_item(long):
     [
         ([6, 6, 6, 6, 5, 5, 4, 3, 2, 1], [6] * 10),  # Most ran out of time.
         ([6, 5], [6, 6]),
+        ([6, 5, 5], [6, 6, 6]),
         ([6, 4, 4, 4], [6, 4, 4, 4]),  # One student did the optional questions.
     ],
 )

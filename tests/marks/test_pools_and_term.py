@@ -3,6 +3,8 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from respcli import api
+from respcli.errors import InputError
 from respcli.quiz.marks import marks
 
 
@@ -75,3 +77,38 @@ def test_another_years_quizzes_are_missed_by_nobody(long):
     by_quiz = np.full((20, 4), 0.5)
     by_quiz[:14, 2:] = by_quiz[14:, :2] = np.nan
     assert marks(term_of(long, by_quiz)).term["n_missed"].sum() == 0
+
+
+@pytest.fixture(scope="module")
+def falling(long):
+    """By date the quizzes run Q3, Q2, Q1, Q0, and s0 falls from 100% to 0%."""
+    by_quiz = np.random.default_rng(0).uniform(0.55, 0.65, (30, 4))
+    by_quiz[0] = np.linspace(0, 1, 4)
+    days = np.datetime64("2030-03-30T09:00", "us") - np.arange(4) * np.timedelta64(7, "D")
+    return term_of(long, by_quiz).with_columns(sitting_date=np.tile(days, 30))
+
+
+def test_a_term_follows_its_dates_or_a_stated_order_and_otherwise_has_no_trend(falling):
+    def direction(responses, *order):
+        return marks(responses, quiz_order=order).term["direction"][0]
+
+    undated = falling.drop("sitting_date")
+    assert direction(falling) == direction(undated, "Q3", "Q2", "Q1", "Q0") == "falling"
+    assert direction(undated, "by-name") == direction(falling, "by-name") == "rising"
+    one_undated = falling.with_columns(pl.when(pl.col("item") != "Q1").then("sitting_date"))
+    one_day = falling.with_columns(pl.col("sitting_date").max())
+    assert all(marks(each).term["trend"].count() == 0 for each in (undated, one_undated, one_day))
+    with pytest.raises(InputError, match="each quiz once"):
+        direction(undated, "Q0", "Q1")
+
+
+def test_a_student_who_took_the_quizzes_backwards_is_followed_in_their_own_order(falling):
+    date = pl.col("sitting_date")
+    own = falling.with_columns(pl.when(person="s0").then(date.reverse()).otherwise(date))
+    assert marks(own).term["direction"][0] == "rising"
+
+
+def test_moodles_term_is_read_by_its_dates(shared):
+    files = sorted((shared / "cases/moodle_term").glob("*.csv"))
+    found = api.marks(api.ingest(files, col={"assessment": "{file}"}))
+    assert found.term.filter(person="s00@example.org")["direction"].item() == "falling"

@@ -177,8 +177,9 @@ def _spliced(data: bytes, cells: pl.DataFrame, name: str, texts: dict[int, str])
         )
         if same and names.count(name) == 1:
             for row, text in texts.items():
-                records[places[row]][names.index(name)] = f'"{text}"' if between in text else text
-                pieces[places[row]] = between.join(records[places[row]])
+                fields, place = records[places[row]], names.index(name)
+                fields[place] = f'"{text}"' if between in text or '"' in fields[place] else text
+                pieces[places[row]] = between.join(fields)
             return "".join(pieces).encode(errors="surrogateescape")
     raise InputError(
         "--gradebook-out needs the gradebook as the platform imports it: CSV in UTF-8, with one "

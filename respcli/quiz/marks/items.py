@@ -11,10 +11,16 @@ def item_statistics(ledger: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each question. Unanswered responses count as 0, as they do in a mark.
 
     ``item_rest`` is Pearson's correlation of the credit with the mark on the other items.
-    ``n_against_key`` counts answers on which full credit and a joined ``key`` part ways.
+    ``n_against_key`` counts answers on which full credit and a joined ``key`` part ways, apart
+    from one that always earns credit beside the key.
     """
     keyed = against_own_key(ledger)[0] if ledger["key"].count() else pl.lit(None, pl.Boolean)
-    ledger = ledger.with_columns(against=(pl.col("score") > 1 - 1e-9) != keyed)
+    ledger = ledger.with_columns(keyed=keyed, full=pl.col("score") > 1 - 1e-9)
+    keyed, full = pl.col("keyed"), pl.col("full")
+    # A platform shows one right answer of several, and accepts the numbers near it.
+    met = keyed.any() | pl.col("key").cast(float, strict=False).is_not_null().any()
+    also = (met & ~(keyed & ~full).any()).over("question") & full.all().over("question", "answer")
+    ledger = ledger.with_columns(against=pl.when(keyed.is_not_null()).then((full != keyed) & ~also))
     credit, time = pl.col("credit"), pl.col("time")
     varies = (credit.max() > credit.min()) & (pl.col("rest").max() > pl.col("rest").min())
     return one_row_each(

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import polars as pl
 
@@ -17,15 +16,6 @@ _KEY = {"assessment": pl.String, "item": pl.String, "key": pl.String, "credit": 
 #: What may stand between several answers in one cell.
 _BETWEEN = r"\s*[,;|/]\s*|\s+or\s+|\s+"
 _DONE = {"--drop-item": "Dropped, and so worth no points", "--full-credit": "Credited to everyone"}
-
-
-class Regraded(NamedTuple):
-    """Responses scored by the key, the rows that two options name, and what was done."""
-
-    responses: pl.DataFrame
-    dropped: pl.Expr
-    full_credit: pl.Expr
-    notes: list[str]
 
 
 def rules_of(key: pl.DataFrame | None, missing: Missing, **named: Sequence[str]) -> Rules:
@@ -62,8 +52,10 @@ def _text(values: pl.Series) -> pl.Series:
     return as_ids(values).str.strip_chars().replace("", None)
 
 
-def regraded(responses: pl.DataFrame, rules: Rules) -> Regraded:
-    """Apply the rules' key, and find the items that are dropped or credited to everyone."""
+def regraded(
+    responses: pl.DataFrame, rules: Rules
+) -> tuple[pl.DataFrame, pl.Expr, pl.Expr, list[str]]:
+    """Return the responses scored by the key, the rows dropped, those credited, and notes."""
     notes: list[str] = []
     if rules.key:
         responses = _rekeyed(responses, pl.DataFrame(rules.key, _KEY, orient="row"), notes)
@@ -71,7 +63,7 @@ def regraded(responses: pl.DataFrame, rules: Rules) -> Regraded:
     full_credit = _named(responses, rules.full_credit, "--full-credit", notes)
     if rules.full_credit and responses.select((dropped & full_credit).any()).item():
         raise InputError("--drop-item and --full-credit name the same item. Choose one for it.")
-    return Regraded(responses, dropped, full_credit, notes)
+    return responses, dropped, full_credit, notes
 
 
 def _quiz(responses: pl.DataFrame) -> pl.Expr:
