@@ -1,8 +1,10 @@
+import io
 import shutil
 
 import polars as pl
 import pytest
 from bs4 import BeautifulSoup
+from pypdf import PdfReader
 
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.flag import flag
@@ -188,3 +190,9 @@ def look_up():
         return page.locator("#record")
 
     return record
+
+
+@pytest.fixture(scope="session")
+def printed():
+    """The text on each page of a PDF."""
+    return lambda pdf: [page.extract_text() for page in PdfReader(io.BytesIO(pdf)).pages]

@@ -35,7 +35,7 @@ function matches(text, skipped = "") {
     });
   }
   const [, word, rest] = typed.match(/^(.+?[\s:=#]+)(.+)/) ?? typed.match(/^([^\d]+)(\d.*)/) ?? [];
-  return found.length || !rest ? found.sort((a, b) => a.far - b.far) : matches(rest, skipped + word);
+  return found.length || !rest ? found.sort((a, b) => a.far - b.far || collator.compare(a.id, b.id)) : matches(rest, skipped + word);
 }
 
 function offer(most = MOST_MATCHES) {

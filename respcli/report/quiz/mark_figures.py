@@ -71,7 +71,7 @@ def histogram(drawing: Drawing, marks: pl.DataFrame) -> Chart | None:
         ),
         reference_line("x", mastery),
         layer(name, "rule", {"color": VERMILION, "strokeWidth": 2.5}, **own),
-        layer(name, "point", _OWN | {"shape": "diamond"}, **own, y={"value": 0}),
+        layer(name, "point", _OWN | {"shape": "diamond"}, **own, y={"value": 8}),
     )
     drawn = Chart("marks-histogram", spec, {"bars": bars}, needs=["mark"])
     return drawing.following(drawn, name, marks)

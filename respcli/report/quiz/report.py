@@ -144,7 +144,7 @@ def _of_students(drawing: Drawing) -> dict[str, Any]:
         "gap": findings.gap_that_counts(quiz),
         "regraded": views.moved(quiz.students, pl.col("mark") - pl.col("mark_before")),
         "drawn": views.moved(quiz.students, pl.col("draw_effect")),
-        "crossed": views.crossed_by_draw(quiz, mastery) if quiz.analysis.pools.height else None,
+        "held_back": views.held_back_by_draw(quiz, mastery) if quiz.analysis.pools.height else None,
         "term": views.term(quiz) if quiz.is_term and quiz.has("credit") else None,
         "responses": views.responses(quiz),
         "own": own,

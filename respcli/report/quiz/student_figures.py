@@ -93,9 +93,12 @@ def _own(quiz: Quiz, colour: str, hover: list[Spec], **place: Spec) -> list[Spec
     looks: Spec = {"color": {"value": colour}}
     shapes: Spec = {}
     if quiz.is_term:
-        named = {"field": "name", "type": "nominal", "sort": None, "legend": {"columns": 4}}
-        looks = {"color": named | {"scale": {"range": [INK, GREEN, PURPLE, ORANGE, "#5b2a86"]}}}
-        shapes = {"shape": named | {"scale": {"range": SHAPES}}}
+        legend = {"orient": "bottom", "columns": {"expr": "width < 400 ? 1 : 3"}}
+        named = {"field": "name", "type": "nominal", "legend": legend}
+        taken = {"domain": {"expr": "pluck(data('responses'), 'name')"}}
+        colours = [INK, GREEN, PURPLE, ORANGE, "#5b2a86"]
+        looks = {"color": named | {"scale": taken | {"range": colours}}}
+        shapes = {"shape": named | {"scale": taken | {"range": SHAPES}}}
     dots = {"filled": True, "size": 50, "opacity": 1}
     layers = [
         layer("responses", "line", {"strokeWidth": 2.5}, **place, **looks),
@@ -263,7 +266,7 @@ def built_up(drawing: Drawing, alone: bool = False) -> Chart | None:
         mean = {**place, "detail": {"field": "kind"}, "tooltip": tooltip(kind="Average of")}
         layers.append(layer("typical", "line", {"strokeWidth": 7, "color": "white"}, **mean))
         layers.append(layer("typical", "line", {"strokeWidth": 4}, **mean, **looks))
-    narrow = {"narrow": {"config": {"legend": {"columns": 1, "layout": {"direction": "vertical"}}}}}
+    narrow = {"narrow": {"config": {"legend": {"columns": 1}}}}
     spec = chart(380, *layers, *own, reference_line("y", drawing.mastery), usermeta=narrow)
     facts = {"contrast": contrast, "trimmed": paths.height < rows.height}
     return _following(drawing, "marks-and-time", spec, data, **facts)

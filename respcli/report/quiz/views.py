@@ -36,11 +36,10 @@ def moved(students: pl.DataFrame, change: pl.Expr) -> tuple[pl.DataFrame, pl.Dat
     return rows.filter(pl.col("change") > 0), rows.filter(pl.col("change") < 0)
 
 
-def crossed_by_draw(quiz: Quiz, mastery: float) -> tuple[pl.Series, pl.Series]:
-    """Return the students whom their variants put over the target, and those put under it."""
-    rows = quiz.sittings.with_columns(even=pl.col("mark") - pl.col("draw_effect"))
-    over, under = moved(rows, reached("mark", mastery).cast(float) - reached("even", mastery))
-    return over["person"].unique(maintain_order=True), under["person"].unique(maintain_order=True)
+def held_back_by_draw(quiz: Quiz, mastery: float) -> pl.Series:
+    """Return the students who missed the target, and would have reached it with an even draw."""
+    rows = quiz.sittings.filter(reached("mark_even_draw", mastery), ~reached("mark", mastery))
+    return rows["person"].unique(maintain_order=True)
 
 
 def pools(quiz: Quiz) -> pl.DataFrame:
