@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.quiz.defaults import MASTERY
 from respcli.quiz.marks import marking
-from respcli.report.defaults import MASTERY
 from respcli.report.document import Report
 from respcli.report.exam.report import exam_report
 from respcli.report.inputs import EXAM_KINDS, Inputs

@@ -23,6 +23,9 @@ def test_a_quiz_is_drawn_cleanly_on_a_desktop_and_on_a_phone(
     assert overlaps(page) == []
     assert smallest_text(page) >= 9
 
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.get_attribute("#order-together svg", "width") == "860"
+
 
 def test_a_small_class_has_whole_counts_and_room_for_long_names(show):
     question = "Which of these statements about the control of blood glucose is the best? " * 2
@@ -87,3 +90,77 @@ def test_a_partial_quiz_and_its_models_draw_cleanly(show, quiz, fit_table, missi
     fit = fit_table({"Intercept": 1.0, "log_time": 0.5, "cognitive_level[Apply]": -9.0})
     page = show(build_report([quiz.filter(pl.col("person") < "s020").drop(missing), fit]))
     assert page.locator("figure").count() == page.locator("figure svg.marks").count() >= 5
+
+
+@pytest.fixture(scope="module")
+def term():
+    """Three quizzes whose students have long ids; 18 of the 30 earn nothing."""
+    return pl.concat(
+        simulate_quiz(30, 6, seed=week)[0].with_columns(
+            assessment=pl.lit(f"Week {week}: cells"),
+            person="student." + pl.col("person"),
+            score=pl.when(pl.col("person") <= "s18").then(0.0).otherwise("score"),
+            tutor=pl.col("person").str.tail(1).cast(int) % 2,
+        )
+        for week in (1, 2, 3)
+    )
+
+
+def test_a_term_names_its_panels_and_shows_the_picked_student_everywhere(
+    show, term, look_up, overlaps
+):
+    page = show(build_report([term], by=["tutor"]))
+    labels = page.locator("#order-by-student tspan").all_text_contents()
+    assert set(labels) == {*term["person"], *term["assessment"]}
+    own = 'svg .role-mark path[fill="#d55e00"]'
+    assert page.locator(own).count() == 0
+
+    look_up(page, "student.s21")
+    page.keyboard.press("Escape")
+
+    for name in ("marks-histogram", "marks-by-group-1", "marks-histogram-by-group-1"):
+        assert page.locator(f"#{name} {own}").count() == 1
+    for name in ("order-together", "marks-and-time", "marks-and-time-by-group-1"):
+        legend = page.locator(f"#{name} .role-legend-label").all_text_contents()
+        assert [each for each in legend if "Week" in each] == sorted(set(term["assessment"]))
+    panels = page.locator("#order-together-by-group-1 .role-mark.mark-symbol").all()
+    assert [each.locator("path").count() for each in panels] == [0, 18]
+    assert overlaps(page) == []
+
+
+def test_lists_open_tables_sort_and_look_up_forgives(show, term, look_up, printed):
+    page = show(build_report([term.filter(assessment="Week 1: cells").drop("order")]))
+
+    card = page.locator(".finding", has_text="Students who may need help")
+    assert card.locator("dd a:visible").count() == 10
+    card.locator(".more").click()
+    assert card.locator("dd a:visible").count() == int(card.locator("dt").inner_text().split()[0])
+
+    everyone = page.locator("#marks table").last
+    for _ in range(2):
+        everyone.get_by_role("button", name="Time in all").click()
+    slowest = term.filter(assessment="Week 1: cells").group_by("person").agg(pl.sum("time"))
+    shown = everyone.locator("td:first-child").all_text_contents()
+    assert shown == slowest.sort("time", descending=True)["person"].to_list()
+    assert "Provenance" in printed(page.pdf())[-1]
+
+    for typed in ("Student S 7", "person_id=student.s007", "7", "7"):
+        assert look_up(page, typed).locator("h2").inner_text() == "Student student.s07"
+    assert "Q06" in printed(page.pdf())[-1]
+    page.keyboard.press("Escape")
+    page.fill("#lookup", "q0")
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp", "Enter"):
+        page.keyboard.press(key)
+    page.wait_for_url("**#Item=Q02")
+
+
+def test_a_notebook_shows_the_page_in_a_frame_whose_links_work(browser, term, tmp_path):
+    report = build_report([term.head(60).drop("order", "time")], title='"<Week 1>"')
+    (path := tmp_path / "notebook.html").write_text(report._repr_html_(), encoding="utf-8")
+    page = browser.new_page()
+    page.goto(path.as_uri())
+    frame = page.frame_locator("iframe")
+    frame.locator("#findings a.id").first.click()
+    frame.locator("#record[data-drawn]").wait_for()
+    assert frame.locator("h1").inner_text() == '"<Week 1>"'
+    page.close()

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from respcli.report.page import build_report
-from respcli.report.quiz import findings
+from respcli.report.quiz import findings, views
 from respcli.report.quiz.groups import group_members, group_statistics
 from respcli.report.quiz.summary import summarise
 
@@ -105,8 +105,8 @@ def test_students_are_compared_with_the_class_on_their_own_form():
     weak = pl.when(person="easy0").then(0.5).otherwise("score")
     responses = pl.concat([form("easy", 40, 0.9), form("hard", 4, 0.5)]).with_columns(score=weak)
 
-    assert findings.may_need_help(summarise(responses), 0.8)["person"].to_list() == ["easy0"]
-    assert findings.may_need_help(summarise(responses), 0.5).is_empty()
+    assert views.behind(summarise(responses), 0.8)["person"].to_list() == ["easy0"]
+    assert views.behind(summarise(responses), 0.5).is_empty()
 
 
 def test_unanswered_items_lower_a_mark_and_ungraded_ones_do_not():

@@ -94,7 +94,7 @@ def test_a_regraded_item_is_no_longer_a_finding(read, quiz):
     report = build_report([flipped, marks(flipped, drop_items=["Q03"])])
 
     assert "Check the answer key" not in read(report).cards
-    assert read(report).rows("Before regrading")[0]["Points"].endswith("of 13")
+    assert read(report).rows("Points")[0]["Points"].endswith("of 13")
 
 
 @pytest.mark.parametrize("mastery", [0.8, 0.72])
@@ -155,6 +155,80 @@ def test_the_workbook_holds_the_marks_and_keeps_text_as_text(read):
     with zipfile.ZipFile(io.BytesIO(book)) as parts:
         cells = b"".join(parts.read(name) for name in parts.namelist() if "worksheets/" in name)
     assert not re.search(rb"<f[ >]|<hyperlink", cells)
+
+
+@pytest.mark.parametrize(
+    ("share", "target", "written"),
+    [(0.7996, 0.8, "79.96%"), (0.8, 0.8, "80%"), (2 / 3, 0.8, "66.7%"), (0.72496, 0.725, "72.49%")],
+)
+def test_a_mark_is_never_rounded_up_to_the_target(read, share, target, written):
+    page = read(build_report([responses_of([[share]] * 2)], mastery=target))
+    assert page.rows("Mark")[0]["Mark"] == page.tiles["average mark"] == written
+
+
+def test_an_unfair_variant_is_marked_and_those_it_held_back_are_counted(read):
+    variant = np.arange(90) % 3
+    scores = np.ones((90, 4))
+    scores[:, 3] = variant > 0
+    scores[::2, 0] = 0
+    responses = responses_of(scores, [5, 5, 5, 5]).with_columns(
+        item=pl.when(item="Q3").then(pl.Series(np.repeat(variant, 4)).cast(str)).otherwise("item"),
+        pool=pl.when(item="Q3").then(pl.lit("last")),
+    )
+
+    page = read(build_report([responses]))
+
+    assert [row["Item"] for row in page.rows("Remarks") if "unfair" in row["Remarks"]] == ["0"]
+    # With the hard variant the best mark is 75%; the pool's average adds two thirds of 25%.
+    named = page.cards["Variants of one question differ"]["15 students put under the target"]
+    assert named.split(", ") == [f"s{number}" for number in range(3, 90, 6)]
+
+
+def test_unconfirmed_keys_are_named(read, quiz):
+    small = quiz.filter(pl.col("person") <= "s040").drop("answer")
+    undecided = marks(small).items.filter(key_check="undecided")["item"]
+    card = next(
+        each for title, each in read(build_report([small])).cards.items() if "every key" in title
+    )
+    assert set(card[f"{len(undecided)} of 14 items"].split(", ")) == set(undecided)
+
+
+def test_absentees_falls_and_question_texts_are_on_the_page(read):
+    responses = responses_of([[1, 0, 0], [0, 1, 1], [1, 1, 1]]).with_columns(
+        label=pl.format("What is <{}>?", "item")
+    )
+    absent = [("late", None, True), ("away", None, False)]
+    regraded = marks(responses, drop_items=["Q0"], full_credit=["Q1"], unsubmitted=absent)
+    dropped = marks(responses, drop_items=["Q0"])
+
+    page = read(build_report([responses, regraded]))
+
+    assert page.cards["Students without a submitted attempt"] == {
+        "1 student began, but never submitted": "late",
+        "1 student never began": "away",
+    }
+    assert [(row["Question"], row["Remarks"]) for row in page.rows("Remarks")[:2]] == [
+        ("What is <Q0>?", "dropped"),
+        ("What is <Q1>?", "full credit for all"),
+    ]
+    (fell,) = read(build_report([responses, dropped])).rows("Why it fell")
+    assert fell["Student"] == "s0" and "Q0 was dropped" in fell["Why it fell"]
+
+
+def test_a_question_that_went_worse_in_one_section_is_found(read):
+    scores = np.ones((60, 2))
+    scores[:20, 1] = 0
+    responses = responses_of(scores).with_columns(section=(pl.int_range(120) // 60).cast(str))
+    said = read(build_report([responses])).cards["Questions that went differently in another class"]
+    assert list(said) == ["Q1"]
+    assert said["Q1"].startswith("Easiness 33% in section 0, against 100%")
+
+
+def test_figure_files_name_nobody_who_was_not_asked_for(quiz):
+    small = quiz.filter(pl.col("person") <= "s012")
+    figures = [each for each in build_report([small], by=["strategy"]).figures if each.follows]
+    drawn = [text for name, text in figure_files(figures).items() if name.endswith(".svg")]
+    assert len(drawn) == 8 and not re.search(rb"s0\d\d", b"".join(drawn))
 
 
 def test_a_missing_response_counts_against_its_own_topic(read):

@@ -118,7 +118,7 @@ COLUMNS = {
 }
 
 
-@settings(max_examples=60, phases=[Phase.generate])
+@settings(max_examples=40, phases=[Phase.generate])
 @given(st.data())
 def test_any_small_ragged_quiz_gets_a_page(data):
     keys = st.tuples(
@@ -130,8 +130,10 @@ def test_any_small_ragged_quiz_gets_a_page(data):
         values = st.lists(COLUMNS[name] | st.none(), min_size=len(rows), max_size=len(rows))
         frame = frame.with_columns(pl.Series(name, data.draw(values)))
 
-    page = build_report([frame], by=["item"]).files()["report.html"].decode()
+    report = build_report([frame], by=["item"])
+    pages = [report.files()["report.html"].decode(), next(report.make_feedback())[1].html()]
 
-    text = page[page.index("<main>") : page.index("</main>")]
-    assert "<h2>Items</h2>" in text
-    assert not re.search(r"\b(None|nan)\b", text)
+    assert "<h2>Items</h2>" in pages[0]
+    for page in pages:
+        text = page[page.index("<main>") : page.index("</main>")]
+        assert not re.search(r"\b(None|nan)\b", text)

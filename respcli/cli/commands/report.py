@@ -9,7 +9,7 @@ import typer
 from respcli.cli.options import Use
 from respcli.cli.stage import Stage
 from respcli.errors import InputError
-from respcli.report.defaults import MASTERY
+from respcli.quiz.defaults import MASTERY
 from respcli.wording import count
 
 if TYPE_CHECKING:

@@ -1,4 +1,4 @@
-// Finds ids as people type them: "student 7", "S 007" and "s007" all find s007.
+// Finds ids as people type them.
 
 const MOST_MATCHES = 12;
 const lookup = document.getElementById("lookup");

@@ -1,7 +1,7 @@
 """A page for each student: their own results against the class's, and nobody else's."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
@@ -10,6 +10,7 @@ from respcli.report.columns import Registry
 from respcli.report.document import Report, file_name
 from respcli.report.quiz import views
 from respcli.report.quiz.summary import Quiz
+from respcli.tables.contents import Table
 
 #: A figure of fewer students is left out, since it would tell too much about each.
 MIN_CLASS = 10
@@ -26,9 +27,9 @@ def _quartiles(column: str, *within: str) -> Iterator[pl.Expr]:
 
 
 def feedback_pages(
-    quiz: Quiz, columns: Registry, mastery: float, title: str | None
+    quiz: Quiz, columns: Registry, mastery: float, title: str | None, named: Sequence[Table]
 ) -> Iterator[tuple[str, Report]]:
-    """Yield each student's page under its file name."""
+    """Yield each student's page under its file name. The ``named`` tables may hold names."""
     sittings = quiz.sittings.with_columns(
         *_quartiles("mark", "quiz"),
         *_quartiles("total_time", "quiz"),
@@ -44,6 +45,8 @@ def feedback_pages(
     )
     levels = _by_level(quiz, responses, mastery).partition_by("person", as_dict=True)
     answered = responses.partition_by("sitting", as_dict=True)
+    lists = (each.frame for each in named if "name" in each.frame.columns)
+    names = {person: name for each in lists for person, name in each["person", "name"].rows()}
     alike = Counter(quiz.students["person"].str.to_lowercase())
     taken = sittings.rows_by_key("person", named=True, include_key=True)
     for student in quiz.students.iter_rows(named=True):
@@ -53,6 +56,7 @@ def feedback_pages(
             "mastery": mastery,
             "least": MIN_CLASS,
             "student": student,
+            "name": names.get(person),
             "levels": levels[person,].to_dicts() if (person,) in levels else [],
             "sittings": [(each, answered[each["sitting"],]) for each in taken[person]],
         }

@@ -15,14 +15,10 @@ VERY_EASY, VERY_HARD = 0.95, 0.30
 _JUDGED = pl.when(pl.col("n") >= MIN_RESPONSES).then("easiness")
 #: Which rows of a table of items are near the ceiling.
 IS_VERY_EASY = _JUDGED >= VERY_EASY
+REMEDIED = pl.col("dropped") | pl.col("full_credit")
 #: How far an item must lie from the others of its level: in easiness, in time, and in
 #: standard errors.
 EASINESS_GAP, TIME_FACTOR, CLEAR = 0.20, 1.5, 3.0
-#: Under this mark a student is listed however the class did: most of the quiz was beyond them.
-FAILING = 0.5
-#: Above it, they must trail the class's middle student by this many SDs of the class's marks,
-#: taken as a gap within these limits. Many weak students widen the SD, and must not hide in it.
-BEHIND, LEAST_GAP, MOST_GAP = 1.5, 0.10, 0.25
 
 
 def likely_wrong_keys(quiz: Quiz) -> pl.DataFrame:
@@ -111,8 +107,8 @@ Found = dict[str, dict[str, dict[str, Any]]]
 
 
 def item_findings(quiz: Quiz) -> Found:
-    """Return what each check that the table allows has picked; dropped items are past it."""
-    quiz = replace(quiz, items=quiz.items.filter(~pl.col("dropped")))
+    """Return what each check that the table allows has picked, among items not yet remedied."""
+    quiz = replace(quiz, items=quiz.items.filter(~REMEDIED))
     return {
         name: {row["item"]: row for row in check.rule(quiz).to_dicts()}
         for name, check in ITEM_CHECKS.items()
@@ -122,48 +118,13 @@ def item_findings(quiz: Quiz) -> Found:
 
 def item_remarks(quiz: Quiz, found: Found) -> pl.Series:
     """Return a few words on each item: whether it counts, and which checks picked it."""
-    unscored = pl.when("dropped").then(pl.lit("dropped")).when(~pl.col("scored"))
+    counts = pl.when("dropped").then(pl.lit("dropped"))
+    counts = counts.when("full_credit").then(pl.lit("full credit for all"))
     picked = (
         pl.when(pl.col("item").is_in(list(items))).then(pl.lit(ITEM_CHECKS[name].remark))
         for name, items in found.items()
     )
-    remarks = [unscored.then(pl.lit("worth no points")), *picked]
+    remarks = [counts.when(~pl.col("scored")).then(pl.lit("worth no points")), *picked]
     return quiz.items.select(remarks=pl.concat_str(remarks, separator=", ", ignore_nulls=True))[
         :, 0
     ]
-
-
-def gap_that_counts(quiz: Quiz) -> float:
-    """Return how far below the class's middle student a mark must lie to be listed for that."""
-    spread = quiz.students.select((pl.col("mark") - pl.col("class_mark")).std()).item()
-    return round(float(np.clip(BEHIND * (spread or 0), LEAST_GAP, MOST_GAP)), 2)
-
-
-def may_need_help(quiz: Quiz, mastery: float) -> pl.DataFrame:
-    """Return the students who failed or are far behind, lowest first, with ``signs`` of why.
-
-    ``typical_mark`` is what the class's middle student would earn on the same items.
-    """
-    mark, typical = pl.col("mark").round(9), pl.col("typical_mark")
-    middle = (pl.col("class_mark") + (mark - pl.col("class_mark")).median()).clip(0, 1)
-    signs = {
-        "under half the usual time on most items": pl.col("pace") < 0.5,
-        "over twice the usual time on most items": pl.col("pace") > 2,
-        "jumped back and forth": pl.col("jumped"),
-        "left items unanswered": pl.col("n_unanswered") > 0,
-        "has items not yet marked": pl.col("n_unmarked") > 0,
-        "missed a quiz": pl.col("n_missed") > 0,
-    }
-    behind = (typical - mark).round(9) >= gap_that_counts(quiz)
-    return (
-        quiz.students.with_columns(typical_mark=middle)
-        .filter(mark < mastery, (mark < FAILING) | behind)
-        .with_columns(
-            signs=pl.concat_str(
-                [pl.when(rule).then(pl.lit(sign)) for sign, rule in signs.items()],
-                separator="; ",
-                ignore_nulls=True,
-            )
-        )
-        .sort(mark, maintain_order=True)
-    )

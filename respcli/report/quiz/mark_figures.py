@@ -92,13 +92,18 @@ def over_term(drawing: Drawing, sittings: pl.DataFrame) -> Chart | None:
     axis = {"title": None, "labelExpr": "data('spread')[datum.value].label", "labelOverlap": True}
     x = {"field": "quiz", "type": "ordinal", "axis": axis | {"labelAngle": -35}}
     y = share_axis("mark", "Mark")
-    band = {"opacity": 0.16, "fill": BLUE}
+    # Quizzes in no known order are not joined up.
+    joined = quiz.analysis.ordered
+    lines = [
+        layer("spread", "line", {"color": BLUE, "strokeDash": [6, 3]}, x=x, y=y),
+        layer("sittings", "line", {"color": INK}, x=x, y=y),
+    ]
+    half = {"x": x, "y": y | {"field": "low"}, "y2": {"field": "high"}}
     spec = chart(
         240,
-        layer("spread", "area", band, x=x, y=y | {"field": "low"}, y2={"field": "high"}),
-        layer("spread", "line", {"color": BLUE, "strokeDash": [6, 3]}, x=x, y=y),
+        layer("spread", "area" if joined else "bar", {"opacity": 0.16, "fill": BLUE}, **half),
+        *(lines if joined else []),
         layer("spread", "square", {"color": BLUE, "size": 50}, x=x, y=y, tooltip=hover),
-        layer("sittings", "line", {"color": INK}, x=x, y=y),
         layer("sittings", "point", _OWN | {"color": INK}, x=x, y=y, tooltip=[_OWN_MARK]),
     )
     drawn = Chart("marks-over-term", spec, {"spread": spread}, needs=["mark"])

@@ -8,7 +8,7 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.quiz.imputation.impute import MAX_ITEM_SHARE
-from respcli.quiz.marks import keys, marking, pools, term
+from respcli.quiz.marks import contacts, keys, marking, pools, term
 from respcli.quiz.rod import ROD_COLUMNS
 from respcli.report.document import Report
 from respcli.report.inputs import Inputs
@@ -34,7 +34,7 @@ from respcli.report.quiz.workbook import workbook
 from respcli.sampling.convergence import R_HAT
 from respcli.tables.ids import as_ids
 from respcli.tables.kinds.facts import from_info
-from respcli.tables.kinds.marks import MarksFacts, Rules
+from respcli.tables.kinds.marks import MarksFacts, Rules, Unsubmitted
 from respcli.tables.responses import as_recorded, require_groups
 
 #: Students in need of help who are drawn among the others even in a sampled class.
@@ -45,7 +45,7 @@ _LIMITS = {
     "variant": pools.MIN_STUDENTS,
     "quizzes": term.MIN_QUIZZES,
     "false_trend": term.FALSE_TREND,
-    "failing": findings.FAILING,
+    "failing": contacts.FAILING,
     "options": views.MAX_OPTIONS,
     "rows": groups.MAX_ROWS,
     "panels": groups.MAX_PANELS,
@@ -76,6 +76,8 @@ def quiz_report(
     """Return what a quiz's tables allow. Marks are made anew, by the rules of a `marks` table."""
     responses = inputs.single("responses")
     frame = responses.frame if responses else None
+    for table in inputs.every("marks"):
+        frame = None if frame is None else marking.with_sections(frame, table.frame)
     check_options(frame, by, mastery, persons)
     models, columns = fitted_models(inputs), quiz_columns(mastery)
     if responses is None and not models:
@@ -83,7 +85,7 @@ def quiz_report(
             "a report of marks needs the responses too. Name both tables: "
             "`respcli report quiz.parquet marks.parquet`."
         )
-    quiz = summarise(responses.frame, by, _rules(inputs)) if responses else None
+    quiz = None if frame is None else summarise(frame, by, *_marking(inputs))
     partly = bool(quiz and quiz.responses["score"].is_between(0, 1, closed="none").any())
     facts = {
         "heading": title,
@@ -97,7 +99,7 @@ def quiz_report(
     }
     if quiz is None or responses is None:
         return Report("quiz/report.html.j2", facts, columns, subject="quiz")
-    behind = findings.may_need_help(quiz, mastery)
+    behind = views.behind(quiz, mastery)
     listed = [*persons[:1], *behind["person"][:MAX_LISTED]]
     drawing = Drawing(quiz, columns, mastery, next(iter(persons), None), listed)
     choices = list(dict.fromkeys([*responses.info.get("choices", []), *quiz.analysis.notes]))
@@ -116,19 +118,19 @@ def quiz_report(
     ]
     named, marked = inputs.every("marks", "contacts"), quiz.students["mark"].count()
     book = partial(workbook, quiz, mastery, choices, named) if marked else None
-    feedback = partial(feedback_pages, quiz, columns, mastery, title)
+    feedback = partial(feedback_pages, quiz, columns, mastery, title, named)
     return Report("quiz/report.html.j2", facts, columns, records, "quiz", book, None, feedback)
 
 
-def _rules(inputs: Inputs) -> Rules:
-    given = [
-        from_info(MarksFacts, table.info, "the marks").rules
-        for table in inputs.every(*marking.TABLES)
-        if table.info
-    ]
-    if any(rules != given[0] for rules in given):
+def _marking(inputs: Inputs) -> tuple[Rules, Sequence[Unsubmitted]]:
+    """Return the rules, and who did not submit. A table of marks knows the class list too."""
+    tables = (table for table in inputs.every(*marking.TABLES) if table.info)
+    given = [from_info(MarksFacts, table.info, "the marks") for table in tables]
+    if not given:
+        return Rules(), inputs.every("responses")[0].info.get("unsubmitted", ())
+    if any(each.rules != given[0].rules for each in given):
         raise InputError("these tables of marks were graded differently. Give those of one run.")
-    return next(iter(given), Rules())
+    return given[0].rules, given[0].unsubmitted
 
 
 def _of_students(drawing: Drawing) -> dict[str, Any]:
@@ -141,7 +143,7 @@ def _of_students(drawing: Drawing) -> dict[str, Any]:
     return {
         "mastery": mastery,
         "headline": views.headline(quiz, mastery),
-        "gap": findings.gap_that_counts(quiz),
+        "gap": contacts.gap_that_counts(quiz.students),
         "regraded": views.moved(quiz.students, pl.col("mark") - pl.col("mark_before")),
         "drawn": views.moved(quiz.students, pl.col("draw_effect")),
         "held_back": views.held_back_by_draw(quiz, mastery) if quiz.analysis.pools.height else None,
@@ -163,6 +165,7 @@ def _of_items(drawing: Drawing) -> dict[str, Any]:
     """Among many items, those with remarks come first, and only they are named in the plot."""
     quiz = drawing.quiz
     found, pools = findings.item_findings(quiz), views.pools(quiz)
+    named = with_assessment(quiz.items, "item")
     items = quiz.items.with_columns(
         findings.item_remarks(quiz, found),
         pool=pl.when(pl.col("pool").is_not_null()).then(with_assessment(quiz.items, "pool")),
@@ -177,6 +180,7 @@ def _of_items(drawing: Drawing) -> dict[str, Any]:
         "options": views.options(quiz),
         "replaced": items.filter(pl.col("replaced") > MAX_ITEM_SHARE),
         "pools": pools,
+        "comparison": quiz.analysis.comparison.with_columns(item=named),
         "easiness_and_time": against_time,
         "easiness": None if against_time else item_figures.easiness(drawing),
         "item_times": item_figures.item_times(drawing, items),

@@ -94,8 +94,11 @@ def _own(quiz: Quiz, colour: str, hover: list[Spec], **place: Spec) -> list[Spec
     shapes: Spec = {}
     if quiz.is_term:
         legend = {"orient": "bottom", "columns": {"expr": "width < 400 ? 1 : 3"}}
+        # Vega cannot lay out an empty legend, so until a student is picked it has a blank entry.
+        legend["symbolOpacity"] = {"expr": "datum.value ? 1 : 0"}
+        names = "pluck(data('responses'), 'name')"
         named = {"field": "name", "type": "nominal", "legend": legend}
-        taken = {"domain": {"expr": "pluck(data('responses'), 'name')"}}
+        taken = {"domain": {"expr": f"length({names}) ? {names} : ['']"}}
         colours = [INK, GREEN, PURPLE, ORANGE, "#5b2a86"]
         looks = {"color": named | {"scale": taken | {"range": colours}}}
         shapes = {"shape": named | {"scale": taken | {"range": SHAPES}}}

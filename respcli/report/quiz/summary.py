@@ -10,18 +10,13 @@ from respcli.quiz.marks.grouped import one_row_each
 from respcli.quiz.rod import add_rod
 from respcli.report.labels import with_assessment
 from respcli.tables.ids import as_ids, encode, index_of, natural_order
-from respcli.tables.kinds.marks import Rules
+from respcli.tables.kinds.marks import Rules, Unsubmitted
 from respcli.tables.responses import BLOOM_RANKS, as_recorded, conform, present, require_groups
 from respcli.tables.text import as_text
 
 #: The kinds of record that a reader can look up.
 STUDENT, ITEM = "Student", "Item"
-_CARRIED = {
-    "cognitive_level": pl.String,
-    "label": pl.String,
-    "rod": pl.Int64,
-    "rod_level": pl.String,
-}
+_CARRIED = {"cognitive_level": pl.String, "rod": pl.Int64, "rod_level": pl.String}
 
 
 @dataclass(frozen=True)
@@ -75,13 +70,18 @@ def first_copy(responses: pl.DataFrame) -> pl.DataFrame:
     return conform(as_recorded(kept))
 
 
-def summarise(responses: pl.DataFrame, by: Sequence[str] = (), rules: Rules | None = None) -> Quiz:
+def summarise(
+    responses: pl.DataFrame,
+    by: Sequence[str] = (),
+    rules: Rules | None = None,
+    unsubmitted: Sequence[Unsubmitted] = (),
+) -> Quiz:
     """Return a quiz's responses with the statistics of its items, sittings and students."""
     responses = first_copy(responses)
     if present(responses, "order", "timestamp") and "rod" not in responses.columns:
         responses = add_rod(responses)
     require_groups(responses, by)
-    analysis = analyse(responses, rules or Rules())
+    analysis = analyse(responses, rules or Rules(), unsubmitted)
     groups = [encode(_group(responses[name])) for name in by]
     when = present(responses, "order", "timestamp")
     carried = responses.select(
@@ -144,7 +144,6 @@ def _items(items: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         rows.drop_nulls("question"),
         "question",
         level=pl.col("level").drop_nulls().first(),
-        label=pl.col("label").drop_nulls().first(),
         shown=pl.len(),
         # The standard error of a normal sample's median is 1.25 times its mean's.
         log_time_se=1.25 * time.log().std() / time.count().sqrt(),
@@ -156,12 +155,9 @@ def _items(items: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _sittings(analysis: Analysis, rows: pl.DataFrame) -> pl.DataFrame:
-    """``class_mark`` is the class's mark on the sitting's own items, since forms may differ."""
-    easiness = pl.col("easiness").fill_null(pl.col("credit").mean().over("slot"))
     more = one_row_each(
-        rows.with_columns(expected=easiness * pl.col("worth")),
+        rows,
         "sitting",
-        class_mark=pl.col("expected").sum() / pl.col("worth").sum(),
         pace=(pl.col("time") / pl.col("median_time")).median(),
         rod=pl.col("rod").first(),
         rod_level=pl.col("rod_level").first(),
@@ -172,7 +168,7 @@ def _sittings(analysis: Analysis, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _students(analysis: Analysis, sittings: pl.DataFrame) -> pl.DataFrame:
     """Over a term, a student's figures are averages over their sittings."""
-    averaged = ("class_mark", "pace", "total_time", "rod", "mark_before", "draw_effect")
+    averaged = ("pace", "total_time", "rod", "mark_before", "draw_effect")
     more = one_row_each(
         sittings.with_columns(
             pl.lit(None, pl.Float64).alias(name)

@@ -4,8 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from respcli.quiz.marks import keys
+from respcli.quiz.marks import contacts, keys
 from respcli.report.labels import with_assessment
+from respcli.report.quiz.findings import REMEDIED
 from respcli.report.quiz.summary import Quiz, marks_by_quiz
 
 #: Answers listed for an item; free text has as many as there are students.
@@ -27,6 +28,14 @@ def headline(quiz: Quiz, mastery: float) -> dict[str, Any]:
         pl.median("total_time"), in_order=(pl.col("rod") == 0).mean(), **shares
     )
     return marks.hstack(ways).row(0, named=True)
+
+
+def behind(quiz: Quiz, mastery: float) -> pl.DataFrame:
+    """Return those who may need help, with their ``haste``: 1 if very quick, -1 if very slow."""
+    return contacts.may_need_help(quiz.students, mastery).with_columns(
+        haste=(pl.col("pace") < 0.5).cast(int) - (pl.col("pace") > 2),
+        best_since=pl.when(pl.col("best_since") > pl.col("mark") + 1e-6).then("best_since"),
+    )
 
 
 def moved(students: pl.DataFrame, change: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -54,7 +63,7 @@ def pools(quiz: Quiz) -> pl.DataFrame:
 def key_doubt(quiz: Quiz) -> dict[str, Any]:
     """Return how far the items could be judged, and the keys that the results leave undecided."""
     judged = quiz.items.filter(pl.max_horizontal("n", "n_times") >= keys.MIN_RESPONSES)
-    items = quiz.items.filter(~pl.col("dropped")).drop_nulls("key_check")
+    items = quiz.items.filter(~REMEDIED).drop_nulls("key_check")
     return {
         "judged": judged.height,
         "has_peers": judged.drop_nulls("level").filter(pl.len().over("level") >= 3).height > 0,
@@ -90,6 +99,7 @@ def responses(quiz: Quiz) -> pl.DataFrame:
     """Return each response as a record lists it, with its ``state`` if that is unusual."""
     state = pl.coalesce(
         pl.when("dropped").then(pl.lit("dropped")),
+        pl.when("full_credit").then(pl.lit("full credit for all")),
         pl.when("missing").then(pl.lit("no response")),
         pl.when(pl.col("status") != "answered").then("status"),
         pl.when(pl.col("credit").is_null() & quiz.has("credit")).then(pl.lit("not marked")),
