@@ -1,5 +1,6 @@
 """Files of any size in each format that `ingest` reads, for timing the readers."""
 
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -7,7 +8,8 @@ import polars as pl
 import pyreadstat
 import rdata
 
-from benchmarks.timing import ROOT
+from benchmarks.timing import ROOT, measure, print_heading, print_row
+from tests.ingest.moodle_site import PAGES, a_class
 
 SAMPLES = ROOT / "tests/ingest/samples"
 
@@ -57,3 +59,19 @@ def write_exports(responses: pl.DataFrame, folder: Path) -> dict[str, list[str]]
         "QTI": ["qti.zip"],
         "xAPI": ["xapi.jsonl"],
     }
+
+
+def time_logs(folder: Path) -> None:
+    """Print the cost of reading simulated Moodle downloads, with logs of two sizes."""
+    pl.DataFrame({"item": list(PAGES), "page": list(PAGES.values())}).write_csv(folder / "pages")
+    print_heading("Rows of logs", "Seconds", "MB")
+    for students in (6_500, 65_000):
+        site = a_class(students)
+        files = " ".join(path.name for path in site.write(folder))
+        run = measure(f"respcli ingest {files} --items pages -o quiz.parquet", folder)
+        print_row(f"{len(site.log):,}", f"{run.seconds:.1f}", f"{run.megabytes:,.0f}")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        time_logs(Path(scratch))

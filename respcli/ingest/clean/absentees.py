@@ -24,9 +24,12 @@ def set_apart(rows: Rows, as_written: bool) -> tuple[Rows, pl.DataFrame]:
     """
     frame, taker = rows.frame, existing(rows.frame, "person", "assessment")
     absent = pl.coalesce(*existing(frame, ABSENT), pl.lit(None, pl.Boolean))
-    if not as_written and (rows.wide or "answer" in frame.columns) and not rows.visits:
+    dotted = "answer" in frame.columns and frame["answer"].is_in(_FILLERS[:-1]).any()
+    if not as_written and (rows.wide or dotted) and not rows.visits:
+        # Beside answers that are fillers, a score of 0 shows no work either.
+        nothing = [*MISSING_WORDS, *map(str.upper, MISSING_WORDS), *(["0"] if dotted else [])]
         blank = [
-            pl.col(name).is_in(_FILLERS if name == "answer" else _nothing(frame)).fill_null(True)
+            pl.col(name).is_in(_FILLERS if name == "answer" else nothing).fill_null(True)
             if frame[name].dtype == pl.String
             else pl.col(name).is_null()
             for name in existing(frame, *_MEASURES)
@@ -45,12 +48,6 @@ def set_apart(rows: Rows, as_written: bool) -> tuple[Rows, pl.DataFrame]:
         parts = (text for text, n in ((persons, gone.height), (others, rows_of > gone.height)) if n)
         choices.note(f"Left out {', and '.join(parts)}.")
     return replace(rows, frame=sat), gone
-
-
-def _nothing(frame: pl.DataFrame) -> list[str]:
-    """Return the cells that show no work. Beside answers of fillers, a score of 0 shows none."""
-    dotted = "answer" in frame.columns and frame["answer"].is_in(_FILLERS[:1]).any()
-    return [*MISSING_WORDS, *map(str.upper, MISSING_WORDS), *(["0"] if dotted else [])]
 
 
 def presented(frame: pl.DataFrame, keyed: bool) -> pl.DataFrame:

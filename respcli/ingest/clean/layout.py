@@ -65,8 +65,8 @@ def to_rows(
     sittings = table.drop(name for names in cells.values() for name in names.values())
     sittings = sittings.with_columns(totals.stated(sittings.drop(found.values())))
     sittings = with_roles(sittings, found, "original")
-    if dated in sittings.columns and "sitting_date" not in found | dict(col):
-        sittings = sittings.with_columns(sitting_date=table[str(dated)])
+    if dated and "sitting_date" not in found | dict(col):
+        sittings = sittings.with_columns(sitting_date=table[dated])
     if "person" not in found:
         log.info("%s has no column of ids, so its rows are numbered; see --col person=.", source)
         sittings = sittings.with_columns(person=pl.int_range(1, pl.len() + 1) + numbered)

@@ -26,19 +26,19 @@ def split(rows: Rows) -> Rows:
     """
     frame = rows.frame
     slot = existing(frame, "assessment", "item")
-    if present(frame, "label") and _varies(frame, "label", slot):
-        if VARIANT not in frame.columns and roles.plain(rows.labels.get("label", "")) == "label":
-            frame = frame.rename({"label": "label_original"})  # It labels something else.
-        elif VARIANT not in frame.columns:
-            frame = frame.with_columns(pl.col("label").alias(VARIANT))
-    if present(frame, VARIANT):
+    if VARIANT not in frame.columns and "label" in rows.labels and _varies(frame, "label", slot):
+        if roles.plain(rows.labels["label"]) == "label":  # It labels something else.
+            frame = frame.rename({"label": "label_original"})
+        else:
+            frame = frame.with_columns(pl.concat_str("label", "item").alias(VARIANT))
+    if present(frame, VARIANT) and _varies(frame, VARIANT, slot):
         frame = _by_text(frame, rows.sitting)
     elif present(frame, "key") and _varies(frame, "key", slot):
         frame = _by_version(frame, slot, rows.sitting)
     if present(frame, "label"):
         text = pl.col("label").str.replace_all(_MARKUP, " ").str.replace_all(r"\s+", " ")
-        labels = frame.select(*slot, "label").unique().group_by(slot)
-        labels = labels.agg(text.str.strip_chars().min().str.head(_LONGEST_LABEL))
+        label = text.str.strip_chars().min().str.head(_LONGEST_LABEL)
+        labels = frame.select(*slot, "label").unique().group_by(slot).agg(label)
         frame = frame.drop("label").join(labels, slot, nulls_equal=True, maintain_order="left")
     return replace(rows, frame=frame)
 
@@ -58,6 +58,7 @@ def _by_text(frame: pl.DataFrame, taker: list[str]) -> pl.DataFrame:
     question = [*quiz, VARIANT, "again"]
     text = pl.coalesce(*existing(frame, "label"), VARIANT).min()
     met = frame.drop_nulls(VARIANT).group_by(*question, slot, "item").agg(text=text)
+    met = met.filter(pl.col(VARIANT).n_unique().over(*quiz, slot) > 1)
     met = met.with_columns(pl.min("text").over(question), first=slot)
     while True:
         linked = met.with_columns(pl.min("first").over(question))
@@ -69,7 +70,7 @@ def _by_text(frame: pl.DataFrame, taker: list[str]) -> pl.DataFrame:
     met = met.with_columns(
         bank=pl.col("item").sort_by(slot).first().over(bank),
         number=pl.struct("text", VARIANT, "again").rank("dense").over(bank),
-    ).filter(pl.max("number").over(bank) > 1)
+    )
     keys = [*question, "slot"]
     named = met.select(*keys, "bank", question=pl.format("{}-{}", "bank", "number"))
     named = frame.select(keys).join(named, keys, "left", nulls_equal=True, maintain_order="left")

@@ -18,6 +18,7 @@ from respcli.ingest.clean.rows import (
     POSSIBLE,
     PRESUMED_MAX,
     ROW,
+    VARIANT,
     Rows,
     as_text,
     visible,
@@ -117,6 +118,8 @@ def _as_responses(frame: pl.DataFrame, platform: Platform, wide: bool) -> pl.Dat
         frame = frame.with_columns(
             status=pl.when(pl.col("score").is_null()).then(pl.lit("answered"))
         )
+    if "label" in frame.columns:  # Items are numbered as they were shown.
+        frame = frame.with_columns(pl.col("label").alias(VARIANT))
     if platform.rows == "options":
         given = pl.col("answer").drop_nulls().str.join("; ").replace("", None)
         response = [name for name in frame.columns if name not in ("answer", ROW)]

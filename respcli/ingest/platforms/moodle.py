@@ -48,7 +48,7 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
             )
     if logs and (parts or not downloads):
         raise InputError("Moodle's logs hold no marks. Give them with the quiz's Grades download.")
-    rows = combine([*parts, *moodle_report.read(downloads, options, dated=bool(logs))])
+    rows = combine([*parts, *moodle_report.read(downloads, options)])
     if logs:
         return replace(rows, finish=partial(moodle_logs.with_times, logs))
     if downloads:

@@ -75,7 +75,7 @@ def of(table: pl.DataFrame, col: Mapping[str, str]) -> Header | None:
     answers = _answers(names, after, col.get("answer", ""))
     if not marks and not answers:
         return None
-    texts, right = {}, {}
+    texts, right = dict[str, str](), dict[str, str]()
     for item, answer in answers.items():
         # The question's text stands before the response, and the right answer after it.
         for name in (n for n in names if n.endswith(f" {item[1:]}") and n != answer):

@@ -50,7 +50,8 @@ def with_times(logs: Sequence[pl.DataFrame], rows: Rows, options: Options) -> pl
     if not frame[STARTED].count():
         raise InputError(
             "the Moodle download has no starts that can be read, so its attempts cannot be found "
-            "in the logs. Set your language in Moodle to English, and download the files again."
+            "in the logs. Give their layout with --date-format, or set your language in Moodle "
+            "to English and download the files again."
         )
     known = ["person", NAME, STARTED, ENDED, TAKEN]
     sat = frame.select(known).drop_nulls(STARTED).unique().with_row_index("sat")

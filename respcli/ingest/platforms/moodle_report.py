@@ -73,17 +73,14 @@ class Download:
         return cls(export, header, table.filter(submitted), table.filter(~submitted))
 
 
-def read(downloads: Sequence[Download], options: Options, dated: bool) -> list[Rows]:
-    """Return a row for each attempt and question. A quiz's two downloads make one table.
-
-    Dates that cannot be read are an error if the rows must be ``dated``.
-    """
+def read(downloads: Sequence[Download], options: Options) -> list[Rows]:
+    """Return a row for each attempt and question. A quiz's two downloads make one table."""
     if not downloads:
         return []
     label, person = _persons(downloads, options)
     name_left_out(name for each in downloads for name in each.header.about if name != label)
     quizzes = _paired(
-        [(d, _responses(d, _attempts(d, person, dated, options), options)) for d in downloads]
+        [(d, _responses(d, _attempts(d, person, options), options)) for d in downloads]
     )
     if not options.col.get("assessment") and options.attempt is None:
         _refuse_different_quizzes(quizzes)
@@ -141,22 +138,23 @@ def _persons(downloads: Sequence[Download], options: Options) -> tuple[str, pl.E
     return about[0], _full_name(about)
 
 
-def _attempts(download: Download, person: pl.Expr, dated: bool, options: Options) -> pl.DataFrame:
+def _attempts(download: Download, person: pl.Expr, options: Options) -> pl.DataFrame:
     """Return each row's key, its ``stated`` total, and what the logs also say of it."""
     table, about = download.table, download.header.about
     attempts = table.select(FILE, ROW, words(_full_name(about)).alias(NAME), person=person)
     columns = [name for name in about if table[name].str.contains(_DATE).any()]
     columns.sort(key=lambda name: not name.lower().startswith("started"))
-    dated |= attempts["person"].is_duplicated().any() and options.attempt in (None, "first", "last")
+    needed = attempts["person"].is_duplicated().any() and options.attempt in (None, "first", "last")
     dates = dict.fromkeys((STARTED, ENDED), pl.Series(dtype=pl.Datetime("us")).clear(table.height))
     for role, name in zip(list(dates), columns, strict=False):
         with Rows(table).reading(name) as column:
             try:
                 dates[role] = stamps.to_dates(column, options.date_format)
             except BadValues as bad:
-                if dated and role == STARTED:
+                if needed and role == STARTED:
                     bad.remedy += " Or choose attempts with --attempt first-row, last-row or best."
                     raise
+                log.warning('Column "%s" was not read: a value %s.', name, bad.problem)
     spans = [table[name] for name in about[2:] if table[name].str.contains(r"^\d+ (min|sec)").any()]
     attempts = attempts.with_columns(
         pl.coalesce(*map(numbers.spelled_seconds, spans), pl.lit(None, pl.Float64)).alias(TAKEN),
@@ -221,7 +219,7 @@ def _with_totals(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
         sentence = f"Moodle's rounded maxima add up to {worth:g}; points were scaled to {most:g}."
         choices.note(sentence, level=logging.INFO)
         frame = frame.with_columns(pl.col("score", "max_score") * (most / worth))
-    stated = {TOTAL: pl.col("stated"), POSSIBLE: most, SLACK: slack}
+    stated = {TOTAL: pl.col("stated"), POSSIBLE: pl.lit(most), SLACK: pl.lit(slack)}
     return frame.with_columns(**stated, stated_mark=(pl.col("stated") / (most or None)).round(9))
 
 
