@@ -88,12 +88,13 @@ def spoilt(values):
     if isinstance(values, bool):
         return not values
     if isinstance(values, str):
-        return values + "x"
+        return values.replace(", ", "x, ") + "x"
     return None if values is None else 10 * values + (50 if abs(values) < 5 else 0)
 
 
 def each_fact_spoilt(info, path=""):
-    if not isinstance(info, dict | list):
+    is_texts = isinstance(info, list) and any(isinstance(each, str) for each in info)
+    if is_texts or not isinstance(info, dict | list):
         yield path, "" if info is None else spoilt(info)
         return
     for key in info if isinstance(info, dict) else range(min(len(info), 3)):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -122,6 +123,8 @@ def _leaves(path: str, a: Any, b: Any) -> Iterator[tuple[str, tuple[pl.Series, p
     if isinstance(a, dict) and isinstance(b, dict):
         for name in a | b:
             yield from _leaves(f"{path}.{name}", a.get(name), b.get(name))
+    elif isinstance(a, list) and isinstance(b, list) and {*map(type, a + b)} <= {str, NoneType}:
+        yield from _leaves(path, *(", ".join(filter(None, each)) for each in (a, b)))
     elif isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
         for ours, theirs in zip(a, b, strict=True):
             yield from _leaves(path, ours, theirs)
@@ -175,7 +178,9 @@ def _row_differences(a: Table, b: Table, monte_carlo: bool) -> list[str]:
 
 
 def _apart(rule: Rule, values: Matched) -> np.ndarray:
-    """Apply a rule to a column. Lists must be equally long, and are judged value by value."""
+    """Apply a rule to a column. Lists of text count as one text; others go value by value."""
+    if values.a.dtype == pl.List(pl.String):
+        return rule(values.mapped(lambda lists: lists.list.join(", ")))
     if values.a.dtype != pl.List:
         return rule(values)
     lengths = values.mapped(lambda lists: lists.list.len())
@@ -183,9 +188,8 @@ def _apart(rule: Rule, values: Matched) -> np.ndarray:
     sizes = np.where(apart, 0, lengths.a.fill_null(0).to_numpy())
     a, b = (lists.filter(sizes > 0).explode() for lists in (values.a, values.b))
     if len(a):
-        apart[np.repeat(np.arange(len(sizes)), sizes)[_apart(rule, replace(values, a=a, b=b))]] = (
-            True
-        )
+        rows = np.repeat(np.arange(len(sizes)), sizes)
+        apart[rows[_apart(rule, replace(values, a=a, b=b))]] = True
     return apart
 
 

@@ -151,9 +151,50 @@ def test_only_a_borderline_flag_may_flip(q, flagged, evidence, expected):
             {"person": "a", "q_value": q, "flagged": flagged, "evidence": 1.0 * evidence}
         )
 
-    found = differences(persons(0.045, True, 4), persons(q, flagged, evidence), "persons")
+    first, second = persons(0.045, True, 4), persons(q, flagged, evidence)
+    found = differences(first, second, "persons", info={"fdr": 0.05})
     named = {line.partition(" ")[0] for line in found.splitlines()} - {"q_value"}
     assert named == set(expected.split())
+
+
+def screened(**changes):
+    """Forty persons, of whom the first is flagged beyond doubt and the second only just."""
+    rest = 38
+    columns = {
+        "person": [f"p{n}" for n in range(2 + rest)],
+        "finding": ["preknowledge"] * 2 + ["none"] * rest,
+        "flagged": [True] * 2 + [False] * rest,
+        "evidence": [9.0, 2.5] + [-0.5] * rest,
+        "q_value": [1e-8, 0.045] + [1.0] * rest,
+        "n_fast": [30, 20] + [2] * rest,
+        "suspect_items": ["1, 2, 3, 4, 5, 6", "1, 2"] + [None] * rest,
+    }
+    for name, rows in changes.items():
+        columns[name] = [rows.get(row, value) for row, value in enumerate(columns[name])]
+    return pl.DataFrame(columns)
+
+
+CLEARED = {"finding": "none", "flagged": False, "suspect_items": None}
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({name: {1: value} for name, value in (CLEARED | {"q_value": 0.055}).items()}, ""),
+        ({name: {0: value} for name, value in CLEARED.items()}, "finding flagged"),
+        ({"finding": {1: "none"}}, "finding"),
+        ({"finding": {7: "rapid guessing"}}, "finding"),
+        ({"n_fast": {0: 31}, "evidence": {0: -9.0}}, "evidence"),
+        ({"q_value": {1: 0.055}, "evidence": {1: -2.5}}, "evidence"),
+        ({"evidence": {7: 0.3}}, ""),
+        ({"evidence": dict.fromkeys(range(2, 40), 0.3)}, "evidence"),
+        ({"suspect_items": {0: "1, 2, 3, 4, 5, 7", 1: "1, 2, 3"}}, ""),
+        ({"suspect_items": {0: "7, 8", 1: "9"}}, "suspect_items"),
+    ],
+)
+def test_a_decision_differs_only_at_its_threshold_and_excuses_no_score(changes, expected):
+    found = differences(screened(), screened(**changes), "persons", info={"fdr": 0.05})
+    assert [line.partition(" ")[0] for line in found.splitlines()] == expected.split()
 
 
 def test_only_a_weak_pair_may_drop_off_the_list():

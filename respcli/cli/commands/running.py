@@ -69,6 +69,7 @@ def write_results(
     }
     results = replace(results, tables=tables)
     report = results.report(**options)
+    report = report.linking(dossiers, folder / REPORT) if dossiers else report
     stored, pages = in_parallel(call, [results.files, report.files])
     stage.write_set(folder, RESULTS, stored | pages)
     if dossiers:

@@ -10,19 +10,20 @@ import polars as pl
 from respcli.tables.contents import Table
 from respcli.tables.kinds.kind import NUMBER, TEXT, WHOLE, YES_NO, Kind, columns
 from respcli.tables.kinds.tolerance import (
-    Matched,
+    Threshold,
     as_z,
-    equal,
+    decided_by,
     mostly,
+    per,
+    same_members,
     same_words,
-    unless_changed,
     within,
 )
 
-#: A decision may flip while q stays within this factor of the false discovery rate.
-_BORDERLINE = 3
-#: A pair with a p-value under this is listed by any sound run.
-_CLEAR_PAIR = 0.005
+#: Evidence from this up never reads as `none`, even where it falls short of a flag.
+STRONG_EVIDENCE = 2.0
+#: Someone is named in a pattern when their chance of belonging to it is above this.
+CLEAR_MEMBER = 0.8
 
 
 @dataclass(frozen=True)
@@ -108,36 +109,30 @@ def open_flags(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.filter(raised, *(~column.fill_null(False) for column in dealt_with))
 
 
-def _fdr(table: Table) -> float:
-    return table.info.get("fdr", 0.05)
-
-
-def _decision(flagged: Matched) -> np.ndarray:
-    """Let a flag flip only where the q-value crossed the line, and stayed near it."""
-    if not flagged.has("q_value"):
-        return equal(flagged)
-    fdr, q = _fdr(flagged.tables[0]), flagged.column("q_value").numbers()
-    crossed = (q.min(axis=0) <= fdr) & (q.max(axis=0) > fdr)
-    close = (q.min(axis=0) > fdr / _BORDERLINE) & (q.max(axis=0) < fdr * _BORDERLINE)
-    return equal(flagged) & ~(crossed & close)
-
-
 def _strong_pairs(table: Table) -> np.ndarray:
     """A weak pair can drop off the list."""
-    return table.frame["p_value"].to_numpy() < _CLEAR_PAIR
+    return table.frame["p_value"].to_numpy() < 0.005
 
 
-# A count test jumps when one response crosses the line between fast and ordinary.
-_EVIDENCE = unless_changed("n_fast", within(0.5))
-_P_VALUE = unless_changed("n_fast", as_z(0.5))
-_Q_VALUE = mostly(0.05, _P_VALUE)
+_FLAG, _UNUSUAL = Threshold("q_value", "fdr", 3), Threshold("unusual_q", "fdr", 3)
+_MEMBER = Threshold("pattern", CLEAR_MEMBER)
+_FAST = Threshold("pace_z", 2.576)
+_FINDING = decided_by(_FLAG, _UNUSUAL, _MEMBER, _FAST, Threshold("evidence", STRONG_EVIDENCE))
+# A score jumps when an item joins a pattern, or a response counts as fast.
+_EVIDENCE = mostly(0.05, within(0.3, share=0.05), always=within(1.2, share=0.2))
+_TEST = mostly(0.05, as_z(0.5), always=as_z(1.5))
 _Z = within(0.5, share=0.05)
 _COUNT = within(3, share=0.1)
 _SHARE = within(0.1)
 _LOGITS = within(0.2)
-_WITH_FLAG = unless_changed("flagged")
-_AT_A_THRESHOLD = mostly(0.25)
-_TEST = mostly(0.01, as_z(0.5))
+#: For which of several is the largest, such as the way in which a record is most unusual.
+_CHOICE = mostly(0.1)
+#: For what is given only with a flag or a part in a pattern.
+_grounds = partial(decided_by, _FLAG, _MEMBER)
+_ESTIMATE = _grounds(otherwise=mostly(0.1, within(0.35, share=0.1)))
+_TALLY = _grounds(otherwise=mostly(0.1, _COUNT))
+#: Patterns and rings are numbered in turn, so one more moves the later numbers.
+_NUMBERING = _grounds(otherwise=within(3, share=0.1))
 
 
 def _with_later_columns(table: Table) -> Table:
@@ -161,13 +156,16 @@ _flag_kind = partial(
         "paired_t.t": within(1.0),
         "paired_t.p": as_z(1.0),
         "notes": same_words,
-        "leaks.persons": within(3, share=0.3),
         "leaks.items": within(3, share=0.3),
         "leaks.wrong_answers": within(2, share=0.3),
         "leaks.time_factor": within(share=0.35),
         "leaks.knows": within(0.25),
         "leaks.follows": within(0.25),
         "leaks.gain": within(10, share=0.3),
+        "leaks.log_odds": within(2, share=0.3),
+        "*.item_ids": same_members,
+        "leaks.answers": same_members,
+        "*persons": within(3, share=0.3),
     },
 )
 
@@ -175,39 +173,36 @@ PERSONS = _flag_kind(
     "persons",
     columns("person", TEXT)
     | columns("assessment", TEXT, optional=True)
-    | columns("finding", TEXT, mostly(0.02, _WITH_FLAG))
-    | columns("flagged", YES_NO, _decision)
+    | columns("finding", TEXT, _FINDING)
+    | columns("flagged", YES_NO, decided_by(_FLAG))
     | columns("evidence", NUMBER, _EVIDENCE)
-    | columns("p_value", NUMBER, _P_VALUE)
-    | columns("q_value", NUMBER, _Q_VALUE)
-    | columns("unusual", YES_NO)
-    | columns("unusual_p", NUMBER, _TEST)
-    | columns("unusual_q", NUMBER, _Q_VALUE)
-    | columns("unusual_for", TEXT, _AT_A_THRESHOLD)
-    | columns("unusual_value unusual_usual", NUMBER, _AT_A_THRESHOLD)
+    | columns("p_value q_value", NUMBER, _TEST)
+    | columns("unusual", YES_NO, decided_by(_UNUSUAL))
+    | columns("unusual_p unusual_q", NUMBER, _TEST)
+    | columns("unusual_for", TEXT, _CHOICE)
+    | columns("unusual_value unusual_usual", NUMBER, mostly(0.1, within(0.05, share=0.1)))
     | columns("n_items n_scored n_unused", WHOLE)
     | columns("n_fast n_fast_correct", WHOLE, _COUNT)
     | columns("seconds usual_seconds", NUMBER)
     | columns("speed", NUMBER, within(0.02))
     | columns("ability", NUMBER, _LOGITS)
     | columns("ability_se", NUMBER, within(share=0.1))
-    | columns("ability_without", NUMBER, unless_changed("suspect_items", _LOGITS))
-    | columns("ability_without_se", NUMBER, _LOGITS)
-    | columns("n_without", WHOLE, _COUNT)
+    | columns("ability_without ability_without_se", NUMBER, _ESTIMATE)
+    | columns("n_without", WHOLE, _TALLY)
     | columns("points", NUMBER, optional=True)
     | columns("passed", YES_NO, optional=True)
-    | columns("pass_chance_without", NUMBER, unless_changed("suspect_items", _SHARE), optional=True)
-    | columns("pass_chance_lower pass_chance_upper", NUMBER, _SHARE, optional=True)
-    | columns("leaks", TEXT, _AT_A_THRESHOLD)
-    | columns("suspect_items partners", TEXT, mostly(0.25, _WITH_FLAG))
-    | columns("ring leak", WHOLE, mostly(0.25, _WITH_FLAG))
-    | columns("basis", TEXT, _AT_A_THRESHOLD)
-    | columns("basis_items basis_right basis_wrong_items basis_wrong", WHOLE, _AT_A_THRESHOLD)
-    | columns("basis_right_usual basis_wrong_usual basis_pace", NUMBER, _AT_A_THRESHOLD)
+    | columns("pass_chance_without", NUMBER, _ESTIMATE, optional=True)
+    | columns("pass_chance_lower pass_chance_upper", NUMBER, _ESTIMATE, optional=True)
+    | columns("leaks", TEXT, _grounds(otherwise=_CHOICE))
+    | columns("suspect_items partners", TEXT, _grounds(otherwise=mostly(0.1, same_members)))
+    | columns("ring leak", WHOLE, _NUMBERING)
+    | columns("basis", TEXT, _CHOICE)
+    | columns("basis_items basis_right basis_wrong_items basis_wrong", WHOLE, _TALLY)
+    | columns("basis_right_usual basis_wrong_usual basis_pace", NUMBER, _ESTIMATE)
     | columns("not_tested", TEXT)
     | columns("burst_p leak_p known_p shared_p *_p", NUMBER, _TEST)
     | columns("pace_z", NUMBER, _Z)
-    | columns("pattern", NUMBER, mostly(0.05, within(0.25)))
+    | columns("pattern", NUMBER, mostly(0.05, within(0.25), always=within(0.5)))
     | columns("change_point", WHOLE, mostly(0.25, within(3)))
     | columns("retake reviewed", YES_NO)
     | columns("gain", NUMBER, _LOGITS)
@@ -223,25 +218,23 @@ PERSONS = _flag_kind(
 ITEMS = _flag_kind(
     "items",
     columns("item", TEXT)
-    | columns("flagged", YES_NO, _decision)
+    | columns("flagged", YES_NO, decided_by(_FLAG))
     | columns("evidence", NUMBER, _EVIDENCE)
-    | columns("p_value", NUMBER, _P_VALUE)
-    | columns("q_value", NUMBER, _Q_VALUE)
-    | columns("finding", TEXT, mostly(0.01, _WITH_FLAG))
-    | columns("unusual", YES_NO)
-    | columns("unusual_p", NUMBER, _TEST)
-    | columns("unusual_q", NUMBER, _Q_VALUE)
+    | columns("p_value q_value", NUMBER, _TEST)
+    | columns("finding", TEXT, _FINDING)
+    | columns("unusual", YES_NO, decided_by(_UNUSUAL))
+    | columns("unusual_p unusual_q", NUMBER, _TEST)
     | columns("time_change", NUMBER, within(0.05))
     | columns("not_tested", TEXT)
-    | columns("since", None, mostly(0.25, _WITH_FLAG))
-    | columns("leak", WHOLE, _AT_A_THRESHOLD)
-    | columns("leak_answer", TEXT, _AT_A_THRESHOLD)
-    | columns("leak_right", YES_NO, _AT_A_THRESHOLD)
+    | columns("since", None, _grounds(otherwise=_CHOICE))
+    | columns("leak", WHOLE, _grounds(otherwise=_CHOICE))
+    | columns("leak_answer", TEXT, _grounds(otherwise=_CHOICE))
+    | columns("leak_right", YES_NO, _grounds(otherwise=_CHOICE))
     | columns("n", WHOLE)
     | columns("n_fast n_fast_correct", WHOLE, _COUNT)
-    | columns("fast_rate", NUMBER, unless_changed("n_fast"))
+    | columns("fast_rate", NUMBER, per("n", _COUNT))
     | columns("baseline_rate", NUMBER, within(0.02))
-    | columns("fast_accuracy", NUMBER, unless_changed("n_fast", _SHARE))
+    | columns("fast_accuracy", NUMBER, per("n_fast", _COUNT))
     | columns("baseline_fast_accuracy", NUMBER, mostly(0.25, _SHARE))
     | columns("chance", NUMBER)
     | columns("difficulty_drift", NUMBER, _LOGITS)
@@ -262,7 +255,7 @@ RESIDUALS = _flag_kind(
     | columns("expected_score", NUMBER, _SHARE)
     | columns("expected_time", NUMBER, within(share=0.1))
     | columns("residual", NUMBER, within(0.2))
-    | columns("fast suspect rapid", YES_NO, _AT_A_THRESHOLD),
+    | columns("fast suspect rapid", YES_NO, mostly(0.25)),
     keys=("person", "assessment", "item"),
     needed=("person", "item", "time", "expected_time", "residual", "fast"),
 )
@@ -277,8 +270,8 @@ PAIRS = _flag_kind(
     | columns("n_together", WHOLE, optional=True)
     | columns("answers_z times_z omega", NUMBER, _Z)
     | columns("gbt_p p_value", NUMBER, as_z(0.5))
-    | columns("flagged", YES_NO, mostly(0.05))
-    | columns("ring", WHOLE, mostly(0.05, _WITH_FLAG))
+    | columns("flagged", YES_NO, decided_by(_FLAG))
+    | columns("ring", WHOLE, _NUMBERING)
     | columns("same_right_items same_wrong_items differing_items", pl.List(TEXT), mostly(0.05)),
     keys=("person", "assessment", "partner", "partner_assessment"),
     needed=("person", "partner", "p_value", "flagged"),
@@ -289,13 +282,12 @@ GROUPS = _flag_kind(
     columns("by group purpose", TEXT)
     | columns("n", WHOLE)
     | columns("n_flagged", WHOLE, within(1, share=0.2))
-    | columns("flag_rate", NUMBER, unless_changed("n_flagged"))
-    | columns("mean_evidence", NUMBER, within(0.1, share=0.1))
+    | columns("flag_rate", NUMBER, per("n", within(1, share=0.2)))
+    | columns("mean_evidence", NUMBER, _EVIDENCE)
     | columns("mean_ability", NUMBER, _LOGITS)
     | columns("wrong_to_right", NUMBER)
-    | columns("members_p score_p change_p p_value", NUMBER, as_z(0.5))
-    | columns("q_value", NUMBER, _Q_VALUE)
-    | columns("flagged", YES_NO, _decision)
+    | columns("members_p score_p change_p p_value q_value", NUMBER, _TEST)
+    | columns("flagged", YES_NO, decided_by(_FLAG))
     | columns("reviewed", YES_NO)
     | columns("members", pl.List(TEXT)),
     keys=("by", "group"),

@@ -99,8 +99,8 @@ def as_z(limit: float, largest: float = 0.5) -> Rule:
     return lambda values: further(values.mapped(z_scores), limit)
 
 
-def mostly(share: float, rule: Rule = equal) -> Rule:
-    """Let a share of the values, or else one, break a rule: for what jumps at a threshold.
+def mostly(share: float, rule: Rule = equal, always: Rule | None = None) -> Rule:
+    """Let a share of the values, or else one, break a rule; all must keep the rule ``always``.
 
     The share is of those that are set in either run, so a rare mark cannot vanish unnoticed.
     """
@@ -109,18 +109,63 @@ def mostly(share: float, rule: Rule = equal) -> Rule:
         apart = rule(values)
         marks = values.mapped(lambda x: x if x.dtype == pl.Boolean else x.is_not_null())
         marked = int((marks.a | marks.b).sum())
-        return apart & (apart.sum() > max(share * marked, marked > 1))
+        apart = apart & (apart.sum() > max(share * marked, marked > 1))
+        return apart | always(values) if always else apart
 
     return judge
 
 
-def unless_changed(column: str, rule: Rule = equal) -> Rule:
-    """Excuse the rows in which another column differs, as this one follows from it."""
+@dataclass(frozen=True)
+class Threshold:
+    """The ``line`` at which the column ``score`` decides something: a number, or a fact's name."""
+
+    score: str
+    line: float | str
+    #: A score that is further than this factor from the line does not lie at it.
+    factor: float = np.inf
+
+    def crossed(self, values: Matched) -> np.ndarray:
+        """Mark the rows whose score is near the line in both runs, and on either side of it."""
+        line = values.tables[0].info.get(self.line) if isinstance(self.line, str) else self.line
+        if line is None or not values.has(self.score):
+            return np.zeros(len(values.a), bool)
+        low, high = np.sort(values.column(self.score).numbers(), axis=0)
+        return (
+            (line / self.factor <= low)
+            & (low <= line)
+            & (line < high)
+            & (high < line * self.factor)
+        )
+
+
+def decided_by(*thresholds: Threshold, otherwise: Rule = equal) -> Rule:
+    """Let a decision, or what is given only with it, differ in a row that lies at a threshold."""
 
     def judge(values: Matched) -> np.ndarray:
-        return rule(values) & ~equal(values.column(column)) if values.has(column) else rule(values)
+        at_one = pl.Series(np.any([each.crossed(values) for each in thresholds], axis=0))
+        return otherwise(replace(values, b=values.a.zip_with(at_one, values.b)))
 
     return judge
+
+
+def per(count: str, rule: Rule) -> Rule:
+    """Judge a share as the number that it stands for, out of the column ``count``."""
+
+    def judge(shares: Matched) -> np.ndarray:
+        of = shares.column(count) if shares.has(count) else shares.mapped(pl.Series.is_not_null)
+        return rule(
+            replace(shares, a=(shares.a * of.a).fill_null(0), b=(shares.b * of.b).fill_null(0))
+        )
+
+    return judge
+
+
+def same_members(values: Matched) -> np.ndarray:
+    """Let two lists, as in "Q1, Q7", differ in three members or a fifth of them, but not in all."""
+    a, b = (each.cast(pl.String).fill_null("").str.split(", ") for each in (values.a, values.b))
+    common = a.list.set_intersection(b).list.len().to_numpy()
+    either = a.list.set_union(b).list.len().to_numpy()
+    return (common == 0) | (either - common > np.maximum(3, either / 5))
 
 
 def same_words(values: Matched) -> np.ndarray:
