@@ -102,38 +102,29 @@ def _kind(a: Table, b: Table) -> Kind:
 
 
 def _info_differences(a: Table, b: Table, monte_carlo: bool) -> list[str]:
-    names = [name for name in a.info | b.info if a.info.get(name) != b.info.get(name)]
-    if monte_carlo:
-        kind = _kind(a, b)
-        leaves = (
-            leaf for name in names for leaf in _leaves(name, a.info.get(name), b.info.get(name))
-        )
-        names = [
-            path
-            for path, values in leaves
-            if values is None or kind.fact_rule(path)(Matched(*values, (a, b), ({}, {}))).any()
-        ]
-    return [f"the stored summary's {listing(dict.fromkeys(names), 10)}"] if names else []
+    kind = _kind(a, b)
 
+    def apart(path: str, ours: Any, theirs: Any) -> Iterator[str]:
+        types = {type(ours), type(theirs)}
+        if ours == theirs:
+            return
+        if types == {dict}:
+            for name in ours | theirs:
+                yield from apart(f"{path}.{name}".lstrip("."), ours.get(name), theirs.get(name))
+        elif types == {list} and {*map(type, ours + theirs)} <= {str, NoneType} and monte_carlo:
+            yield from apart(path, *(", ".join(filter(None, each)) for each in (ours, theirs)))
+        elif types == {list} and len(ours) == len(theirs):
+            for pair in zip(ours, theirs, strict=True):
+                yield from apart(path, *pair)
+        elif monte_carlo and (types <= {int, float} or types == {str}):
+            first, second = (pl.Series([x if types == {str} else float(x)]) for x in (ours, theirs))
+            if kind.fact_rule(path)(Matched(first, second, (a, b), ({}, {}))).any():
+                yield path
+        else:
+            yield path
 
-def _leaves(path: str, a: Any, b: Any) -> Iterator[tuple[str, tuple[pl.Series, pl.Series] | None]]:
-    """Yield each fact that differs with both its values, or with None if they are unlike."""
-    if a == b:
-        return
-    if isinstance(a, dict) and isinstance(b, dict):
-        for name in a | b:
-            yield from _leaves(f"{path}.{name}", a.get(name), b.get(name))
-    elif isinstance(a, list) and isinstance(b, list) and {*map(type, a + b)} <= {str, NoneType}:
-        yield from _leaves(path, *(", ".join(filter(None, each)) for each in (a, b)))
-    elif isinstance(a, list) and isinstance(b, list) and len(a) == len(b):
-        for ours, theirs in zip(a, b, strict=True):
-            yield from _leaves(path, ours, theirs)
-    elif {type(a), type(b)} <= {int, float}:
-        yield path, (pl.Series([float(a)]), pl.Series([float(b)]))
-    elif isinstance(a, str) and isinstance(b, str):
-        yield path, (pl.Series([a]), pl.Series([b]))
-    else:
-        yield path, None
+    names = dict.fromkeys(apart("", a.info, b.info))
+    return [f"the stored summary's {listing(names, 10)}"] if names else []
 
 
 def _row_differences(a: Table, b: Table, monte_carlo: bool) -> list[str]:

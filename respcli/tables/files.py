@@ -124,7 +124,7 @@ class Outputs(ExitStack):
                 _sweep(folder)
                 earlier = manifest.read(folder)
                 lines = self._listed(folder, earlier)
-                if lines or earlier:
+                if lines != earlier:
                     # Until all files have moved in, the manifest vouches for old and new alike.
                     path = folder / manifest.NAME
                     before[path] = self._draft(path, manifest.encoded(earlier | lines))

@@ -22,7 +22,7 @@ Line = tuple[str, ...]
 
 def read(folder: Path) -> set[Line]:
     """Return the lines of the files that are still there."""
-    if not os.path.isfile(folder / NAME):
+    if not os.access(folder / NAME, os.R_OK):
         return set()
     lines = (line.split(" ", 2) for line in os.fsdecode((folder / NAME).read_bytes()).split("\n"))
     present = set(os.listdir(folder))

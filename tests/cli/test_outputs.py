@@ -7,7 +7,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from respcli import api
 from respcli.cli.options import Use
+from respcli.cli.paths import folder_files
 from respcli.cli.stage import Stage
 from respcli.errors import InputError, RespcliError
 from respcli.tables.files import Outputs
@@ -99,6 +101,11 @@ def test_a_folder_with_a_users_file_in_the_way_is_refused_before_any_work(
     (tmp_path / name).write_text("mine")
     with pytest.raises(InputError, match=f"holds {name}, which"):
         stage_of(command, {option: tmp_path})
+
+
+def test_the_names_checked_beforehand_are_those_that_a_quiz_run_may_write():
+    results = api.run_quiz(pl.DataFrame({"person": "a", "item": ["1", "2"], "score": [0, 1]}))
+    assert {*results.files(), *results.report().files()} == set(folder_files("run quiz"))
 
 
 def test_a_file_size_limit_leaves_earlier_results_untouched(probe, tmp_path):

@@ -18,11 +18,13 @@ STAGES = [
     "simulate exam --persons 160 --late-persons 60 --items 30 -o early --late-out late",
     "simulate cat --persons 20 --items 80 --min-length 10 --max-length 20 -o adaptive",
     "ingest quiz.csv --items quiz_items.csv --where \"person < 's061'\" -o quiz",
-    "marks quiz -o marked --items-out item_marks --options-out option_marks --term-out term",
+    "marks quiz -o marked --items-out item_marks --options-out option_marks --term-out term"
+    " --contacts-out contacts",
     "rod quiz -o ordered",
     "impute ordered -m 2 -o imputed",
     "impute ordered -m 2 --method pmm -o matched",
-    "fit-time imputed --covariate strategy -o time --draws-out time_draws",
+    "fit-time imputed --covariate strategy -o time --draws-out time_draws"
+    " --predict strategy --predictions-out predictions",
     "fit-score imputed -o score --effects-out effects",
     "calibrate-rt early --min-ess 100 -o calibration --persons-out abilities --draws-out draws",
     "flag late --calibration calibration --by centre -o persons --items-out items"

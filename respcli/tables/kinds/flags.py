@@ -110,8 +110,9 @@ def open_flags(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _strong_pairs(table: Table) -> np.ndarray:
-    """A weak pair can drop off the list."""
-    return table.frame["p_value"].to_numpy() < 0.005
+    """A weak pair can drop off the list, which ends at a p-value of 0.05."""
+    flagged = table.frame["flagged"].to_numpy() if "flagged" in table.frame.columns else False
+    return table.frame["p_value"].to_numpy() < np.where(flagged, 0.025, 0.005)
 
 
 _FLAG, _UNUSUAL = Threshold("q_value", "fdr", 3), Threshold("unusual_q", "fdr", 3)
