@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from respcli.sampling.runtime import cache_directory
+from respcli.cache import cache_directory
+from respcli.report.chart_library import chart_library
 
 #: With a limit that holds a few small programs, compile many.
 FILL = """python -c '
@@ -34,6 +35,16 @@ def test_a_cache_of_another_user_or_behind_a_link_is_left_unused(folder, monkeyp
         assert cache_directory() is None
     folder.symlink_to(folder.rename(folder.with_name("elsewhere")))
     assert cache_directory() is None
+
+
+def test_the_script_for_charts_is_bundled_once_and_read_only_from_a_private_cache(
+    folder, monkeypatch
+):
+    scripts = iter(["first\r\n", "second"])
+    monkeypatch.setattr("vl_convert.javascript_bundle", lambda: next(scripts))
+    assert chart_library.__wrapped__() == chart_library.__wrapped__() == "first\r\n"
+    folder.chmod(0o777)
+    assert chart_library.__wrapped__() == "second"
 
 
 def test_the_cache_stays_within_its_limit(folder, shell):

@@ -12,7 +12,6 @@ from respcli.cli.commands.running import Folder, with_options_of, write_results
 from respcli.cli.options import Source
 from respcli.cli.stage import Stage
 from respcli.errors import EXIT_FLAGGED
-from respcli.report.chart_library import start_bundling
 
 _LISTS = ("bank", "compromised", "retired", "reviewed")
 
@@ -50,7 +49,6 @@ def run_exam(
         **{name: options[name] or () for name in ("by", "fairness")},
     }
 
-    start_bundling()
     from respcli.exam.decisions.flags import Flags
     from respcli.exam.decisions.summary import alarm
     from respcli.run.exam import run_exam
