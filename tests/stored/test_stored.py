@@ -37,6 +37,19 @@ def test_each_kind_opens_whole(version, name):
     assert kinds.declared()[kind].migrations or table.info == header["info"]
 
 
+@pytest.mark.parametrize("own", [False, True])
+def test_flags_of_format_1_learn_from_their_steps_whether_they_had_a_baseline(own):
+    def step(command, digest, *more):
+        return {"command": command, "inputs": [{"role": "input", "digest": digest}, *more]}
+
+    early = "late" if own else "early"
+    calibration = {"role": "calibration", "steps": [step("calibrate-rt", early)]}
+    baseline = [] if own else [{"role": "baseline", "digest": early}]
+    for made in (step("flag", "late", calibration), step("run exam", "late", *baseline)):
+        table = api.Table(pl.DataFrame(), "items", steps=[made])
+        assert kinds.declared()["items"].migrations[1](table).info.get("own_baseline", False) == own
+
+
 @pytest.mark.parametrize("version", NAMES)
 def test_a_stored_calibration_still_finds_the_planted_cases(version):
     persons = api.flag(stored(version, "responses"), stored(version, "calibration")).persons

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -117,11 +117,13 @@ def _strong_pairs(table: Table) -> np.ndarray:
 
 _FLAG, _UNUSUAL = Threshold("q_value", "fdr", 3), Threshold("unusual_q", "fdr", 3)
 _MEMBER = Threshold("pattern", CLEAR_MEMBER)
+_LEAKED = Threshold("pattern", 0.5)
 _FAST = Threshold("pace_z", 2.576)
 _FINDING = decided_by(_FLAG, _UNUSUAL, _MEMBER, _FAST, Threshold("evidence", STRONG_EVIDENCE))
 # A score jumps when an item joins a pattern, or a response counts as fast.
 _EVIDENCE = mostly(0.05, within(0.3, share=0.05), always=within(1.2, share=0.2))
 _TEST = mostly(0.05, as_z(0.5), always=as_z(1.5))
+_MEMBERSHIP = mostly(0.05, within(0.25), always=within(0.5))
 _Z = within(0.5, share=0.05)
 _COUNT = within(3, share=0.1)
 _SHARE = within(0.1)
@@ -130,10 +132,27 @@ _LOGITS = within(0.2)
 _CHOICE = mostly(0.1)
 #: For what is given only with a flag or a part in a pattern.
 _grounds = partial(decided_by, _FLAG, _MEMBER)
+#: Against its own baseline, an item is judged only while it is part of a pattern.
+_of_item = partial(decided_by, _LEAKED)
 _ESTIMATE = _grounds(otherwise=mostly(0.1, within(0.35, share=0.1)))
 _TALLY = _grounds(otherwise=mostly(0.1, _COUNT))
 #: Patterns and rings are numbered in turn, so one more moves the later numbers.
 _NUMBERING = _grounds(otherwise=within(3, share=0.1))
+
+
+def _with_own_baseline(table: Table) -> Table:
+    """Say, as later formats do, whether the responses were their own baseline."""
+
+    def inputs(steps: list[dict[str, Any]]) -> dict[str, Any]:
+        return {each["role"]: each for step in steps[-1:] for each in step.get("inputs", ())}
+
+    screened = inputs(table.steps)
+    # `run exam` calibrates in the same step, and `flag` is given a calibration.
+    calibrated = inputs(screened.get("calibration", {"steps": table.steps}).get("steps", []))
+    early = calibrated.get("baseline") or calibrated.get("input")
+    if early and early["digest"] == screened["input"]["digest"]:
+        return replace(table, info=table.info | {"own_baseline": True})
+    return table
 
 
 def _with_later_columns(table: Table) -> Table:
@@ -148,7 +167,7 @@ def _with_later_columns(table: Table) -> Table:
 _flag_kind = partial(
     Kind,
     subject="exam",
-    migrations={2: _with_later_columns},
+    migrations={1: _with_own_baseline, 2: _with_later_columns},
     facts=FlagFacts,
     fact_rules={
         "expected_false_flags": within(0.2, share=0.5),
@@ -203,7 +222,7 @@ PERSONS = _flag_kind(
     | columns("not_tested", TEXT)
     | columns("burst_p leak_p known_p shared_p *_p", NUMBER, _TEST)
     | columns("pace_z", NUMBER, _Z)
-    | columns("pattern", NUMBER, mostly(0.05, within(0.25), always=within(0.5)))
+    | columns("pattern", NUMBER, _MEMBERSHIP)
     | columns("change_point", WHOLE, mostly(0.25, within(3)))
     | columns("retake reviewed", YES_NO)
     | columns("gain", NUMBER, _LOGITS)
@@ -221,16 +240,17 @@ ITEMS = _flag_kind(
     columns("item", TEXT)
     | columns("flagged", YES_NO, decided_by(_FLAG))
     | columns("evidence", NUMBER, _EVIDENCE)
-    | columns("p_value q_value", NUMBER, _TEST)
-    | columns("finding", TEXT, _FINDING)
+    | columns("p_value q_value", NUMBER, _of_item(otherwise=_TEST))
+    | columns("finding", TEXT, decided_by(_FLAG, _UNUSUAL, _LEAKED))
     | columns("unusual", YES_NO, decided_by(_UNUSUAL))
     | columns("unusual_p unusual_q", NUMBER, _TEST)
     | columns("time_change", NUMBER, within(0.05))
-    | columns("not_tested", TEXT)
+    | columns("not_tested", TEXT, _of_item())
     | columns("since", None, _grounds(otherwise=_CHOICE))
-    | columns("leak", WHOLE, _grounds(otherwise=_CHOICE))
-    | columns("leak_answer", TEXT, _grounds(otherwise=_CHOICE))
-    | columns("leak_right", YES_NO, _grounds(otherwise=_CHOICE))
+    | columns("pattern", NUMBER, _MEMBERSHIP)
+    | columns("leak", WHOLE, _of_item(otherwise=_CHOICE))
+    | columns("leak_answer", TEXT, _of_item(otherwise=_CHOICE))
+    | columns("leak_right", YES_NO, _of_item(otherwise=_CHOICE))
     | columns("n", WHOLE)
     | columns("n_fast n_fast_correct", WHOLE, _COUNT)
     | columns("fast_rate", NUMBER, per("n", _COUNT))
@@ -240,7 +260,8 @@ ITEMS = _flag_kind(
     | columns("chance", NUMBER)
     | columns("difficulty_drift", NUMBER, _LOGITS)
     | columns("drift_p quick_p leak_p", NUMBER, _TEST)
-    | columns("judged pilot retired", YES_NO)
+    | columns("judged", YES_NO, _of_item())
+    | columns("pilot retired", YES_NO)
     | columns("trend_*", pl.List(NUMBER), _COUNT),
     keys=("item",),
     needed=("item", "n", "n_fast", "evidence", "flagged"),
@@ -271,6 +292,7 @@ PAIRS = _flag_kind(
     | columns("n_together", WHOLE, optional=True)
     | columns("answers_z times_z omega", NUMBER, _Z)
     | columns("gbt_p p_value", NUMBER, as_z(0.5))
+    | columns("q_value", NUMBER, _TEST)
     | columns("flagged", YES_NO, decided_by(_FLAG))
     | columns("ring", WHOLE, _NUMBERING)
     | columns("same_right_items same_wrong_items differing_items", pl.List(TEXT), mostly(0.05)),
