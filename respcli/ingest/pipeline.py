@@ -159,10 +159,7 @@ def ingest(
     carried = set(_others(frame)) - _named(drop, frame)
     if key is not None:
         from_files = rows.labels.get("assessment", FILE_NAME) == FILE_NAME
-        everyone = pl.concat([frame.select(absent.columns[:-1]), absent.drop(ABSENT)])
-        everyone = pseudonyms.without_ids(everyone, key, from_files)
-        absent = absent.with_columns(everyone[frame.height :])
-        frame = frame.with_columns(everyone[: frame.height])
+        frame, absent = pseudonyms.without_ids([frame, absent], key, from_files)
         kept = _named([*keep, attempts] if ATTEMPT in frame.columns else keep, frame)
         if private := sorted(carried - kept):
             log.warning(
@@ -170,12 +167,12 @@ def ingest(
                 listing(private, 100),
             )
         carried &= kept
-    on_absent(
-        sorted(((r["person"], r.get("assessment"), r[ABSENT]) for r in absent.to_dicts()), key=str)
+    gone = absent.select(
+        "person", pl.coalesce(*existing(absent, "assessment"), pl.lit(None, pl.String)), ABSENT
     )
-    frame = frame.drop(
-        name for name in existing(frame, "sitting_date", "label") if not frame[name].count()
-    )
+    on_absent(gone.sort(pl.all()).rows())
+    unread = {"sitting_date", "label"} - {*present(frame, "sitting_date", "label")}
+    frame = frame.drop(unread, strict=False)
     frame = frame.select(*existing(frame, *ROLES, "key"), *sorted(carried))
     responses = conform(frame, allow_empty=True)
     _give_account(responses, advise=format in GENERAL)

@@ -4,12 +4,15 @@ import hashlib
 import hmac
 import os
 import random
+from datetime import datetime
 
 import polars as pl
 import pytest
 
 from respcli.errors import InputError
 from respcli.ingest.pipeline import ingest
+from respcli.tables.table import read_table
+from tests.ingest.moodle_site import Site
 
 KEY = b"correct horse battery staple"
 
@@ -80,6 +83,39 @@ def test_options_reach_the_reader(respcli):
     )
     assert done.frame[:, :5].rows() == [("11", "q1", 1, 60, 2), ("11", "q2", None, 3, 1)]
     assert "ROLE=NAME" in respcli("ingest", "--col", "person", code=2).stderr
+
+
+def test_options_of_a_pair_of_matrices(respcli, write):
+    scores = write("id;a;b\nZOË;1,500;2\nAl;0;1\n".encode("cp1252"), "scores.csv")
+    done = respcli(
+        *("ingest", scores, "--times", write("a,b\n30,40\n50,60\n", "times.csv")),
+        *("--encoding", "cp1252", "--decimal", ",", "--max-score", "2", "--ids", "lower"),
+        *("--persons", write("id,age,room\nal,20,x\n", "ages.csv"), "--allow-unmatched"),
+        *("--drop", "room"),
+    )
+    assert done.frame["person", "score", "time", "age"].rows() == [
+        *(("al", 0, 50, 20), ("al", 0.5, 60, 20), ("zoë", 0.75, 30, None), ("zoë", 1, 40, None))
+    ]
+    assert "room" not in done.frame.columns
+
+
+def test_moodles_downloads_keep_who_never_submitted(respcli, tmp_path):
+    day, output = datetime(2030, 3, 4, 9), tmp_path / "quiz.parquet"
+    site = Site().sit(3, "A B", day, [(1, 11), (2, 12), (3, 13)]).sit(4, "C D", day, submits=False)
+    files = site.write(tmp_path, "%Y%m%d %H%M%S")
+    respcli(
+        "ingest",
+        *files,
+        "--pages",
+        "in-order",
+        "--date-format",
+        "%Y%m%d %H%M%S",
+        "--output",
+        output,
+    )
+    table = read_table(output)
+    assert table.frame["time"].to_list() == [11, 12, 13]
+    assert [tuple(each) for each in table.info["unsubmitted"]] == [("u4@example.org", None, True)]
 
 
 def test_pseudonyms_leave_no_trace_of_the_key_or_the_ids(respcli, write):

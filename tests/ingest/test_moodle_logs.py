@@ -57,6 +57,7 @@ def test_order_passes_over_a_glance_and_a_page_never_viewed_is_not_reached(tmp_p
         (4, 1, 1, "answered"),
         (None, None, 0, "not reached"),
     ]
+    assert frame["position"].to_list() == [1, 2, 3]
     assert frame["timestamp"][0] == datetime(2030, 3, 4, 9, 0, 41)
     assert ingest(files, items=ITEMS, min_visit=0)["order"].to_list() == [1, 2, None]
 
@@ -78,7 +79,7 @@ def test_namesakes_who_cannot_be_told_apart_get_no_times(tmp_path, chosen):
 def test_questions_on_one_page_have_no_time(tmp_path):
     files = Site().sit(3, "A B", DAY, [(1, 50), (2, 30)]).write(tmp_path)
     frame = ingest(files, items=ITEMS.with_columns(page=pl.Series([1, 1, 2])))
-    assert frame.select("time", "order").rows() == [(None, 1), (None, 1), (30, 3)]
+    assert frame["time", "order", "position"].rows() == [(None, 1, 1), (None, 1, 2), (30, 3, 3)]
 
 
 def test_pages_are_never_guessed(tmp_path):

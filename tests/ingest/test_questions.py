@@ -283,3 +283,19 @@ def test_shared_cases(shared, name, options, responses, points):
     frame = ingest(shared / "cases/files" / name, **options)
     earned = (frame["score"] * frame.get_column("max_score", default=1)).sum()
     assert frame.height == responses and earned == pytest.approx(points)
+
+
+def test_a_matrix_as_a_column_of_an_r_data_frame(read):
+    def texts(*values):
+        return f"16 {len(values)} " + "".join(f"262153 {len(each)} {each} " for each in values)
+
+    def tagged(**values):
+        return "".join(f"1026 1 262153 {len(k)} {k} {v} " for k, v in values.items()) + "254 "
+
+    # What saveRDS(ascii = TRUE) writes for ids a and b beside the matrix rbind(1:3, 4:6).
+    matrix = "525 6 1 4 2 5 3 6 " + tagged(dim="13 2 2 3")
+    attributes = {"names": texts("id", "m"), "class": texts("data.frame"), "row.names": "13 2 1 2"}
+    stream = f"A 2 262912 131840 787 2 {texts('a', 'b')}{matrix}{tagged(**attributes)}"
+    frame = read("\n".join(stream.split()) + "\n", col={"score": "m.{item}"}, max_score=10)
+    assert frame["score"].to_list() == pytest.approx([0.1, 0.2, 0.3, 0.4, 0.5, 0.6])
+    assert frame["item"].to_list() == ["1", "2", "3"] * 2

@@ -43,7 +43,8 @@ def set_apart(rows: Rows, as_written: bool) -> tuple[Rows, pl.DataFrame]:
     if gone.height:
         rows_of = frame.drop_nulls(ABSENT).select(rows.sitting).n_unique()
         gone = gone.join(sat.select(taker), taker, "anti", nulls_equal=True)
-        persons = f"{count(gone['person'].n_unique(), 'person')} with no responses"
+        lacking = "who never submitted" if gone[ABSENT].any() else "with no responses"
+        persons = f"{count(gone['person'].n_unique(), 'person')} {lacking}"
         others = count(rows_of - gone.height, "row") + " without a submitted attempt"
         parts = (text for text, n in ((persons, gone.height), (others, rows_of > gone.height)) if n)
         choices.note(f"Left out {', and '.join(parts)}.")

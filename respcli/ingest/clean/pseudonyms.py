@@ -1,6 +1,7 @@
 """Replacing person ids with keyed hashes."""
 
 import hmac
+from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
@@ -30,19 +31,20 @@ def checked_key(given: bytes | Path) -> bytes:
     return key
 
 
-def without_ids(frame: pl.DataFrame, key: bytes, from_files: bool) -> pl.DataFrame:
-    """Return the frame with pseudonyms for persons, and for assessments that could name one.
+def without_ids(frames: Sequence[pl.DataFrame], key: bytes, from_files: bool) -> list[pl.DataFrame]:
+    """Return the frames with pseudonyms for persons, and for assessments that could name one.
 
     An assessment could if its name holds a sitter's id, or if it is one person's file.
     """
-    if "assessment" in frame.columns:
+    if "assessment" in frames[0].columns:
         name, person = pl.col("assessment"), pl.col("person").str.to_lowercase()
         alone = pl.len().over(name) == 1
         holds = name.str.to_lowercase().str.contains(person, literal=True)
         naming = (holds & (alone | (person.str.len_chars() > _BRIEF))) | (alone & from_files)
-        names = frame.select(name, "person").unique().filter(naming)["assessment"].unique()
-        frame = frame.with_columns(name.replace(names, pseudonymize(names, key)))
-    return frame.with_columns(pseudonymize(frame["person"], key))
+        sitters = pl.concat(frame.select(name, "person") for frame in frames).unique()
+        names = sitters.filter(naming)["assessment"].unique()
+        frames = [f.with_columns(name.replace(names, pseudonymize(names, key))) for f in frames]
+    return [frame.with_columns(pseudonymize(frame["person"], key)) for frame in frames]
 
 
 def counted_attempts(frame: pl.DataFrame, name: str) -> pl.DataFrame:

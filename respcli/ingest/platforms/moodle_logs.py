@@ -22,7 +22,7 @@ _MATCHES = ([NAME, STARTED, ENDED, TAKEN], [NAME, STARTED, ENDED], [NAME, STARTE
 _NAMELESS = [STARTED, ENDED, TAKEN]
 #: Moodle describes events in English, whatever the language of the site.
 _DESCRIBED = "^The user with id '"
-_EVENT = r"' has (started|submitted|viewed|updated) (?:the|page|responses on page) "
+_EVENT = r"' has (started|submitted|viewed|updated) (?:the|page|responses on page) .* the quiz"
 #: Seconds after which the student is taken to have been away: if they left the page by one of
 #: its buttons, and if the log does not show them leaving it.
 _LONGEST_VISIT, _LONGEST_OPEN_VISIT = 3600, 600
@@ -73,7 +73,12 @@ def with_times(logs: Sequence[pl.DataFrame], rows: Rows, options: Options) -> pl
     own = frame.select(*known, "status")
     own = own.join(attempts, known, "left", nulls_equal=True, maintain_order="left")
     own = own.with_columns(page=_pages(rows, own["log"], visits, options))
-    return frame.with_columns(_by_response(own, visits, options))
+    frame = frame.with_columns(_by_response(own, visits, options))
+    if "position" in frame.columns:
+        return frame
+    shown = frame.select(*rows.sitting, SLOT, page=own["page"])
+    position = pl.struct("page", SLOT).rank("dense").over(rows.sitting)
+    return frame.with_columns(shown.select(position=position))
 
 
 def _size(found: tuple[pl.DataFrame, pl.DataFrame]) -> int:
