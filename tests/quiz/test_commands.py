@@ -25,8 +25,11 @@ def imputed(respcli, fixtures):
 
 
 def test_the_time_model_finds_the_simulated_effects(respcli, imputed, tmp_path):
-    paths = {kind: tmp_path / f"{kind}.parquet" for kind in ("draws", "effects")}
-    further = ["--draws-out", paths["draws"], "--effects-out", paths["effects"]]
+    paths = {
+        kind: tmp_path / f"{kind}.parquet" for kind in ("draws", "effects", "predictions", "loo")
+    }
+    further = [word for kind, path in paths.items() for word in (f"--{kind}-out", path)]
+    further += ["--predict", "strategy", "--prior", "sd(item)=normal(0, 1)"]
     done = respcli("fit-time", *COVARIATES, *further, stdin=imputed)
     fit = from_parquet(done.stdout, "output")
     assert (fit.kind, fit.info["imputations"], fit.info["rows"]) == ("time_fit", 10, 2380)
@@ -43,7 +46,18 @@ def test_the_time_model_finds_the_simulated_effects(respcli, imputed, tmp_path):
     high = fit.frame.filter(term="rod_level[high]").row(0, named=True)
     assert 0 < high["lower"] < 0.53 < high["upper"]
     assert "study_time is linear" in done.stderr
+    assert "Priors: sd(item) ~ normal(0, 1); Intercept ~ " in done.stderr
+    assert "strategy web minus lectures: " in done.stderr
     assert all(from_parquet(p.read_bytes(), "file").kind == kind for kind, p in paths.items())
+
+
+@pytest.mark.parametrize("command", ["fit-time", "fit-score"])
+def test_the_models_options_reach_the_fit(respcli, quiz, command):
+    options = ["--categorical", "strategy=web", "--formula", "~ strategy", "--paper"]
+    options += ["--sampler", "nuts", "--seed", 2, "--min-ess", 0]
+    done = respcli(command, *options, stdin=as_parquet(quiz), code=2)
+    assert "--min-ess 0" in done.stderr
+    assert "Add --predict" in respcli(command, "--predictions-out", "p.parquet", code=2).stderr
 
 
 def test_the_score_model_is_the_same_in_any_row_order_and_from_python(respcli, imputed):

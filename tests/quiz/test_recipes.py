@@ -1,6 +1,8 @@
 """The recipes of docs/quiz-methods.md, read from that page, on classes with a planted answer."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -74,3 +76,32 @@ def test_a_covariate_of_ability_and_of_speed(rng):
     assert_near(ability, "study_time", 0.2)
     assert_near(speed, "study_time", -0.05)
     assert_near(ability, "sd(person)", 0.8)
+
+
+def test_an_exam_log_becomes_a_manuscripts_tables(rng, tmp_path):
+    jumps = (np.arange(200) % 3 == 0)[:, None]
+    order = np.where(jumps, rng.permuted(np.tile(np.arange(7), (200, 1)), axis=1), np.arange(7))
+    latent = rng.normal(0, 0.7, (200, 1)) + order / 6 - jumps + rng.logistic(size=order.shape)
+    log = {
+        "timestamp": (1000 * rng.lognormal(5.5, 0.6, order.shape)).cumsum(axis=1).astype(int),
+        "person": np.indices(order.shape)[0],
+        "item": order,
+        "score": np.digitize(latent, [-1, 0.5]) / 2,
+    }
+    frame = pl.DataFrame({name: values.ravel() for name, values in log.items()})
+    frame.write_csv(tmp_path / "events.tsv", separator="\t", include_header=False)
+    pl.DataFrame({"item": range(7), "position": range(1, 8)}).write_csv(tmp_path / "items.csv")
+    script = PAGE.split("### From an exam log")[1].split("```")[1].removeprefix("text")
+    define = f'set -eo pipefail; respcli() {{ "{sys.executable}" -m respcli "$@"; }}'
+    subprocess.run(["bash", "-c", define + script], cwd=tmp_path, check=True)
+
+    def cells(name):
+        lines = (tmp_path / name).read_text().splitlines()[2:]
+        return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+
+    best, other = cells("models.md")
+    assert (best[0], other[0]) == ("order", "plain")
+    assert float(other[2]) < -2 * float(other[3])
+    high = next(row for row in cells("scores.md") if row[1:3] == ["high", "low"])
+    assert float(high[4]) < -0.19 < float(high[5]) < 0
+    assert r"rod\_level{[}high{]} & $-" in (tmp_path / "coefficients.tex").read_text()

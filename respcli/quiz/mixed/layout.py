@@ -52,13 +52,14 @@ class Data(NamedTuple):
 def linear_predictor(data: Data, coefficients: jax.Array) -> jax.Array:
     """Return the predictor of each cell."""
     single = coefficients.astype(jnp.float32)
+    dense = jnp.split(single, [len(data.by_item.columns)])[0]
 
     def looked_up(lookups: Lookups) -> Any:
         found = ((single.at[index].get(**UNCHECKED), values) for index, values in lookups)
         return sum(effects if values is None else effects * values for effects, values in found)
 
     def sum_of(terms: Terms) -> jax.Array:
-        return single[: len(terms.columns)] @ terms.columns + looked_up(terms.lookups)
+        return dense @ terms.columns + looked_up(terms.lookups)
 
     items, persons = sum_of(data.by_item), sum_of(data.by_person)
     own = looked_up(data.lookups) + sum(x * sum_of(slope)[:, None] for x, slope in data.slopes)

@@ -138,10 +138,20 @@ def cumulative_logit(category: Any, predictor: jax.Array, gaps: jax.Array) -> ja
     return _log_logistic(predictor + own) + _log_logistic(-predictor - above) + width
 
 
+@jax.custom_jvp
 def _log_logistic(logit: jax.Array) -> jax.Array:
-    """As `jax.nn.log_sigmoid`, whose log1p and guards take twice as long."""
-    below = jnp.minimum(logit, 0)
-    return below - jnp.log(1 + jnp.exp(2 * below - logit))
+    """As `jax.nn.log_sigmoid` in single precision, but from the one tanh that its slope needs too.
+
+    log(1 + exp(-|x|)) is 2 artanh(s) for an s of at most 1/3, where the series is short.
+    """
+    tanh = jnp.abs(jnp.tanh(logit / 2))
+    s, series = (1 - tanh) / (3 + tanh), 0.0
+    for power in range(13, 0, -2):
+        series = series * (s * s) + 2 / power
+    return jnp.minimum(logit, 0) - s * series
+
+
+_log_logistic.defjvps(lambda change, _, logit: change * (1 - jnp.tanh(logit / 2)) / 2)
 
 
 class _Half(dist.FoldedDistribution):

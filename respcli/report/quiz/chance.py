@@ -14,7 +14,7 @@ from respcli.report.quiz.effects import Effect
 from respcli.report.quiz.fits import LEVEL, LOG_TIME, Model
 
 #: Points on a curve, draws for each, and responses to average over.
-_STEPS, _CURVE_DRAWS, _ROWS = 14, 500, 10_000
+_STEPS, _CURVE_DRAWS, _ROWS = 12, 500, 5000
 
 
 class Change(NamedTuple):

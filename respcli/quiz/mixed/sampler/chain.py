@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 from numpyro.infer import MCMC
@@ -21,6 +22,10 @@ ROUND = 25
 MOST_STEPS = 128
 #: Up to this size, compiling takes longer than sampling.
 _FEW_CELLS = 2**14
+#: The mean acceptance of a round that needs no further warm-up.
+_WARM = 0.7
+#: YNNPACK hands every small sum to another thread, which takes longer than the sum.
+_ONE_THREAD = {"xla_cpu_experimental_ynn_fusion_type": ""} if jax.__version_info__ < (0, 11) else {}
 
 Arrays = TypeVar("Arrays")
 #: One copy's posterior.
@@ -49,7 +54,8 @@ class Chain:
     ) -> None:
         self._shape, self._target, self.rng, size = shape, target, rng, target.dimension
         self._round = _SHORT_ROUND if target.cells <= _FEW_CELLS else _LONG_ROUND
-        position = np.concatenate([rng.normal(means, 2 * scales), rng.standard_normal(size)])
+        self._near = np.array([means, scales])
+        position = np.concatenate([rng.normal(0, 2, len(means)), rng.standard_normal(size)])
         blank = Draw(np.zeros(size), np.ones(()), tuple(np.eye(b.terms) for b in shape.blocks))
         self._parts, self._tree = jax.tree.flatten((blank, means))
         derived = np.concatenate([part.ravel() for part in self._parts])
@@ -59,7 +65,9 @@ class Chain:
         """Return the next round."""
         momenta = self.rng.standard_normal((ROUND, np.size(self._point.position)))
         noise = momenta, self.rng.random((ROUND, 2))
-        self._point, *found = self._round(self._shape, self._target, tuning, self._point, noise)
+        self._point, *found = self._round(
+            self._shape, self._target, self._near, tuning, self._point, noise
+        )
         flat, accept_prob, diverging = map(np.asarray, found)
         columns = np.split(flat, np.cumsum([part.size for part in self._parts]), axis=1)
         parts = (
@@ -69,8 +77,9 @@ class Chain:
         return Transitions(draws, parameters, accept_prob, diverging)
 
     def warm_up(self, tuning: Tuning) -> None:
-        """Discard a round, in shorter steps, since the start may lie where the density is steep."""
-        self.advance(tuning._replace(steps=2 * tuning.steps))
+        """Discard a round, and one in shorter steps if the start lay where the density is steep."""
+        if self.advance(tuning).accept_prob.mean() < _WARM:
+            self.advance(tuning._replace(steps=2 * tuning.steps))
 
 
 def gathered(chains: Sequence[Sequence[Arrays]]) -> Arrays:
@@ -81,19 +90,21 @@ def gathered(chains: Sequence[Sequence[Arrays]]) -> Arrays:
 
 @tracing()
 def _round(
-    shape: Shape, target: Target, tuning: Tuning, point: Point, noise: tuple[Any, Any]
+    shape: Shape, target: Target, near: Any, tuning: Tuning, point: Point, noise: tuple[Any, Any]
 ) -> tuple[Point, jax.Array, jax.Array, jax.Array]:
     def departure(position: jax.Array) -> tuple[jax.Array, jax.Array]:
+        standard, normal = jnp.split(position, [near.shape[1]])
+        value, derived = target.departure(shape, near[0] + near[1] * standard, normal)
         # Every array that is collected adds to the code to compile, so they go as one.
-        value, derived = target.departure(shape, position)
-        return value, ravel_pytree(derived)[0]
+        return value - standard @ standard / 2, ravel_pytree(derived)[0]
 
-    kernel = SplitHMC(departure, tuning, noise)
+    # The variance parameters are standardised, so that they too turn with the normal part.
+    kernel = SplitHMC(departure, tuning._replace(scales=np.zeros(0)), noise)
     mcmc = MCMC(kernel, num_warmup=0, num_samples=ROUND, progress_bar=False)
     mcmc.run(np.zeros(2, np.uint32), init_params=point)
     extra = mcmc.get_extra_fields()
     return mcmc.last_state.point, mcmc.get_samples(), extra["accept_prob"], extra["diverging"]
 
 
-_SHORT_ROUND = jax.jit(_round, static_argnums=0, compiler_options=QUICK_TO_COMPILE)
-_LONG_ROUND = jax.jit(_round, static_argnums=0, compiler_options=QUICK_TO_RUN)
+_SHORT_ROUND = jax.jit(_round, static_argnums=0, compiler_options=QUICK_TO_COMPILE | _ONE_THREAD)
+_LONG_ROUND = jax.jit(_round, static_argnums=0, compiler_options=QUICK_TO_RUN | _ONE_THREAD)

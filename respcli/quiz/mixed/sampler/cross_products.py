@@ -63,13 +63,12 @@ class CrossProducts(NamedTuple):
         """The size of the matrix that a step factorises."""
         return int(self.within.size)
 
-    def departure(self, shape: Shape, position: jax.Array) -> tuple[jax.Array, Any]:
+    def departure(self, shape: Shape, parameters: jax.Array, normal: jax.Array) -> tuple[Any, Any]:
         """As `Mapped.departure`, with draws of the head alone.
 
         The head is mapped through its posterior under normal priors. The density is the model's
         own, so other priors cost time and not accuracy.
         """
-        parameters, normal = jnp.split(position, [len(position) - self.dimension])
         given, (centre, precision) = VarianceSites(shape, self.noise, parameters), self.near_prior
         residual_sd = given.sites["residual_sd"]
         products = self.products(given.roots[_many(shape)], residual_sd)[0][:-1] / residual_sd**2
@@ -80,7 +79,9 @@ class CrossProducts(NamedTuple):
         standard, log_jacobian = joint(root, products[:, :-1], pull, normal)
         sites = {f"standard {number}": part(standard, block, 0) for block, number in few}
         sites["fixed"] = centre + precision**-0.5 * standard[:fixed]
-        return departure_of(integrated_model, shape, self, given, sites, normal, log_jacobian)
+        return departure_of(
+            integrated_model, shape, self, given, sites, log_jacobian + normal @ normal / 2
+        )
 
     def products(self, root: jax.Array, residual_sd: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Return the cross-products that are left when the many levels are integrated out, and

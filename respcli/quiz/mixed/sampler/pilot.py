@@ -34,6 +34,8 @@ _MOST_STAGES, _GOOD_STAGES, _PILOT_CHAINS = 14, 3, 2
 _REJECTION = 0.125
 #: Trajectories are lengthened while the two ends of accepted ones correlate more than this.
 _SLOW = 0.5
+#: A little over a quarter turn, which makes up for the draws that rejections repeat.
+_FIRST_DURATION = 0.54 * np.pi
 #: Beyond one full turn a longer trajectory costs more, and mixes no better.
 _LONGEST = 2 * np.pi
 #: A coefficient with a larger standard error than this is not held by the data.
@@ -62,7 +64,7 @@ class Pilot:
         self.design, self._approximation = approximation.design, approximation
         geometry = geometry_of(approximation)
         self._means, scales = parameters_near(self.design, approximation.curvature, geometry)
-        self._geometry, self.tuning = jax.device_put(geometry), Tuning(scales, 4)
+        self._geometry, self.tuning = jax.device_put(geometry), Tuning(scales, 4, _FIRST_DURATION)
         self._tune(rng)
 
     def target(self, copy: int) -> Target:
@@ -79,7 +81,7 @@ class Pilot:
         return [Chain(self.design.shape, target, *start, own) for own in rng.spawn(CHAINS)]
 
     def _tune(self, rng: np.random.Generator) -> None:
-        target, good_stages = self.target(0), 0
+        target, good = self.target(0), []
         # One round runs alone, or each thread would compile the same program.
         self.chains(target, rng)[0].advance(self.tuning._replace(steps=1))
         for _ in range(_MOST_STAGES):
@@ -96,16 +98,17 @@ class Pilot:
                     + remedy(self.design)
                 )
             if rejection < 0.5:
-                good_stages += 1
-                self._means = parameters.mean(axis=(0, 1))
-                scales = np.maximum(parameters.std(axis=(0, 1)), scales / 10)
-                if good_stages == 1 and isinstance(target, Mapped):
+                good.append(parameters)
+                lately = np.concatenate(good[-_GOOD_STAGES:])
+                self._means = lately.mean(axis=(0, 1))
+                scales = np.maximum(lately.std(axis=(0, 1)), scales / 10)
+                if len(good) == 1 and isinstance(target, Mapped):
                     target = self._refit(target, draws)
                 elif settled and slowest > _SLOW and duration < _LONGEST:
                     duration, growth, settled = 2 * duration, 2 * growth, False
             steps = int(np.clip(round(steps * growth), 2, MOST_STEPS))
             self.tuning = Tuning(scales, steps, duration)
-            if settled and good_stages >= _GOOD_STAGES:
+            if settled and len(good) >= _GOOD_STAGES:
                 return
 
     def _stage(self, target: Target, rng: np.random.Generator) -> Transitions:

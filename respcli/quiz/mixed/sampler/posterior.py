@@ -48,19 +48,24 @@ class Mapped(NamedTuple):
         """The size of the largest array that a step passes over."""
         return max(self.data.outcome.size, self.geometry.tail_response.size)
 
-    def departure(self, shape: Shape, position: jax.Array) -> tuple[jax.Array, Any]:
+    def departure(self, shape: Shape, parameters: jax.Array, normal: jax.Array) -> tuple[Any, Any]:
         """Return minus the log posterior, less the standard normal part.
 
         With it come the draw, and the variance parameters without the signs that change nothing.
         """
         geometry, data, centre = self
-        parameters, normal = jnp.split(position, [len(position) - self.dimension])
         given = VarianceSites(shape, geometry.noise, parameters)
         gain = geometry.residual_variance / given.sites.get("residual_sd", 1.0) ** 2
-        skewed, log_slope = _skewed(normal, geometry.skewness)
-        sites, log_jacobian = _coefficients(shape, geometry, centre, given.roots, gain, skewed)
-        log_jacobian += log_slope
-        return departure_of(mixed_model, shape, data, given, sites, normal, log_jacobian)
+        # Split once: the gradient of a slice is padding, for which XLA writes slow loops.
+        starts = sorted(block.start for block in shape.blocks if not block.few)
+        pieces, log_slope = jnp.split(normal, starts) if starts else [normal], 0.0
+        squares = sum(piece @ piece for piece in pieces)
+        if starts and geometry.skewness is not None:
+            pieces[-1], log_slope = _skewed(pieces[-1], geometry.skewness[starts[-1] :])
+        sites, log_jacobian = _coefficients(shape, geometry, centre, given.roots, gain, *pieces)
+        return departure_of(
+            mixed_model, shape, data, given, sites, log_jacobian + log_slope + squares / 2
+        )
 
     def completed(self, shape: Shape, draws: Draw, rng: np.random.Generator) -> np.ndarray:
         """Return the draws of all coefficients."""
@@ -73,14 +78,12 @@ def departure_of(
     data: Any,
     given: "VarianceSites",
     sites: dict[str, jax.Array],
-    normal: jax.Array,
-    log_jacobian: Any,
+    log_factor: Any,
 ) -> tuple[jax.Array, tuple[Draw, jax.Array]]:
-    """Evaluate a model at the variances and at ``sites``, which ``normal`` was mapped to."""
+    """Evaluate a model at the variances and at ``sites``, and add ``log_factor`` to it."""
     log_joint, trace = log_density(model, (shape, data), {}, sites | given.sites)
     draw = Draw.of(shape, {name: site["value"] for name, site in trace.items()})
-    log_posterior = log_joint + log_jacobian + given.log_jacobian
-    return -log_posterior - jnp.sum(normal**2) / 2, (draw, given.folded)
+    return -(log_joint + log_factor + given.log_jacobian), (draw, given.folded)
 
 
 class VarianceSites:
@@ -139,8 +142,6 @@ def _skewed(normal: jax.Array, skewness: Any) -> tuple[jax.Array, Any]:
 
     The parabola straightens out in the tails, so that the map always rises.
     """
-    if skewness is None:
-        return normal, 0.0
     weight = jnp.clip(skewness / 6, -0.4 / _STRAIGHT_FROM, 0.4 / _STRAIGHT_FROM)
     root = jnp.sqrt(1 + (normal / _STRAIGHT_FROM) ** 2)
     skewed = normal + weight * (2 * _STRAIGHT_FROM**2 * (root - 1) - 1)
@@ -154,8 +155,9 @@ def _coefficients(
     roots: list[jax.Array],
     gain: Any,
     normal: jax.Array,
+    *tail: jax.Array,
 ) -> tuple[dict[str, jax.Array], jax.Array]:
-    """Map normal coordinates to the fixed coefficients and standardised effects.
+    """Map the head's normal coordinates, and each other group's, to the model's sites.
 
     Also return the log Jacobian. ``gain`` is how much more informative the data are than at
     the approximation's residual variance.
@@ -183,7 +185,7 @@ def _coefficients(
     many = [number for block, number in placed if not block.few]
     levels = dict(zip(many, geometry.many, strict=True))
     twins = {outer: (n, p) for (outer, n), p in zip(shape.twins, geometry.parents, strict=True)}
-    for number in many:
+    for number, own_normal in zip(many, tail, strict=True):
         block = shape.blocks[number]
         mean = part(expected, block, head)
         if number in twins:
@@ -199,7 +201,7 @@ def _coefficients(
         else:
             information, pull = levels[number].information, _pull(levels[number], mean, surprise)
         standard, log_slope = _by_level(
-            roots[number], gain * information, gain * pull, part(normal, block, 0)
+            roots[number], gain * information, gain * pull, own_normal.reshape(block.terms, -1)
         )
         sites[f"standard {number}"], log_jacobian = standard, log_jacobian + log_slope
         surprise = jnp.append(surprise, times(roots[number], standard) - mean)
