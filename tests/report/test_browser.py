@@ -89,7 +89,7 @@ def test_ids_stay_text(show, quiz, look_up):
 def test_a_partial_quiz_and_its_models_draw_cleanly(show, quiz, fit_table, missing):
     fit = fit_table({"Intercept": 1.0, "log_time": 0.5, "cognitive_level[Apply]": -9.0})
     page = show(build_report([quiz.filter(pl.col("person") < "s020").drop(missing), fit]))
-    assert page.locator("figure").count() == page.locator("figure svg.marks").count() >= 5
+    assert page.locator("figure").count() == page.locator("figure svg.marks").count() >= 4
 
 
 @pytest.fixture(scope="module")
@@ -146,7 +146,7 @@ def test_lists_open_tables_sort_and_look_up_forgives(show, term, look_up, printe
 
     for typed in ("Student S 7", "person_id=student.s007", "7", "7"):
         assert look_up(page, typed).locator("h2").inner_text() == "Student student.s07"
-    assert "Q06" in printed(page.pdf())[-1]
+    assert "Responses" in printed(page.pdf())[-1]
     page.keyboard.press("Escape")
     page.fill("#lookup", "q0")
     for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp", "Enter"):

@@ -3,13 +3,16 @@
 const collator = new Intl.Collator("en", { numeric: true });
 
 function fitTable(frame) {
-  frame.classList.remove("stacked");
+  frame.classList.remove("tight", "stacked");
   // A question's whole text as its name would otherwise be squeezed to a word a line.
   for (const cell of frame.querySelectorAll("td.left")) cell.classList.toggle("wordy", cell.textContent.length > 50);
-  if (frame.scrollWidth <= frame.clientWidth + 1) return;
+  const fits = () => frame.scrollWidth <= frame.clientWidth + 1;
+  if (fits()) return;
+  frame.classList.add("tight");
+  if (fits()) return;
   const headers = [...frame.querySelectorAll("th")].map((header) => header.textContent);
   for (const cell of frame.querySelectorAll("td")) cell.dataset.label = headers[cell.cellIndex];
-  frame.classList.add("stacked");
+  frame.classList.replace("tight", "stacked");
 }
 
 // Sorts the folded rows too. Blank cells come last either way.

@@ -41,7 +41,9 @@ def unfair_variants(quiz: Quiz) -> pl.DataFrame:
     # A rare variant's own spread may be 0, so that of its pool's responses stands in.
     spread = (pl.col("easiness_se") ** 2 * pl.col("n")).mean().over(pool)
     apart = (gap**2 > 4 * spread / pl.col("n")) | (gap == gap.max().over(pool))
-    return variants.with_columns(middle=middle).filter(apart)
+    return (
+        variants.with_columns(middle=middle, gap=gap).filter(apart).sort(-pl.col("gap"), "question")
+    )
 
 
 def out_of_level(quiz: Quiz) -> pl.DataFrame:

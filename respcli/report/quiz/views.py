@@ -53,11 +53,8 @@ def held_back_by_draw(quiz: Quiz, mastery: float) -> pl.Series:
 
 def pools(quiz: Quiz) -> pl.DataFrame:
     """Return the pools under the names that the report gives them and their items."""
-    names = ("pool", "hardest", "easiest")
-    return quiz.analysis.pools.with_columns(
-        *(with_assessment(quiz.items, name).alias(name) for name in names),
-        spread=pl.col("easiest_easiness") - pl.col("hardest_easiness"),
-    )
+    names = (with_assessment(quiz.items, name) for name in ("pool", "hardest", "easiest"))
+    return quiz.analysis.pools.with_columns(names)
 
 
 def key_doubt(quiz: Quiz) -> dict[str, Any]:
