@@ -170,6 +170,7 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.PackageLoader("respcli.report"),
         autoescape=True,
         auto_reload=False,
+        optimized=False,  # Folding constants takes longer than one page gains by it.
         undefined=jinja2.StrictUndefined,
         extensions=[Spacing, "jinja2.ext.do"],
     )

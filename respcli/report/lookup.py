@@ -60,10 +60,10 @@ class Records:
 
 def distinct(rows: pl.DataFrame) -> tuple[np.ndarray, pl.DataFrame]:
     """Return a code for each row, and the distinct rows in order, which the codes count."""
-    each = pl.struct(pl.all()) if rows.width > 1 else pl.first()
-    codes = rows.select(each.rank("dense").fill_null(0)).to_series().to_numpy()
-    _, first, codes = np.unique(codes, return_index=True, return_inverse=True)
-    return codes, rows[first]
+    values = rows.unique().sort(rows.columns)
+    coded = values.with_row_index("#")
+    codes = rows.join(coded, rows.columns, "left", nulls_equal=True, maintain_order="left")
+    return codes["#"].to_numpy(), values
 
 
 def packed_column(codes: np.ndarray, values: Sequence[Any]) -> dict[str, Any]:

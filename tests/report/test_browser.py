@@ -1,3 +1,5 @@
+from itertools import product
+
 import polars as pl
 import pytest
 
@@ -164,3 +166,25 @@ def test_a_notebook_shows_the_page_in_a_frame_whose_links_work(browser, term, tm
     frame.locator("#record[data-drawn]").wait_for()
     assert frame.locator("h1").inner_text() == '"<Week 1>"'
     page.close()
+
+
+def test_no_printout_ends_in_an_empty_page(show, term, printed):
+    """Some sheet, of these heights, ends just where the text does."""
+    page = show(build_report([term.head(12).drop("order", "time", "score")]))
+    pages = [printed(page.pdf(width="210mm", height=f"{mm}mm")) for mm in range(150, 220, 5)]
+    assert len({len(each) for each in pages}) > 1
+    assert all("Provenance" in each[-1] for each in pages)
+
+
+def test_on_a_phone_no_line_crosses_the_labels_of_an_interval_plot(show, fit_table):
+    page = show(build_report([fit_table({"log_time": 0.5, "cognitive_level[Apply]": 1.0})]))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.evaluate("layOut(document)")
+    plot = page.locator("#score-model-effects")
+    labels = [each.bounding_box() for each in plot.locator(".role-axis-label text").all()]
+    marks = [each.bounding_box() for each in plot.locator(".role-mark > *").all()]
+    assert labels and marks
+    for label, mark in product(labels, marks):
+        assert abs(2 * (label["y"] - mark["y"]) + label["height"] - mark["height"]) >= (
+            label["height"] + mark["height"] - 2
+        )
