@@ -181,10 +181,8 @@ def test_on_a_phone_no_line_crosses_the_labels_of_an_interval_plot(show, fit_tab
     page.set_viewport_size({"width": 390, "height": 800})
     page.evaluate("layOut(document)")
     plot = page.locator("#score-model-effects")
-    labels = [each.bounding_box() for each in plot.locator(".role-axis-label text").all()]
-    marks = [each.bounding_box() for each in plot.locator(".role-mark > *").all()]
+    spans = "(all) => all.map((each) => each.getBoundingClientRect()).map((r) => [r.top, r.bottom])"
+    labels = plot.locator(".role-axis-label text").evaluate_all(spans)
+    marks = plot.locator(".role-mark > *").evaluate_all(spans)
     assert labels and marks
-    for label, mark in product(labels, marks):
-        assert abs(2 * (label["y"] - mark["y"]) + label["height"] - mark["height"]) >= (
-            label["height"] + mark["height"] - 2
-        )
+    assert all(min(a[1], b[1]) - max(a[0], b[0]) < 1 for a, b in product(labels, marks))

@@ -13,9 +13,11 @@ function bare(text) {
 function distance(id, key, typed, wanted) {
   if (id === typed) return -2;
   if (id.toLowerCase() === typed.toLowerCase()) return -1;
-  const at = wanted ? key.indexOf(wanted) : id.indexOf(typed);
+  const at = wanted ? key.indexOf(wanted) : -1;
   // In "17", a 7 is only part of another number.
   if (at >= 0) return key.length - wanted.length + (/\d\d/.test(key[at - 1] + wanted[0]) ? 100 : 0);
+  // Zeros that no digit follows yet, as while an id is being typed.
+  if (id.toLowerCase().includes(typed.toLowerCase())) return 150;
 }
 
 // Returns the ids that hold the text, the closest first. Leading words that no id holds are taken
