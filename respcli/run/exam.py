@@ -7,7 +7,7 @@ import polars as pl
 
 from respcli.exam.calibrate import calibrate_rt
 from respcli.exam.flag import flag
-from respcli.exam.screening.inputs import check_options, check_responses
+from respcli.exam.options import check_options, check_responses
 from respcli.run.results import Results
 from respcli.tables.table import Table
 
@@ -28,7 +28,9 @@ def run_exam(late: pl.DataFrame, baseline: pl.DataFrame | None = None, **options
         **{n: options[n] for n in ("method", "threshold", "fdr", "pass_mark") if n in options}
     )
     if late.height:
-        groups = [*options.get("by", ()), *options.get("fairness", ())]
+        groups = [
+            each for name in ("by", "fairness", "condition") for each in options.get(name, ())
+        ]
         check_responses(late, options.get("method", "combined"), groups)
     calibration = calibrate_rt(late if baseline is None else baseline, **calibrating)
     flags = flag(late, calibration, **flagging)

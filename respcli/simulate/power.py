@@ -11,9 +11,9 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.exam.calibrate import calibrate_rt
 from respcli.exam.calibration.result import Calibration
+from respcli.exam.conventions import MIN_RESPONSES
 from respcli.exam.decisions.flags import Flags
 from respcli.exam.flag import flag
-from respcli.exam.screening.honest.persons import MIN_RESPONSES
 from respcli.muting import muted
 from respcli.progress import working
 from respcli.settings import DEFAULT_SEED

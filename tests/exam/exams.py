@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 
 from respcli.exam.audit.sittings import Sittings, number_sittings
+from respcli.exam.baseline import describe_baseline
 from respcli.exam.calibration.result import Calibration
-from respcli.exam.null.baseline import describe_baseline
 from respcli.simulate.candidates import SPEED_SD
 from respcli.tables.responses import conform
 

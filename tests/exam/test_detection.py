@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from respcli.exam.decisions.finding import Finding
 from respcli.exam.flag import flag
 from respcli.simulate.cat import simulate_cat
 from respcli.simulate.exam import simulate_exam
@@ -27,17 +28,16 @@ def few_false(found, true):
     return len(found - true) <= 0.05 * len(found) + 3 * np.sqrt(0.05 * len(found))
 
 
-def test_five_right_answers_in_three_seconds_are_flagged_and_named(exam, calibration):
+def test_five_right_answers_in_three_seconds_head_the_review_and_flag_nobody(exam, calibration):
     five = FIRST & POSITION.is_in([3, 9, 24, 52, 80])
     result = flag(changed(exam.late, five, time=3.0, score=1.0), calibration)
-    person = of(result.persons, "l0001")
+    finding = Finding.of(of(result.persons, "l0001"))
 
-    assert flagged(result.persons) == {"l0001"}
-    assert person["finding"] == "preknowledge"
-    assert person["suspect_items"] == ", ".join(exam.late.filter(five)["item"])
-    assert person["ability_without"] < person["ability"]
-    assert result.residuals["suspect"].sum() == 5
-    assert not flagged(result.items)
+    assert not flagged(result.persons) | flagged(result.items)
+    assert result.any_flagged
+    assert result.persons.top_k(1, by="evidence")["person"].item() == "l0001"
+    assert (finding.name, finding.grounds) == ("unusual times", None)
+    assert (finding.oddity.unusual_for, finding.oddity.value) == ("quick burst", 5)
 
 
 def test_one_response_never_flags_anyone(exam, calibration):
@@ -53,8 +53,9 @@ def test_a_uniform_change_of_pace_is_not_flagged(exam, calibration, method, fact
     person = of(after, "l0001")
 
     assert not person["flagged"]
-    assert person["p_value"] == pytest.approx(before["p_value"], abs=0.02)
-    assert person["finding"] == ("fast overall" if factor < 1 else "none")
+    assert person["p_value"] > 0.05
+    assert (person["n_fast"], person["ability"]) == (before["n_fast"], before["ability"])
+    assert person["finding"] == {0.3: "fast overall", 1.5: "none", 3: "unusual times"}[factor]
 
 
 @METHODS
@@ -122,12 +123,16 @@ def test_p_values_hold_their_level_over_clean_exams():
     for seed in range(12):
         exam = simulate_exam(persons=300, late_persons=300, items=50, clean=True, seed=seed)
         runs.append(flag(exam.late, calibrated(exam)).persons)
-    p_values = pl.concat(runs)["p_value"]
+    persons = pl.concat(runs)
 
-    assert 0 < (p_values < 0.05).mean() < 0.08
-    assert (p_values < 0.01).mean() < 0.02
-    assert (p_values < 0.001).mean() < 0.004
-    assert sum(run["flagged"].any() for run in runs) <= 2
+    # About 0.2% of real honest candidates have a p-value under 0.05.
+    assert (persons["p_value"] < 0.05).mean() < 0.005
+    assert not persons["flagged"].any()
+    assert sum(run["unusual"].any() for run in runs) <= 2
+    for level in (0.01, 0.1, 0.5):
+        # The error of 3,600 candidates and of as many in the baselines, and a tenth for likeness.
+        error = 3 * np.sqrt(2 * level * (1 - level) / 3600) + level / 10
+        assert (persons["unusual_p"] < level).mean() == pytest.approx(level, abs=error)
 
 
 def test_a_faint_leak_is_learnt_from_persons_and_items_together(calibration):
@@ -232,9 +237,9 @@ def test_pair_counts_match_a_direct_count(calibration):
 
 
 def test_beyond_the_limit_partners_are_the_nearest_in_ability(calibration, monkeypatch):
-    from respcli.exam.screening.search import pairs as similarity
+    from respcli.exam.hypotheses import shared_answers as similarity
 
-    for name, value in {"ALL_PAIRS_UP_TO": 100, "PARTNERS_BEYOND": 160, "_BLOCK": 40}.items():
+    for name, value in {"ALL_PAIRS_UP_TO": 399, "_BLOCK": 40}.items():
         monkeypatch.setattr(similarity, name, value)
     exam = late_sample(ring=6)
     result = flag(exam.late, calibration)

@@ -7,8 +7,9 @@ import polars as pl
 import pytest
 from scipy import stats
 
+from respcli.exam.classical.statistics import Matches
+from respcli.exam.decisions.finding import Finding
 from respcli.exam.flag import flag
-from respcli.exam.screening.person_fit import Matches
 from respcli.simulate.planting import Scenario, plant
 from respcli.simulate.power import auc
 from tests.exam.exams import calibrated, changed, flagged, of, sittings
@@ -67,14 +68,18 @@ def test_the_whole_form_takes_pace_and_score_together(exam, calibration):
     late = changed(late, PERSON.is_in(["l0001", "l0003"]) & (POSITION > 2), score=1.0)
     persons = flag(late, calibration).persons
 
-    assert persons["finding"].head(3).to_list() == ["preknowledge", "fast overall", "none"]
+    assert persons["finding"].head(3).to_list() == [
+        "preknowledge",
+        "fast overall",
+        "unusual scores",
+    ]
     assert of(persons, "l0001")["basis"] == "form"
 
 
 def test_one_person_with_a_poor_key_is_not_taken_for_a_guesser(exam, calibration):
     known = (PERSON == "l0001") & (POSITION % 4 == 0)
     late = changed(exam.late, known, time=TIME / 10, score=(POSITION % 16 > 0).cast(float))
-    assert flagged(flag(late.drop("answer"), calibration).persons) == {"l0001"}
+    assert of(flag(late.drop("answer"), calibration).persons, "l0001")["finding"] == "unusual times"
 
 
 def test_pilot_items_are_a_control_and_earn_no_points(exam, calibration):
@@ -144,8 +149,15 @@ def test_a_key_is_found_behind_a_hurried_ending_or_an_even_pace(exam, calibratio
 
 
 def test_a_lone_cheaters_many_items_are_all_put_in_doubt(exam, calibration):
-    known = (PERSON == "l0001") & (POSITION % 3 == 0)
+    middling = (
+        exam.late.group_by("person").agg(pl.sum("score")).sort("score", "person")["person"][200]
+    )
+    known = (middling == PERSON) & (POSITION % 3 == 0)
     late = changed(exam.late.drop("answer"), known, time=TIME / 10, score=1.0)
-    suspect = set(of(flag(late, calibration).persons, "l0001")["suspect_items"].split(", "))
+    person = of(flag(late, calibration).persons, middling)
+    suspect, grounds = set(person["suspect_items"].split(", ")), Finding.of(person).grounds
+    assert (grounds.basis, grounds.items, grounds.wrong_items) == ("burst", len(suspect), 0)
+    assert grounds.right >= 35 > 30 > grounds.right_usual
+    assert grounds.pace == pytest.approx(0.1, rel=0.3)
     assert len(suspect & set(late.filter(known)["item"])) >= 35
     assert len(suspect) <= 43

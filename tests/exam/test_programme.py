@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from respcli.exam.decisions.groups import describe_groups
 from respcli.exam.flag import flag
-from respcli.exam.screening.groups import describe_groups
 from respcli.simulate.planting import Scenario, plant
 from tests.exam.exams import changed, flagged, of
 
@@ -137,7 +137,9 @@ def test_groups_that_really_differ_are_not_flagged_for_it():
             "p_value": rng.random(3000),
             "ability": rng.normal(rng.normal(0, 0.6, 30)[group]),
         }
-        persons = pl.DataFrame(columns).with_columns(flagged=False, evidence=0.0)
+        persons = pl.DataFrame(columns).with_columns(
+            flagged=False, evidence=0.0, person=pl.lit("x")
+        )
         alarms += describe_groups("school", pl.Series(group).cast(str), persons, 0.05)[
             "flagged"
         ].any()

@@ -6,15 +6,17 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 from respcli.exam.calibration.result import Calibration
+from respcli.exam.classical import paper
+from respcli.exam.classical.paper import excess_count_p
+from respcli.exam.classical.statistics import likeliest_ability, lz_star
+from respcli.exam.decisions.groups import describe_groups
+from respcli.exam.decisions.pairs import link
+from respcli.exam.decisions.significance import harmonic_mean, q_values
 from respcli.exam.flag import flag
-from respcli.exam.screening import paper_method as paper
-from respcli.exam.screening.groups import describe_groups
-from respcli.exam.screening.honest.items import Items
-from respcli.exam.screening.honest.response_times import Shape, TimeModel, fit_time_model, residuals
-from respcli.exam.screening.honest.speed import estimate_speed, time_residuals
-from respcli.exam.screening.person_fit import likeliest_ability, lz_star
-from respcli.exam.screening.rings import link
-from respcli.exam.screening.significance import Null, excess_count_p, harmonic_mean, q_values
+from respcli.exam.null.items import Items
+from respcli.exam.null.reference import Reference, Statistic, surprise
+from respcli.exam.null.speed import estimate_speed, time_residuals
+from respcli.exam.null.times import Shape, TimeModel, fit_time_model, residuals
 from respcli.ingest.pipeline import ingest
 from tests.exam.exams import sittings
 
@@ -134,19 +136,24 @@ def test_a_combined_p_value_is_never_below_the_smallest(p_values):
     assert (combined <= 1 + 1e-9).all()
 
 
-def test_the_tail_model_is_right_within_its_baseline_and_conservative_beyond():
+@pytest.mark.parametrize("degrees", [5, 1000])
+def test_the_reference_gives_even_p_values_with_long_tails_and_cheaters(degrees):
     rng = np.random.default_rng(5)
-    z = np.array([1.645, 2.33, 3.09, 4.0, 5.0])
-    p_values = []
-    for _ in range(200):
-        # The log ratio for a normal shifted by 3, with a few cheaters in the baseline.
-        baseline = np.concatenate([3 * rng.normal(size=1000) - 4.5, rng.uniform(15, 60, 30)])
-        p_values.append(Null.fit(baseline).tail(3 * z - 4.5))
-    over_truth = np.median(p_values, axis=0) / stats.norm.sf(z)
 
-    assert over_truth[:3] == pytest.approx(1, abs=0.25)
-    assert (over_truth[3:] > 1).all()
-    assert np.median(p_values, axis=0)[-1] < 1e-4
+    def drawn(size, cheaters=0):
+        error = rng.uniform(0.05, 0.3, size)
+        values = np.hypot(0.1, error) * rng.standard_t(degrees, (3, size)) + 0.05
+        values[0, :cheaters] = 20
+        return [Statistic(f"low{k}", f"high{k}", values[k], error, error, 0) for k in range(3)]
+
+    p_values = []
+    for _ in range(30):
+        reference = Reference.fit(drawn(1000, 4), np.ones(1000, bool))
+        p_values.append(reference.p_value(surprise(reference.z_scores(drawn(2000)))))
+    for level in (0.01, 0.1, 0.5):
+        # The longest tails cost a little at the far end, where outliers are taken for cheaters.
+        slack = 0.7 if (degrees, level) == (5, 0.01) else 0.25
+        assert np.mean(np.array(p_values) < level) == pytest.approx(level, rel=slack)
 
 
 def test_count_tests_agree_with_scipy():
@@ -187,7 +194,7 @@ def test_classical_statistics_match_aberrance(shared):
 
 def test_random_groups_are_significant_at_most_at_the_stated_rate():
     rng = np.random.default_rng(8)
-    persons = pl.DataFrame({"p_value": rng.random(40_000)}).with_columns(
+    persons = pl.DataFrame({"p_value": rng.random(40_000), "person": "someone"}).with_columns(
         flagged=False, evidence=0.0, ability=rng.normal(size=40_000)
     )
     centres = pl.Series(rng.integers(2000, size=40_000)).cast(pl.String)
@@ -198,5 +205,5 @@ def test_random_groups_are_significant_at_most_at_the_stated_rate():
 def test_a_faint_likeness_makes_no_ring_of_persons_flagged_on_other_grounds():
     pairs = pl.DataFrame({"first": [0, 2, 4], "second": [1, 3, 5], "p_value": [0.02, 0.02, 1e-4]})
     sharing = np.array([False, False, True, False, False, False])
-    linked = link(pairs, np.ones(6, bool), np.zeros(6, bool), sharing).sort("first")
+    linked = link(pairs, np.zeros(6), np.zeros(6, bool), sharing, 0.05).sort("first")
     assert linked["flagged"].to_list() == [False, True, True]

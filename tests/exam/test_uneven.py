@@ -8,8 +8,6 @@ from benchmarks.uneven import clean_exam, roughened
 from respcli.errors import InputError
 from respcli.exam.calibrate import calibrate_rt
 from respcli.exam.flag import flag
-from respcli.exam.screening import combined_method
-from respcli.exam.screening.sources.source import Evidence, Source
 from respcli.simulate.exam import simulate_exam
 from respcli.simulate.planting import Scenario, plant
 from tests.exam.exams import calibrated, changed, flagged, of
@@ -29,7 +27,7 @@ def test_random_mixtures_of_honest_changes_rarely_flag_anyone(model):
     # At 5% a run, three or more of twelve would happen once in fifty seeds.
     assert sum(run["flagged"].any() for run in runs) <= 2
     assert p_values.count() > 0.9 * len(p_values)
-    assert (p_values < 0.01).mean() < 0.02
+    assert (p_values < 0.01).mean() < 0.003
 
 
 @pytest.mark.parametrize("common", [12, 40])
@@ -52,7 +50,7 @@ def test_each_record_says_what_it_was_not_tested_for(exam, calibration):
     result = flag(late, calibration)
 
     assert of(result.persons, "l0001")["not_tested"] == "burst, form"
-    assert of(result.persons, "l0002")["not_tested"] == "form, shared"
+    assert of(result.persons, "l0002")["not_tested"] == "burst, leak, form, shared"
     assert of(result.persons, "l0003")["not_tested"] is None
     assert "1 candidate not tested for shared answers" in " ".join(result.info["notes"])
 
@@ -97,13 +95,13 @@ def test_voided_items_say_nothing_of_anyone(exam, calibration):
     assert not flagged(result.persons) | flagged(result.items)
 
 
-def test_a_centre_that_sat_another_form_is_not_tested(exam, calibration):
+def test_a_centre_that_sat_another_form_is_unusual_and_not_flagged(exam, calibration):
     other = simulate_exam(
         persons=20, late_persons=40, items=111, common_items=111, clean=True, seed=9
     )
     persons = flag(pl.concat([other.late, exam.late.filter(~CENTRE)]), calibration).persons
-    assert (persons.head(40)["finding"] == "not assessable").mean() > 0.9
-    assert persons.tail(360)["p_value"].null_count() == 0
+    assert persons.head(40)["unusual"].mean() > 0.9
+    assert persons["p_value"].null_count() == 0
     assert not flagged(persons)
 
 
@@ -141,25 +139,6 @@ def test_a_table_that_is_its_own_baseline_clears_no_item(exam):
     assert result.info["own_baseline"]
     assert result.info["paired_t"] is None
     assert set(result.items["finding"]) == {"not assessable"}
-
-
-def test_a_new_source_needs_only_its_module_and_the_list(exam, calibration, monkeypatch):
-    class Sleepless(Source):
-        name, title, sign, weight, sentence = "sleepless", "sleeplessness", "pace", 1.0, "Awake"
-
-        def usable(self, sample):
-            return sample.data.timed
-
-        def weigh(self, sample):
-            return Evidence(p_value=np.where(np.arange(sample.data.n_persons) == 6, 1e-9, 0.5))
-
-    monkeypatch.setattr(combined_method, "SOURCES", [*combined_method.SOURCES, Sleepless()])
-    (person,) = flag(exam.late, calibration).persons.filter("flagged").to_dicts()
-    assert (person["person"], person["basis"], person["sleepless_p"]) == (
-        "l0007",
-        "sleepless",
-        1e-9,
-    )
 
 
 def answering(late, where, answer):

@@ -91,14 +91,15 @@ def test_imputed_times_are_never_evidence(exam, calibration):
     assert flag(imputed, calibration).persons.equals(flag(exam.late, calibration).persons)
 
 
-def test_times_alone_find_a_leak_and_spare_guessers(exam):
+def test_times_alone_list_a_leaks_members_and_flag_nobody(exam):
     late = late_sample(
         late_persons=300, leak_persons=15, leak_items=15, time_factor=0.3, guessers=9
     )
     for calibration in (calibrated(exam), calibrated(exam, exam.early.drop("score"), "time")):
         persons = flag(late.late.drop("score"), calibration).persons
-        assert len(flagged(persons) & planted(late, "preknowledge")) >= 14
-        assert not flagged(persons) & planted(late, "rapid_guessing")
+        unusual = set(persons.filter("unusual")["person"])
+        assert len(unusual & planted(late, "preknowledge")) >= 12
+        assert not flagged(persons)
         assert persons["ability"].null_count() == 300
 
 
@@ -181,4 +182,6 @@ def test_a_retakers_own_sittings_make_no_key(exam, calibration):
 @pytest.mark.parametrize("persons", [1, 4, 10])
 def test_a_small_night_cannot_hide_a_leak_that_all_have(calibration, persons):
     exam = late_sample(late_persons=persons, leak_persons=persons, leak_items=30, time_factor=0.2)
-    assert len(flagged(flag(exam.late, calibration).persons)) == persons
+    result = flag(exam.late, calibration).persons
+    assert (result["flagged"] | result["unusual"]).all()
+    assert result["flagged"].all() or persons < 10

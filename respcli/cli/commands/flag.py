@@ -17,7 +17,7 @@ History = Annotated[
     typer.Option(metavar="FILE", help="Earlier responses: searched, but not reported again."),
 ]
 Method = Annotated[
-    Literal["combined", "paper"], typer.Option(help="Every source, or Qian et al.'s counts.")
+    Literal["combined", "paper"], typer.Option(help="Every hypothesis, or Qian et al.'s counts.")
 ]
 Threshold = Annotated[
     float, typer.Option(metavar="Z", help="A residual below minus this is a fast response.")
@@ -25,6 +25,12 @@ Threshold = Annotated[
 Fdr = Annotated[float, typer.Option(metavar="SHARE", help="False discovery rate among flags.")]
 Compromised = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A table of items known to have leaked.")
+]
+Condition = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN", help="Judge times within each accommodation, language or version."
+    ),
 ]
 By = Annotated[
     list[str] | None, typer.Option(metavar="COLUMN", help="Also judge groups, such as centres.")
@@ -51,7 +57,7 @@ Window = Annotated[
     int, typer.Option(min=0, metavar="N", help="Candidates expected in the whole testing window.")
 ]
 FailOnFlag = Annotated[
-    bool, typer.Option("--fail-on-flag", help="Exit with 4 if anything new is flagged.")
+    bool, typer.Option("--fail-on-flag", help="Exit with 4 for a new flag or unusual record.")
 ]
 
 
@@ -66,6 +72,7 @@ def flag(
     threshold: Threshold = 1.96,
     fdr: Fdr = 0.05,
     compromised: Compromised = None,
+    condition: Condition = None,
     by: By = None,
     fairness: Fairness = None,
     window: Window = 0,
@@ -112,6 +119,7 @@ def flag(
         threshold=threshold,
         fdr=fdr,
         compromised=stage.read_export(compromised, "compromised"),
+        condition=condition or (),
         by=by or (),
         fairness=fairness or (),
         window=window,

@@ -46,7 +46,7 @@ def run_exam(
     options |= {
         "history": [stage.read(path, "responses", "history").frame for path in history],
         **{name: stage.read_export(options[name], name) for name in _LISTS},
-        **{name: options[name] or () for name in ("by", "fairness")},
+        **{name: options[name] or () for name in ("by", "fairness", "condition")},
     }
 
     from respcli.exam.decisions.flags import Flags

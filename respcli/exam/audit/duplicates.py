@@ -11,10 +11,9 @@ import numpy as np
 import polars as pl
 
 from respcli.exam.audit.sittings import Sittings
+from respcli.exam.conventions import NEGLIGIBLE
 from respcli.tables.responses import present
 
-#: The chance that a sample without duplicates shows one is under this.
-FALSE_HIT = 1e-4
 #: An owner is compared with at most this many holders of its rarest value. Its equals come first.
 MOST_COMPARED = 256
 
@@ -26,6 +25,11 @@ def original_persons(data: Sittings) -> np.ndarray:
     first. Equal answers alone may be copying, so a record without times repeats none.
     """
     return _originals(data.person, data.item, _parts(data, ["time"]), data.n_persons)
+
+
+def original_papers(data: Sittings) -> np.ndarray:
+    """Return for each person the record that has all of their scores and answers, or their own."""
+    return _originals(data.person, data.item, _parts(data, ["score", "answer"]), data.n_persons)
 
 
 def original_items(data: Sittings) -> np.ndarray:
@@ -76,7 +80,7 @@ def _originals(
         habit = _share_of_others(owner[own], value[own])
         each = -np.log(np.maximum(common, habit)) * part.telling[known[own]]
         surprise += np.bincount(owner[own], each, n_owners)
-    own = own[surprise[owner[own]] > np.log(n_owners**2 / FALSE_HIT)]
+    own = own[surprise[owner[own]] > np.log(n_owners**2 / NEGLIGIBLE)]
     if not len(own):
         return np.arange(n_owners)
 

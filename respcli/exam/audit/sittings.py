@@ -70,6 +70,38 @@ class Sittings:
             return self
         return replace(self, category=category, top=top)
 
+    def only(self, timed: np.ndarray | bool, scored: np.ndarray | bool) -> "Sittings":
+        """Return the same responses with only these times and scores known."""
+        scored = self.scored & scored
+        return replace(
+            self, timed=self.timed & timed, scored=scored, category=self.category * scored
+        )
+
+    def take(self, responses: np.ndarray, person: np.ndarray, rows: pl.DataFrame) -> "Sittings":
+        """Return some of the responses, with their persons numbered anew."""
+        flat = ("item", "log_time", "timed", "category", "scored")
+        parts = {name: getattr(self, name)[responses] for name in flat}
+        return replace(self, rows=rows, person=person, **parts)
+
+    def responses_of(self, persons: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the indices of these persons' responses, and whose in the list each is."""
+        lengths = self.lengths[persons]
+        whose = np.repeat(np.arange(len(persons)), lengths)
+        skipped = self.bounds[persons] - (np.cumsum(lengths) - lengths)
+        return np.arange(len(whose)) + skipped[whose], whose
+
+    def in_common(
+        self, use: np.ndarray, first: np.ndarray, second: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the indices of each pair's usable responses to one item, and the pair's place."""
+        lookup = np.full(len(first) * self.n_items, -1, np.int32)
+        theirs, pair = self.responses_of(second)
+        lookup[pair * self.n_items + self.item[theirs]] = np.where(use[theirs], theirs, -1)
+        mine, pair = self.responses_of(first)
+        theirs = lookup[pair * self.n_items + self.item[mine]]
+        common = (theirs >= 0) & use[mine]
+        return mine[common], theirs[common].astype(np.intp), pair[common]
+
     @cached_property
     def correct(self) -> np.ndarray:
         """Whether each response is in its item's top category."""
@@ -100,11 +132,6 @@ class Sittings:
         return len(self.lengths)
 
     @cached_property
-    def cell(self) -> np.ndarray:
-        """Each response's place in a flattened table of items by wrong and right."""
-        return 2 * self.item + self.correct
-
-    @cached_property
     def ordered(self) -> bool:
         """Whether the order of a person's responses means anything."""
         return bool(present(self.rows, "order", "position"))
@@ -122,13 +149,14 @@ class Sittings:
         dtype = float if values.dtype == bool else None
         return np.add.reduceat(values, self.bounds[:-1], axis=-1, dtype=dtype)
 
+    def mean(self, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
+        """Return each person's weighted mean; NaN where they have no weight."""
+        total = self.by_person(weight)
+        return self.by_person(values * weight) / np.where(total > 0, total, np.nan)
+
     def by_item(self, values: np.ndarray) -> np.ndarray:
         """Sum over each item's responses."""
         return np.bincount(self.item, values, self.n_items)
-
-    def by_cell(self, values: np.ndarray) -> np.ndarray:
-        """Sum over each item's wrong and right responses, giving two columns."""
-        return np.bincount(self.cell, values, 2 * self.n_items).reshape(-1, 2)
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Give each response its person's value."""
@@ -173,10 +201,3 @@ def number_sittings(responses: pl.DataFrame, first: int = 0) -> pl.DataFrame:
     """Number the sittings of a conformed table: one person in one assessment is one sitting."""
     who = pl.struct("person", *present(responses, "assessment"))
     return responses.with_columns(sitting=who.rle_id().cast(pl.Int64) + first)
-
-
-def reached(responses: pl.DataFrame) -> pl.DataFrame:
-    """Leave out the items that a person never got to."""
-    if "status" not in responses.columns:
-        return responses
-    return responses.filter(pl.col("status").ne_missing("not reached"))

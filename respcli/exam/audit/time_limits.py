@@ -3,18 +3,15 @@
 import numpy as np
 from scipy.special import bdtrc
 
+from respcli.exam.conventions import NEGLIGIBLE, RARE, SEVERAL
+
 #: Clocks stop late, so a pile may reach above its limit. Each of these factors is tried.
 OVERRUNS = np.array([1.002, 1.03, 1.1])
 #: Extra time and glitches leave some times further above: up to this many for each in the pile.
 STRAGGLERS = 0.25
-#: A pile holds this many times or more, and counts as at least this wide, as a share of its limit.
-FEWEST_IN_PILE, NARROWEST = 5, 0.002
-#: Without a limit, times thin out towards the top. A pile must be this many times as dense as
-#: the stretch below it, which is this share of the limit long, and so at this significance.
-DENSER, BELOW, SIGNIFICANCE = 2.0, 0.25, 1e-4
-#: Where under this share of items shows a pile, chance may have made them: each must then be
-#: significant at the stricter level.
-RARE, STRICT_SIGNIFICANCE = 0.01, 1e-6
+#: Without a limit, times thin out towards the top. A pile must be twice as dense as the stretch
+#: below it, which is this share of the limit long.
+BELOW = 0.25
 #: A clock whose tick is this share of a time heaps times there with no limit at all.
 LONGEST_TICK = 0.3
 #: Log times lie well within half of this, so one sorted key holds the item and the time.
@@ -30,9 +27,10 @@ def find_limits(item: np.ndarray, log_time: np.ndarray, n_items: int) -> np.ndar
         return np.full(n_items, np.inf)
     ticks = np.unique(log_time)
     own = _piles(item, log_time, n_items, ticks)
+    # Where a pile is rare among the items, chance may have made it, and it must be clearer.
     if 0 < np.isfinite(own).mean() < RARE:
         piled = np.isfinite(own)[item]
-        own = _piles(item[piled], log_time[piled], n_items, ticks, STRICT_SIGNIFICANCE)
+        own = _piles(item[piled], log_time[piled], n_items, ticks, NEGLIGIBLE * RARE)
     return np.minimum(own, _piles(item * 0, log_time, 1, ticks))
 
 
@@ -41,7 +39,7 @@ def _piles(
     log_time: np.ndarray,
     n_groups: int,
     ticks: np.ndarray,
-    significance: float = SIGNIFICANCE,
+    significance: float = NEGLIGIBLE,
 ) -> np.ndarray:
     """Return the foot of each group's most marked pile, just under the lowest time in it."""
     key = np.sort(group * _APART + log_time)
@@ -55,20 +53,20 @@ def _piles(
     foot, overrun = np.tile(foot, len(OVERRUNS)), np.repeat(OVERRUNS, len(foot))
     past = np.searchsorted(key, key[foot] + np.log(overrun) + 1e-7)
     pile, above = under[past] - under[foot], under[ends[foot]] - under[past]
-    possible = (pile >= FEWEST_IN_PILE) & (above <= STRAGGLERS * pile)
+    possible = (pile >= SEVERAL) & (above <= STRAGGLERS * pile)
     foot, past, pile = foot[possible], past[possible], pile[possible]
 
     lowest = key[foot] - group[foot] * _APART - 1e-7
     # On a coarse clock each value spans one tick: the way to the nearest other time of any item.
     place, ticks = np.searchsorted(ticks, lowest), np.append(ticks, np.inf)
     tick = np.minimum(-np.expm1(ticks[place - 1] - lowest), np.expm1(ticks[place + 1] - lowest))
-    width = np.maximum(np.expm1(key[past - 1] - key[foot]) + tick, NARROWEST)
+    width = np.maximum(np.expm1(key[past - 1] - key[foot]) + tick, OVERRUNS[0] - 1)
     stretch = np.clip(2 * tick, BELOW, 0.99)
     below = under[foot] - under[np.searchsorted(key, key[foot] + np.log1p(-stretch) - 1e-7)]
     share = width / (width + stretch)
     marked = (
         (tick < LONGEST_TICK)
-        & (pile / width > DENSER * below / stretch)
+        & (pile / width > 2 * below / stretch)
         & (bdtrc(pile - 1, pile + below, share) < significance)
     )
     # Times below the true limit would widen the pile and add little to it.

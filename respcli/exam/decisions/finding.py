@@ -1,7 +1,7 @@
 """What was found of one sitting, with its grounds: the typed form of a row of `persons`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 #: The hypotheses on which a flag can rest.
@@ -71,8 +71,8 @@ class Finding:
         """Read a row of the `persons` table."""
         grounds = oddity = None
         if row["basis_items"] is not None:
-            counts = (row[f"basis_{each.name}"] for each in fields(Grounds)[1:])
-            grounds = Grounds(row["basis"], *counts)
+            counts = ("items", "correct", "correct_usual", "wrong_items", "wrong", "wrong_usual")
+            grounds = Grounds(row["basis"], *(row[f"basis_{name}"] for name in (*counts, "pace")))
         if row["unusual"]:
             oddity = Oddity(*(row[f"unusual_{name}"] for name in ("for", "value", "usual", "p")))
         leaks = tuple(map(int, row["leaks"].split(", "))) if row["leaks"] else ()

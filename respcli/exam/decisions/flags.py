@@ -41,5 +41,6 @@ class Flags(Result):
 
     @property
     def any_flagged(self) -> bool:
-        """Whether a person, an item or a group is flagged, and not yet retired or reviewed."""
+        """Whether a person, an item or a group is flagged, or a record is unusual, and not yet
+        retired or reviewed."""
         return any(open_flags(table).height for table in (self.persons, self.items, self.groups))

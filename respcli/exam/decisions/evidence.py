@@ -1,0 +1,183 @@
+"""Does cheating explain a record better than every innocent account? One ratio says."""
+
+import numpy as np
+import polars as pl
+from scipy.special import logsumexp, ndtri
+
+from respcli.exam.conventions import NOTABLE, RARE, SMALLEST_P, VERY_RARE
+from respcli.exam.decisions.item_evidence import judge_items
+from respcli.exam.decisions.monitoring import Watch
+from respcli.exam.decisions.significance import ratio_p_value, with_signs
+from respcli.exam.decisions.verdicts import PREKNOWLEDGE, SHARED_ANSWERS, Verdicts
+from respcli.exam.hypotheses import burst, shared_answers
+from respcli.exam.hypotheses.accounts import mean_ratio, weigh
+from respcli.exam.hypotheses.inquiry import Inquiry
+from respcli.exam.hypotheses.leaks.pattern import Pattern
+from respcli.exam.hypotheses.likelihood import HASTES, RECALL, Style
+from respcli.exam.hypotheses.whole_form import fast_pace
+from respcli.wording import count
+
+#: Each hypothesis's prior weight among the dishonest ones that have a part in a run.
+WEIGHTS = {
+    "burst": 0.4,
+    "leak": 2.0,
+    "known": 1.0,
+    "pilot": 0.5,
+    "form": 0.4,
+    "shared": 0.4,
+    "lockstep": 0.4,
+}
+TITLES = {
+    "burst": "quick right answers",
+    "leak": "a part in a leak",
+    "known": "knowing the listed items",
+    "pilot": "a gap to the pilot items",
+    "form": "knowing the whole form",
+    "shared": "shared answers",
+    "lockstep": "answering in step",
+}
+BY_PARTNERS = ("shared", "lockstep")
+
+
+def judge(inquiry: Inquiry, watch: Watch) -> Verdicts:
+    """Test each person by the hypotheses that can use their record, and each item."""
+    sample, data = inquiry.sample, inquiry.sample.data
+    logs: dict[str, np.ndarray] = {}
+    tested: dict[str, np.ndarray] = {}
+    by_pattern = np.zeros((len(inquiry.patterns), data.n_persons))
+    for accounts, whom in inquiry.families():
+        tested |= whom
+        logs = {name: np.full(data.n_persons, -np.inf) for name in whom} | logs
+        for account, part in zip(accounts, weigh(accounts), strict=True):
+            if account.hypothesis:
+                logs[account.hypothesis] = np.logaddexp(logs[account.hypothesis], part)
+            if account.pattern is not None:
+                by_pattern[account.pattern] = part
+    logs = {name: logs[name] for name in tested}
+    total = sum(WEIGHTS[name] for name in logs)
+    weighted = np.array(
+        [
+            np.where(tested[name], logs[name] + np.log(WEIGHTS[name] / total), -np.inf)
+            for name in logs
+        ]
+    )
+    log_e, items = logsumexp(weighted, axis=0), judge_items(inquiry, watch)
+    ranked = with_signs(
+        log_e, _signs(inquiry, logs, np.asarray(items["exposed"])), np.exp(ndtri(NOTABLE) ** 2 / 2)
+    )
+    ranked = np.where(sample.assessed, ranked, np.nan)
+
+    basis = np.array(list(logs))[weighted.argmax(axis=0)]
+    p_values = {name: np.where(tested[name], ratio_p_value(logs[name]), np.nan) for name in logs}
+    # Beside the strongest hypothesis, any with a very small p-value puts its responses in doubt.
+    bearing = {name: (basis == name) | (p_values[name] < VERY_RARE) for name in logs}
+    patterns = [each for each in inquiry.patterns if each.shows_gain > 1 / 2]
+    by_pattern = by_pattern[[each.shows_gain > 1 / 2 for each in inquiry.patterns]]
+    pattern = (
+        np.where(bearing["leak"], by_pattern.argmax(axis=0), -1)
+        if patterns
+        else np.full(len(basis), -1)
+    )
+    by_key = np.array([*(each.is_key for each in patterns), False])[pattern] & (basis == "leak")
+    similar = np.any([bearing[name] for name in BY_PARTNERS if name in logs], axis=0)
+    accounted = np.any(
+        [bearing[name] for name in ("leak", "known", "pilot") if name in logs], axis=0
+    )
+
+    untested = [pl.when(pl.Series(~tested[name])).then(pl.lit(name)) for name in logs]
+    listed = pl.select(pl.concat_str(untested, separator=", ", ignore_nulls=True)).to_series()
+    columns = {
+        "evidence": ranked / np.log(10),
+        "p_value": ratio_p_value(ranked),
+        "basis": pl.Series(basis).set(pl.Series(np.isneginf(log_e) | ~sample.assessed), None),
+        "not_tested": listed.replace("", None),
+        **{f"{name}_p": p_value for name, p_value in p_values.items()},
+    }
+    return Verdicts(
+        persons=columns,
+        items=items,
+        accuses=log_e >= ranked,
+        finding=np.where(np.isin(basis, BY_PARTNERS) | by_key, SHARED_ANSWERS, PREKNOWLEDGE),
+        pattern=pattern,
+        copied=similar & ~accounted,
+        guessing=data.by_person(sample.records.guessing.guessed) > 0,
+        suspect=_suspect(inquiry, bearing, patterns, pattern, log_e > 0),
+        patterns=patterns,
+        pairs=_pairs(inquiry),
+        notes=_notes(sample.assessed, tested, inquiry.nearest[1]),
+    )
+
+
+def _signs(inquiry: Inquiry, logs: dict[str, np.ndarray], exposed: np.ndarray) -> np.ndarray:
+    """Return a log ratio for a cheater who shows each of three signs half the time.
+
+    They are knowing items, having a partner and being fast. Teaching gives the first and the last
+    too, so this orders records for review and flags none.
+    """
+    seen = inquiry.seen
+    knowing = [logs[name] for name in logs if name in ("burst", "leak", "known", "pilot")]
+    knowing += [_strength(pattern) for pattern in inquiry.patterns if not pattern.likely_leak]
+    if exposed.max() > 1 / 2:
+        styles = (Style(factor, RECALL) for factor in HASTES)
+        knowing.append(mean_ratio([seen.plain(each).total(seen.data, exposed) for each in styles]))
+    partners = [logs[name] for name in BY_PARTNERS if name in logs]
+    fast = fast_pace(inquiry.pace_z)
+    signs = (logsumexp(knowing, axis=0), logsumexp(partners, axis=0), fast)
+    return np.sum(np.logaddexp(0, signs) - np.log(2), axis=0)
+
+
+def _strength(pattern: Pattern) -> np.ndarray:
+    """A mild strength is common, so only the log of its ratio counts; a faithful one's, in full."""
+    ratio = np.minimum(pattern.persons, np.log1p(np.abs(pattern.persons)))
+    if pattern.exposes_items:
+        ratio = pattern.persons + np.log(max(pattern.sizes.persons / RARE, 1))
+    return ratio + np.log(pattern.shows_gain + SMALLEST_P)
+
+
+def _suspect(
+    inquiry: Inquiry,
+    bearing: dict[str, np.ndarray],
+    patterns: list[Pattern],
+    pattern: np.ndarray,
+    possible: np.ndarray,
+) -> np.ndarray:
+    """Mark the responses that each hypothesis bearing on a person puts in doubt."""
+    data, counted = inquiry.sample.data, ~inquiry.sample.records.pilot
+    sets = [(each.members | (pattern == k), each.leaked) for k, each in enumerate(patterns)]
+    given = {"known": inquiry.listed, "pilot": counted}
+    sets += [(bearing[name], np.asarray(given[name])) for name in given if name in bearing]
+    suspect = np.zeros(len(data.item), bool)
+    for persons, items in sets:
+        suspect |= data.spread(persons) & items[data.item]
+    if len(persons := np.flatnonzero(bearing["burst"] & possible)):
+        suspect[data.responses_of(persons)[0]] |= burst.picked_out(inquiry.seen.take(persons))
+    # Particular items account for halving the whole time only if they are most.
+    whole = bearing["form"] & (2 * data.by_person(suspect) <= data.lengths)
+    return suspect | (data.spread(whole & possible) & counted[data.item])
+
+
+def _pairs(inquiry: Inquiry) -> pl.DataFrame:
+    """Return the pairs examined, with p-values that allow for each person's search."""
+    parts = []
+    for found, partners in filter(None, (inquiry.similar, inquiry.in_step)):
+        ratio = found["log_ratio"].to_numpy()
+        if "moments_ratio" in found.columns:
+            ratio = ratio - np.logaddexp(0, found["moments_ratio"].to_numpy() - np.log(partners**2))
+        p_value = ratio_p_value(ratio - np.log(max(partners, 1)))
+        parts.append(found.select("first", "second", "^n_together$", p_value=p_value))
+    return pl.concat(parts, how="diagonal")
+
+
+def _notes(assessed: np.ndarray, tested: dict[str, np.ndarray], partners: int) -> list[str]:
+    notes = [
+        f"{count(left, 'candidate')} not tested for {TITLES[name]}: "
+        "their records lack what that needs."
+        for name, whom in tested.items()
+        if (left := int(np.sum(assessed & ~whom)))
+    ]
+    if tested["shared"].sum() > shared_answers.ALL_PAIRS_UP_TO:
+        notes.append(
+            "With so many candidates, each one's answers were compared with "
+            f"those of about {partners:,} others nearest in ability, not with everyone's."
+        )
+    return notes

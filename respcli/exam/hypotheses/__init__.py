@@ -1,0 +1,1 @@
+"""Accounts of a record, honest or not, each as a likelihood ratio."""

@@ -1,0 +1,1 @@
+"""Patterns of persons and items: finding them, and weighing a leak against innocence."""

@@ -1,1 +1,0 @@
-"""Screening a later sample for preknowledge, shared answers and compromised items."""

@@ -1,1 +1,0 @@
-"""What honest candidates' records look like: the null of every test."""
