@@ -103,6 +103,9 @@ def honest() -> pl.DataFrame:
                 shares = {
                     f"p < {cut}": flags.persons["p_value"] < cut for cut in (1e-3, 0.01, 0.05)
                 }
+                odd = flags.persons["unusual_p"]
+                shares |= {f"unusual_p < {cut}": odd < cut for cut in (0.01, 0.1, 0.5)}
+                shares |= {"unusual": flags.persons["unusual"]}
                 shares |= {"persons": flags.persons["flagged"], "items": flags.items["flagged"]}
                 percentages = {key: 100 * share.mean() for key, share in shares.items()}
                 rows.append({"data": name, "items in common": common} | percentages)
@@ -149,8 +152,15 @@ def lone() -> pl.DataFrame:
             right = case.responses.filter(who, pl.col("time") == 3)["score"].sum()
             for method in METHODS:
                 person = flag(case.responses, calibration, method=method).persons.filter(who)
-                rows.append({"method": method, "right": right, "flagged": person["flagged"][0]})
-    counts = pl.DataFrame(rows).group_by("method", "right").agg(pl.len(), pl.mean("flagged"))
+                rows.append(
+                    {
+                        "method": method,
+                        "right": right,
+                        **person[["flagged", "unusual"]].to_dicts()[0],
+                    }
+                )
+    counts = pl.DataFrame(rows).group_by("method", "right")
+    counts = counts.agg(pl.len(), pl.mean("flagged", "unusual"))
     return counts.sort("method", "right")
 
 

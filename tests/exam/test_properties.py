@@ -143,17 +143,14 @@ STRANGE = {
     "even times": {"time": TIME.median().over("item") * (1 + TIME % 1 / 50)},
     "high score": {"score": 1.0},
     "ignores difficulty": {"score": (POSITION % 5 < 3).cast(float)},
-    "slow right answers": {
-        "score": 1.0,
-        "time": TIME.median().over("item") * pl.when(pl.col("score") == 0).then(5).otherwise(0.8),
-    },
+    "erratic times": {"time": TIME * pl.when(pl.col("score") == 0).then(4).otherwise(1)},
 }
 
 
 @pytest.mark.parametrize("way", STRANGE)
 def test_a_strange_record_is_listed_with_its_reason(exam, calibration, way):
     weak = exam.late.group_by("person").agg(pl.sum("score")).sort("score", "person")["person"][60]
-    where = (weak == PERSON) & ((POSITION % 3 > 0) | (way != "slow right answers"))
+    where = weak == PERSON
     persons = flag(changed(exam.late.drop("answer"), where, **STRANGE[way]), calibration).persons
 
     assert not flagged(persons)

@@ -40,7 +40,6 @@ class Oddity:
     even times, erratic times     SD of the time residuals, over the usual SD
     quick burst                   Number of responses over 3 SDs quicker than the person's pace
     fast, slow                    Time taken, over the cohort's
-    slow right answers            Time on unexpected right answers, over that on expected ones
     rapid guessing                Share of responses that are rapid guesses
     ignores difficulty            Slope of the scores on the items' easiness; usually 1
     high score, low score         Share of responses that are right

@@ -16,9 +16,9 @@ OF_SCORES = ("ignores difficulty", "low score", "high score", "similar answers")
 def statistics(sample: Sample, seen: Observed) -> list[Statistic]:
     """Return each statistic, with NaN for those who have too few responses of its kind."""
     data, whole = sample.data, sample.records.data
-    timed, scored, both, recorded = (
+    timed, scored, recorded = (
         np.where(data.by_person(use) >= MIN_RESPONSES, 1, np.nan)
-        for use in (data.timed, data.scored, data.timed & data.scored, whole.timed & whole.scored)
+        for use in (data.timed, data.scored, whole.timed & whole.scored)
     )
     with np.errstate(divide="ignore", invalid="ignore"):
         found = [
@@ -26,7 +26,6 @@ def statistics(sample: Sample, seen: Observed) -> list[Statistic]:
             (timed, _time_spread(sample)),
             (timed, _burst(sample, seen)),
             (timed, _pace(sample)),
-            (both, _slow_right(sample)),
             (recorded, _guessing(sample)),
             (scored, _score_slope(sample)),
             (scored, _score(sample)),
@@ -67,15 +66,6 @@ def _burst(sample: Sample, seen: Observed) -> Statistic:
     usual = data.by_person(data.timed * sample.baseline.stray.mean(axis=1)[data.item])
     far = data.by_person(sample.z < -BULK)
     return Statistic("", "quick burst", _signed_root(ratio), None, far, usual)
-
-
-def _slow_right(sample: Sample) -> Statistic:
-    """Looking an answer up makes an unexpected right answer slow."""
-    data, z = sample.data, np.clip(sample.z, -BULK, BULK)
-    weight = (data.correct & data.timed) * (1 - sample.abilities.success)
-    error = np.sqrt(data.by_person(weight**2)) / data.by_person(weight)
-    longer = np.exp(data.mean(z * sample.residuals.unit, weight))
-    return Statistic("", "slow right answers", data.mean(z, weight), error, longer, 1.0)
 
 
 def _guessing(sample: Sample) -> Statistic:

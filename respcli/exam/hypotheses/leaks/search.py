@@ -96,7 +96,8 @@ def find_patterns(
                 same = int(np.argmax([each.membership @ members for each in patterns]))
                 patterns[same] = patterns[same].blended(pattern)
             # A start that a strength has drawn off may have a real leak of its own to find.
-            if new if pattern.likely_leak else searches < patience:
+            again = new if pattern.likely_leak else searches < patience
+            if again and start.keeps in ("any", "hurried"):
                 starts.append(start)
             free = free & ~members
     return patterns
@@ -127,7 +128,9 @@ class _Search:
 
         Returns everyone's chance of belonging, and the sample's log likelihood ratio.
         """
-        most = min(max(_FOLLOWED, int(3 * self.sizes.persons * self.everyone)), self.everyone)
+        # A start that ranks the persons for itself knows better where to look.
+        fewest = _FOLLOWED if self.start.persons is None else _FOLLOWED // 3
+        most = min(max(fewest, int(3 * self.sizes.persons * self.everyone)), self.everyone)
         ranking = np.where(self.handicap > IMPOSSIBLE / 2, log_ratios, -np.inf)
         chosen = np.sort(np.argsort(-ranking, kind="stable")[:most])
         seen, among = (
