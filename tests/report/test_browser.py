@@ -148,12 +148,12 @@ def test_lists_open_tables_sort_and_look_up_forgives(show, term, look_up, printe
 
     for typed in ("Student S 7", "person_id=student.s007", "7", "7"):
         assert look_up(page, typed).locator("h2").inner_text() == "Student student.s07"
-    assert "Responses" in printed(page.pdf())[-1]
+    assert "Q6" in printed(page.pdf())[-1]
     page.keyboard.press("Escape")
-    page.fill("#lookup", "q0")
+    page.fill("#lookup", "student.s0")
     for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp", "Enter"):
         page.keyboard.press(key)
-    page.wait_for_url("**#Item=Q02")
+    assert page.inner_text("#record[open][data-drawn] h2") == "Student student.s02"
 
 
 def test_a_notebook_shows_the_page_in_a_frame_whose_links_work(browser, term, tmp_path):

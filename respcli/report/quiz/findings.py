@@ -120,8 +120,8 @@ def item_findings(quiz: Quiz) -> Found:
 
 def item_remarks(quiz: Quiz, found: Found) -> pl.Series:
     """Return a few words on each item: whether it counts, and which checks picked it."""
-    counts = pl.when("dropped").then(pl.lit("dropped"))
-    counts = counts.when("full_credit").then(pl.lit("full credit for all"))
+    dropped = pl.when("dropped").then(pl.lit("dropped"))
+    counts = dropped.when("full_credit").then(pl.lit("full credit for all"))
     picked = (
         pl.when(pl.col("item").is_in(list(items))).then(pl.lit(ITEM_CHECKS[name].remark))
         for name, items in found.items()

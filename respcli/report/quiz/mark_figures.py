@@ -46,8 +46,8 @@ def histogram(drawing: Drawing, marks: pl.DataFrame) -> Chart | None:
     if mastery < 1:
         start = pl.when(mark >= mastery).then(start.clip(lower_bound=mastery)).otherwise(start)
         end = pl.when(mark < mastery).then(end.clip(upper_bound=mastery)).otherwise(end)
-    bars = marked.group_by(*drawing.by, start=start, end=end)
-    bars = bars.agg(students=pl.len(), low=mark.min(), high=mark.max()).sort(pl.all())
+    bins = marked.group_by(*drawing.by, start=start, end=end)
+    bars = bins.agg(students=pl.len(), low=mark.min(), high=mark.max()).sort(pl.all())
     ends = ([written(each, mastery) for each in ends] for ends in bars["low", "high"].rows())
     bars = bars.with_columns(shown=pl.Series(" to ".join(dict.fromkeys(each)) for each in ends))
     low, high = bars.select(pl.min("start"), pl.max("end")).row(0)

@@ -87,7 +87,7 @@ def quiz_report(
         )
     quiz = None if frame is None else summarise(frame, by, *_marking(inputs))
     partly = bool(quiz and quiz.responses["score"].is_between(0, 1, closed="none").any())
-    facts = {
+    facts: dict[str, Any] = {
         "heading": title,
         "quiz": quiz,
         "limits": _LIMITS,
@@ -110,7 +110,9 @@ def quiz_report(
         "skipped": responses.info.get("skipped", []),
         "breakdowns": [groups.breakdown(drawing, *each) for each in enumerate(by)],
     }
-    wanted = pl.concat([pl.Series(listed, dtype=str), behind["person"], quiz.students["person"]])
+    wanted = pl.concat(
+        [pl.Series(listed, dtype=pl.String), behind["person"], quiz.students["person"]]
+    )
     labels = dict(quiz.items.select("item", "label").drop_nulls().rows())
     records = [
         Records(STUDENT, wanted.unique(maintain_order=True)),
