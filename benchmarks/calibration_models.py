@@ -22,7 +22,7 @@ import polars as pl  # noqa: E402
 
 from benchmarks import real_data  # noqa: E402
 from respcli.exam.audit.usable import usable  # noqa: E402
-from respcli.exam.calibrate import fit_joint_model  # noqa: E402
+from respcli.exam.calibration.fit import fit_joint_model  # noqa: E402
 from respcli.exam.calibration.result import Calibration  # noqa: E402
 from respcli.sampling.diagnostics import ess_bulk  # noqa: E402
 from respcli.simulate.cat import simulate_cat  # noqa: E402

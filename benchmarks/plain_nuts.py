@@ -16,7 +16,7 @@ from numpyro.infer import MCMC, NUTS
 from respcli.exam.audit.usable import indexed, usable
 from respcli.exam.calibration.bank import design
 from respcli.exam.calibration.posterior import plain_nuts
-from respcli.sampling.diagnostics import r_hat_and_ess
+from respcli.sampling.diagnostics import diagnose
 from respcli.sampling.runtime import configured
 
 
@@ -52,7 +52,7 @@ def main() -> None:
     started = time.perf_counter()
     draws = sample(pl.read_parquet(options.pop("responses")), **options)
     seconds = time.perf_counter() - started
-    r_hat, ess = r_hat_and_ess(draws)
+    r_hat, ess, _ = diagnose(draws)
     print(f"seconds {seconds:.1f}")
     print(f"worst R-hat {r_hat.max():.3f}")
     print(f"smallest bulk ESS {ess.min():.0f}")

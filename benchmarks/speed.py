@@ -15,7 +15,7 @@ import polars as pl
 
 from benchmarks import real_data
 from benchmarks.timing import ROOT, Timing, measure, print_heading, print_row, side_by_side
-from respcli.sampling.diagnostics import r_hat_and_ess
+from respcli.sampling.diagnostics import diagnose
 from respcli.tables.table import from_parquet
 
 RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
@@ -99,7 +99,7 @@ def mcmcglmm(model: str, folder: Path) -> tuple[Timing, float]:
     timing = side_by_side(commands, folder)
     draws = pl.concat(pl.read_csv(folder / f"draws{k}.csv") for k in (0, 1))
     by_copy = draws.partition_by("imputation", include_key=False)
-    ess = sum(r_hat_and_ess(each.to_numpy().reshape(3, -1, each.width))[1] for each in by_copy)
+    ess = sum(diagnose(each.to_numpy().reshape(3, -1, each.width))[1] for each in by_copy)
     return timing, ess.min()
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from respcli.errors import ConvergenceError
-from respcli.sampling.diagnostics import r_hat_and_ess
+from respcli.sampling.diagnostics import diagnose
 
 log = logging.getLogger(__name__)
 
@@ -45,10 +45,11 @@ class Health(NamedTuple):
 
 
 class Diagnosis(NamedTuple):
-    """R-hat and bulk effective sample size of each parameter of one :class:`Watched`."""
+    """R-hat, and the bulk and tail ESS, of each parameter of one :class:`Watched`."""
 
     r_hat: np.ndarray
     ess: np.ndarray
+    ess_tail: np.ndarray
 
 
 class Chains(Protocol):
@@ -86,9 +87,9 @@ def converge(
             )
         else:
             for names, draws, max_r_hat in chains.watched():
-                r_hat, ess = r_hat_and_ess(draws)
-                diagnoses.append(Diagnosis(r_hat, ess))
-                if problem := shortfall(names, r_hat, ess * copies, min_ess, max_r_hat):
+                diagnoses.append(found := Diagnosis(*diagnose(draws)))
+                ess = np.minimum(found.ess, found.ess_tail) * copies
+                if problem := shortfall(names, found.r_hat, ess, min_ess, max_r_hat):
                     break
         log.debug("%d transitions a chain, %s: %s", length, health, problem or "converged")
         if not problem:

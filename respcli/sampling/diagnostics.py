@@ -5,6 +5,7 @@ because a calibration has thousands of them.
 """
 
 import numpy as np
+from scipy import fft
 from scipy.special import ndtri
 
 from respcli.settings import in_parallel
@@ -15,8 +16,7 @@ _BATCH = 64
 
 def r_hat(draws: np.ndarray) -> np.ndarray:
     """Return the larger of the bulk and the folded rank-normalised split R-hat."""
-    halves = _split(draws)
-    return np.maximum(_r_hat(_normal_scores(halves)), _folded_r_hat(halves))
+    return diagnose(draws)[0]
 
 
 def ess_bulk(draws: np.ndarray) -> np.ndarray:
@@ -26,19 +26,25 @@ def ess_bulk(draws: np.ndarray) -> np.ndarray:
 
 def ess_tail(draws: np.ndarray) -> np.ndarray:
     """Return the smaller effective sample size of the 5% and the 95% quantile."""
-    cuts = np.quantile(draws, [0.05, 0.95], axis=(0, 1))
-    return np.minimum(*(_ess(_split((draws <= cut).astype(float))) for cut in cuts))
+    return _ess_tail(_normal_scores(_split(draws)))
 
 
-def r_hat_and_ess(draws: np.ndarray) -> np.ndarray:
-    """Return :func:`r_hat` and :func:`ess_bulk` as two rows, ranking the draws only once."""
+def diagnose(draws: np.ndarray) -> np.ndarray:
+    """Return :func:`r_hat`, :func:`ess_bulk` and :func:`ess_tail` as rows."""
 
     def batch(first: int) -> np.ndarray:
         halves = _split(draws[..., first : first + _BATCH])
         scores = _normal_scores(halves)
-        return np.stack([np.maximum(_r_hat(scores), _folded_r_hat(halves)), _ess(scores)])
+        return np.stack(
+            [np.maximum(_r_hat(scores), _folded_r_hat(halves)), _ess(scores), _ess_tail(scores)]
+        )
 
-    return np.hstack([np.empty((2, 0)), *in_parallel(batch, range(0, draws.shape[2], _BATCH))])
+    return np.hstack([np.empty((3, 0)), *in_parallel(batch, range(0, draws.shape[2], _BATCH))])
+
+
+def _ess_tail(scores: np.ndarray) -> np.ndarray:
+    cuts = np.quantile(scores, [0.05, 0.95], axis=(1, 2), keepdims=True)
+    return np.fmin(*(_ess((scores <= cut).astype(np.float32)) for cut in cuts))
 
 
 def _split(draws: np.ndarray) -> np.ndarray:
@@ -84,10 +90,10 @@ def _ess(halves: np.ndarray) -> np.ndarray:
     """Sum autocorrelations over Geyer's initial monotone sequence of pairs."""
     _, chains, length = halves.shape
     means = halves.mean(axis=2, keepdims=True)
-    padded = 1 << (2 * length - 1).bit_length()
-    spectrum = np.fft.rfft(halves - means, padded)
+    padded = fft.next_fast_len(2 * length, real=True)
+    spectrum = fft.rfft((halves - means).astype(np.float32), padded)
     power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
-    covariance = np.fft.irfft(power, padded)[:, :length] / length
+    covariance = fft.irfft(power, padded)[:, :length] / length
     within = covariance[:, :1] * length / (length - 1)
     total = covariance[:, :1] + means.var(axis=1, ddof=1)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -1,16 +1,15 @@
 """JAX set-up, in force only while respcli computes."""
 
 import os
-import stat
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 
 import jax
 from jax.experimental.compilation_cache.compilation_cache import reset_cache
 
+from respcli.cache import cache_directory
 from respcli.settings import threads
 
 CACHE_BYTES = 256 * 2**20
@@ -28,25 +27,6 @@ if jax.__version_info__ < (0, 11):
 _lock, _tracing = threading.Lock(), threading.RLock()
 _undo = ExitStack()
 _users = 0
-
-
-def cache_directory() -> Path | None:
-    """Return a directory for compiled code that only this user can write, if there can be one.
-
-    Whoever can write there can run code as this user, so anything else is left unused.
-    """
-    try:
-        base = Path(os.environ.get("XDG_CACHE_HOME", ""))
-        if not base.is_absolute():
-            base = Path.home() / ".cache"
-        base.mkdir(mode=0o700, exist_ok=True)
-        directory = base / "respcli"
-        directory.mkdir(mode=0o700, exist_ok=True)
-        status = directory.lstat()
-    except (OSError, RuntimeError):
-        return None
-    private = status.st_uid == os.getuid() and stat.filemode(status.st_mode) == "drwx------"
-    return directory if private and os.access(directory, os.W_OK) else None
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 import pytest
 
 from respcli.exam.audit.usable import usable
-from respcli.exam.calibrate import fit_joint_model
+from respcli.exam.calibration.fit import fit_joint_model
 from respcli.simulate.exam import simulate_exam
 
 

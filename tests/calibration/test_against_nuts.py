@@ -3,11 +3,22 @@
 The exam is tiny and has gaps, so that priors and the Jacobians of the scale moves matter.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
+from respcli.exam.audit.usable import indexed, usable
+from respcli.exam.calibration.bank import design
+from respcli.exam.calibration.groups import groups_of
+from respcli.exam.calibration.posterior import plain_nuts, population_draws
+from respcli.exam.calibration.sampler.chains import GibbsChains
+from respcli.exam.calibration.sampler.start import RoughFit
+from respcli.exam.models.densities import Setting
+from respcli.exam.models.priors import Family, Normal, Priors
 from respcli.sampling.diagnostics import ess_bulk
+from respcli.sampling.nuts import NutsChains
 from respcli.simulate.cat import simulate_cat
 from respcli.simulate.exam import simulate_exam
 
@@ -40,6 +51,13 @@ def standardised_difference(ours, theirs):
     return (ours.mean(axis=(0, 1)) - theirs.mean(axis=(0, 1))) / error
 
 
+def largest_difference(ours, theirs):
+    """In Monte Carlo errors, of any value's mean or of its mean distance from the middle."""
+    centre = np.median(theirs, axis=(0, 1))
+    spreads = standardised_difference(abs(ours - centre), abs(theirs - centre))
+    return np.abs([standardised_difference(ours, theirs), spreads]).max()
+
+
 def graded(responses):
     """Give two items a middle category, and cap the times."""
     halved = ITEM.is_in(["i0002", "i0006"]) & (pl.col("time") > 50)
@@ -50,12 +68,14 @@ def graded(responses):
 @pytest.mark.parametrize(
     ("responses", "options"),
     [
-        (with_gaps(), {"bank": PARTIAL_BANK}),
         (with_gaps().drop("time"), {"model": "3pl"}),
-        (graded(with_gaps()), {"model": "gpcm"}),
+        (
+            graded(with_gaps()).with_columns(site=pl.col("person") > "e0025"),
+            {"model": "gpcm", "group": ["site"]},
+        ),
         (ADAPTIVE.early, {"model": "rasch", "min_ess": 1500}),
     ],
-    ids=["2pl with a bank", "3pl without times", "gpcm with a time limit", "adaptive"],
+    ids=["3pl without times", "gpcm with groups and a time limit", "adaptive"],
 )
 def test_posterior_agrees_with_nuts(fit, responses, options):
     fits = [fit(responses, **options, sampler=each) for each in ("auto", "nuts")]
@@ -66,6 +86,59 @@ def test_posterior_agrees_with_nuts(fit, responses, options):
     products = [pl.col(name) * pl.col("discrimination" + name[6:]) for name in steps]
     tables = [each.draws.drop("chain", "draw").with_columns(products) for each in fits]
     ours, theirs = (table.to_numpy().reshape(4, -1, table.width) for table in tables)
-    centre = np.median(theirs, axis=(0, 1))
-    assert np.abs(standardised_difference(ours, theirs)).max() < 4
-    assert np.abs(standardised_difference(abs(ours - centre), abs(theirs - centre))).max() < 4
+    assert largest_difference(ours, theirs) < 4
+
+
+def changed_priors():
+    """Yield the priors with each in turn moved, and narrowed so that the move tells."""
+    usual = Priors()
+
+    def moved(prior):
+        return Normal(prior.mean + 0.4, 0.1)
+
+    for name, prior in usual._asdict().items():
+        if isinstance(prior, Family):
+            for part, value in (
+                ("centre", moved(prior.centre)),
+                ("log_spread", Normal(np.log(prior.least_spread), 0.05)),
+                ("least_spread", 2.5),
+            ):
+                yield pytest.param(
+                    usual._replace(**{name: prior._replace(**{part: value})}), id=f"{name} {part}"
+                )
+        else:
+            value = moved(prior) if isinstance(prior, Normal) else prior / 5
+            yield pytest.param(usual._replace(**{name: value}), id=name)
+
+
+@pytest.fixture(scope="module")
+def both_samplers(jax_configured):
+    """Draw by both samplers under any priors, with one compiled program each."""
+    rows = usable(with_gaps().with_columns(site=pl.col("person") > "e0025"))
+    data, known, *_ = design(
+        *indexed(rows)[:2], None, PARTIAL_BANK, None, lambda data: groups_of(data, rows, ["site"])
+    )
+    nuts, (_, observed) = plain_nuts(data, known)
+    nuts = replace(nuts, chains=2, warm_up=200)
+
+    def draw(priors):
+        own, rng = replace(known, priors=priors), np.random.default_rng(1)
+        for chains in (
+            GibbsChains(data, own, RoughFit(data, own.groups), None, rng, count=2),
+            NutsChains(nuts, (Setting.of(own), observed), None, rng),
+        ):
+            chains.run_to(350)
+            _, population = population_draws(
+                own, chains.draws["population"], chains.draws["groups"]
+            )
+            yield np.concatenate([population, chains.draws["items"][..., own.free]], axis=-1)
+
+    return draw, next(draw(Priors()))
+
+
+@pytest.mark.parametrize("priors", changed_priors())
+def test_both_samplers_follow_a_change_in_any_prior(both_samplers, priors):
+    draw, usual = both_samplers
+    ours, theirs = draw(priors)
+    assert largest_difference(ours, theirs) < 4.5
+    assert largest_difference(usual, theirs) > 4.5

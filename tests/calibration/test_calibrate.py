@@ -9,8 +9,9 @@ from respcli.exam.audit.usable import indexed, usable
 from respcli.exam.calibrate import calibrate_rt
 from respcli.exam.calibration import posterior
 from respcli.exam.calibration.bank import design
-from respcli.exam.calibration.sampler.kernel import run_segment
 from respcli.exam.models.known import PARAMETERS
+from respcli.sampling import programs
+from respcli.sampling.diagnostics import ess_tail
 from respcli.tables.table import from_parquet
 
 ITEM, PERSON = pl.col("item"), pl.col("person")
@@ -36,6 +37,8 @@ def test_items_and_persons_are_recovered_with_honest_sds(fit, exam):
         truth = exam.truth.filter(parameter=name)["value"][:400]
         assert_covers(persons[name], persons[f"{name}_sd"], truth)
     assert items["ess_bulk"].min() >= 400
+    draws = calibration.draws.drop("chain", "draw")
+    assert ess_tail(draws.to_numpy().reshape(4, -1, draws.width)).min() >= 400
     assert items["r_hat"].max() <= 1.03
     assert calibration.info["sampling"]["population_r_hat"] <= 1.01
 
@@ -188,16 +191,15 @@ def test_more_draws_than_memory_holds_are_refused(exam):
 def test_a_run_that_does_not_converge_is_extended_and_then_refused(fit, exam, monkeypatch):
     monkeypatch.setattr(posterior, "R_HAT_ITEMS", 0.9)
     monkeypatch.setattr(posterior, "MOST_SWEEPS", 400)
-    monkeypatch.setattr(posterior, "FEWEST_SWEEPS", 400)
     with pytest.raises(ConvergenceError, match="in 400 transitions a chain: .* has R-hat"):
         fit(exam.early)
 
 
 def test_another_size_reuses_the_compiled_code(fit, exam):
     fit(exam.early, min_ess=50)
-    programs = run_segment._cache_size()
+    before = len(programs._loaded)
     fit(exam.early.filter(PERSON < "e0300", ITEM < "i0020"), min_ess=50)
-    assert run_segment._cache_size() == programs > 0
+    assert len(programs._loaded) == before > 0
 
 
 def test_the_command_is_reproducible_and_names_no_person(respcli, exam, tmp_path):

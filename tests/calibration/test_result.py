@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy.special import expit, softmax
 
 from respcli.errors import InputError
 from respcli.exam.calibration.result import Calibration
+from respcli.tables.kinds.calibration import CALIBRATION
 from respcli.tables.table import from_parquet
 
 ABILITY = np.linspace(-3, 3, 7)
@@ -70,8 +72,21 @@ def test_partial_scores_that_a_stored_calibration_never_saw_are_refused():
     later = rows("i0001", [0.5] * 3 + [1.0] * 7)
     with pytest.raises(InputError, match="30% of scores are partial"):
         Calibration.of(table).sittings(later)
-    table.steps[-1]["options"]["correct_at"] = 1.0
-    assert Calibration.of(table).sittings(later).correct.sum() == 7
+    steps = [{"options": {"correct_at": 1.0}}]
+    given = replace(table, info=table.info | {"partial_share": None}, steps=steps)
+    assert Calibration.of(CALIBRATION.migrations[1](given)).sittings(later).correct.sum() == 7
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_a_calibration_that_lost_its_baseline_is_refused_and_its_values_are_a_bank(version):
+    path = Path(__file__).parent.parent / "stored" / version / "calibration.parquet"
+    table, values = from_parquet(path.read_bytes(), "stored"), pl.col("item", "^time_[id].*[yn]$")
+    with pytest.raises(InputError, match="lost its metadata"):
+        Calibration.of(pl.read_parquet(path))
+    with pytest.raises(InputError, match="lost its columns"):
+        Calibration.of(replace(table, frame=table.frame.select(values)))
+    bank = Calibration.of(table.frame.select(values))
+    assert Calibration.of(bank).has_times.all()
 
 
 @pytest.mark.parametrize(

@@ -32,16 +32,11 @@ def test_newton_step_keeps_a_skewed_correlated_target(second_is_free):
     free = np.broadcast_to([[True], [second_is_free]], start.shape)
 
     def evaluate(point):
-        gap, weight = point[0] - point[1], jnp.exp(point[0] - point[1])
-        return Local(
-            log_density(gap) - point[1] ** 2 / 2,
-            jnp.stack([1.5 - weight, weight - 1.5 - point[1]]),
-            jnp.stack([weight, -weight, weight + 1]),
-        )
+        return Local.at(point, lambda x: log_density(x[0] - x[1]) - x[1] ** 2 / 2)
 
     def step(point, key):
-        noise, manner = Noise.of(key, 4 * DRAWS), Manner(np.float32(-0.6), False)
-        return newton_step(noise, point, evaluate, free, manner).point, None
+        noise, manner = Noise.of(key, 4 * DRAWS), Manner(np.float32(-0.6), False, False)
+        return newton_step(noise, point, evaluate, free, manner)[0], None
 
     end = np.asarray(jax.lax.scan(step, start, jax.random.split(jax.random.key(0), 10))[0])
 
@@ -55,12 +50,12 @@ def test_lattice_step_keeps_its_target_whatever_the_guess_of_scale():
     start = SKEWED.rvs((3, DRAWS), np.random.default_rng(2))
     scale = np.broadcast_to([[0.1], [1.0], [5.0]], start.shape)
 
-    @jax.jit
-    def step(key):
-        noise = Noise.of(key, 18 * start.size)
-        return start + lattice_step(noise, lambda change: log_density(start + change), scale)
+    def step(key, at, scale):
+        return at + lattice_step(Noise.of(key, 18), lambda x: log_density(at + x), scale)[0]
 
-    for before, after in zip(start, np.asarray(step(jax.random.key(0))), strict=True):
+    keys = jax.random.split(jax.random.key(0), start.shape)
+    ends = np.asarray(jax.jit(jax.vmap(jax.vmap(step)))(keys, start, scale))
+    for before, after in zip(start, ends, strict=True):
         assert stats.kstest(after, SKEWED.cdf).pvalue > 0.001
         assert np.mean(before != after) > 0.1
 
@@ -71,7 +66,7 @@ def right_answers_times_partner(layout, partner_values):
         return [(category > 0) * value]
 
     values = [partner_values]
-    return totals(layout, layout.score_blocks, layout.category, terms, 1, values, values)[0]
+    return totals(layout, True, terms, 1, values, values)[0]
 
 
 @settings(max_examples=15)
@@ -86,6 +81,8 @@ def test_totals_equal_plain_sums_for_any_pattern_of_responses(persons, items, de
     data = Sittings.of(rows.fill_nan(None), pl.Series(np.arange(items).astype(str)), None)
     values = np.arange(700.0)
 
-    for layout, owner, partner in zip(arrange(data), (person, item), (item, person), strict=True):
+    item = np.unique(item, return_inverse=True)[1]
+    for owner, partner in ((person, item), (item, person)):
+        layout = arrange(data, owner, partner)
         expected = np.bincount(owner, (score == 1) * values[partner], len(values))
         assert np.array_equal(right_answers_times_partner(layout, values), expected)

@@ -45,6 +45,13 @@ def test_a_run_stops_soon_after_it_has_the_draws_asked_for():
     assert 800 < chains.length < 1500
 
 
+def test_a_chain_that_sticks_in_its_tail_runs_on_until_that_is_known_too():
+    chains = Autoregressive()
+    chains.all[:, np.arange(20_000) % 100 < 5] = -9 + chains.all[:, :1000] / 100
+    (diagnosis,) = run(chains)
+    assert diagnosis.ess[0] > 1.5 * diagnosis.ess_tail[0] >= 1.5 * 2000
+
+
 def test_chains_that_disagree_are_refused_by_name():
     with pytest.raises(ConvergenceError, match=r"20,000 transitions.*x has R-hat.*Do this"):
         run(Autoregressive(apart=0.5))

@@ -4,7 +4,7 @@ from arviz_stats.base import array_stats
 from scipy.signal import lfilter
 
 from respcli.sampling.convergence import shortfall
-from respcli.sampling.diagnostics import ess_bulk, ess_tail, r_hat, r_hat_and_ess
+from respcli.sampling.diagnostics import diagnose, ess_bulk, ess_tail, r_hat
 
 
 @pytest.mark.parametrize("persistence", [-0.4, 0.0, 0.7])
@@ -33,4 +33,6 @@ def test_a_chain_that_never_moves_has_not_converged():
 
 def test_the_batched_diagnostics_equal_the_single_ones():
     draws = np.random.default_rng(4).normal(size=(4, 60, 150))
-    assert r_hat_and_ess(draws) == pytest.approx(np.stack([r_hat(draws), ess_bulk(draws)]))
+    assert diagnose(draws) == pytest.approx(
+        np.stack([r_hat(draws), ess_bulk(draws), ess_tail(draws)])
+    )

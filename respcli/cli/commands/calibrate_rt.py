@@ -27,6 +27,13 @@ def calibrate_rt(
     bank: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of item values to hold fixed.")
     ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Give each value its own mean ability and speed; else each form. Or none.",
+        ),
+    ] = None,
     min_responses: Annotated[
         int, typer.Option(min=1, metavar="N", help="Responses an item needs to be judged.")
     ] = 100,
@@ -63,6 +70,7 @@ def calibrate_rt(
         responses,
         model=model,
         bank=values,
+        group=group or (),
         min_responses=min_responses,
         min_ess=min_ess,
         correct_at=correct_at,

@@ -1,6 +1,7 @@
 """Settling the item model, the score categories, and the values that a bank holds fixed."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.item_values import ItemValues
 from respcli.exam.calibration.time_checks import rows_by_item
 from respcli.exam.models.item_model import Curves, ItemModel, item_model
-from respcli.exam.models.known import Known
+from respcli.exam.models.known import Groups, Known
 from respcli.tables.ids import index_of
 from respcli.tables.kinds.calibration import MOST_STEPS
 from respcli.tables.responses import MAX_PARTIAL_SHARE
@@ -44,6 +45,7 @@ def design(
     model: str | None = None,
     bank: pl.DataFrame | None = None,
     correct_at: float | None = None,
+    grouping: Callable[[Sittings], Groups] = Groups.one,
 ) -> Design:
     """Apply `calibrate_rt`'s options to responses in which only full credit is right."""
     values = _read(bank, ids)
@@ -73,9 +75,8 @@ def design(
         f"{remedy}, or say from which score a response is right, such as --correct-at 0.8.",
     )
     data = _varied(data.cut_at(score, cuts))
-    known = Known.of(
-        data, chosen if data.scored.any() else item_model("2pl"), values.times(), curves
-    )
+    chosen = chosen if data.scored.any() else item_model("2pl")
+    known = Known.of(data, chosen, values.times(), curves, grouping(data))
     share = None if correct_at else float(wrong.sum() / max(data.scored.sum(), 1))
     return Design(data, known, values, cuts if graded and known.scored else None, share)
 

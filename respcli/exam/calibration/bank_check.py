@@ -13,6 +13,7 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.sampler.chains import GibbsChains
+from respcli.exam.calibration.sampler.start import RoughFit
 from respcli.exam.models.known import (
     INTENSITY,
     INTERCEPT,
@@ -40,7 +41,9 @@ _REMEDIES = {
 }
 
 
-def check_bank(data: Sittings, items: pl.Series, known: Known, seed: int) -> dict[str, float]:
+def check_bank(
+    data: Sittings, items: pl.Series, known: Known, rough: RoughFit, seed: int
+) -> dict[str, float]:
     """Refuse a bank in the wrong metric, and name single items that the data contradict.
 
     Returns, for each parameter that could be checked, the data's scale over the bank's.
@@ -51,7 +54,7 @@ def check_bank(data: Sittings, items: pl.Series, known: Known, seed: int) -> dic
         return {}
     # Slopes stay fixed: a factor on all of them only changes the SD of ability.
     freed, rng = known.without(*_REMEDIES), np.random.default_rng(seed)
-    chains = GibbsChains(data, freed, lambda _: [], rng, count=2)
+    chains = GibbsChains(data, freed, rough, lambda _: [], rng, count=2)
     chains.run_to(100)
     ratios = {}
     for row in rows:
@@ -64,8 +67,12 @@ def check_bank(data: Sittings, items: pl.Series, known: Known, seed: int) -> dic
         else:
             if row == INTENSITY:
                 _level(draws - given, TIME_FACTOR, row)
-            # Moving the population's mean moves each intercept by its slope.
-            location = bank[SLOPE, chosen] if row == INTERCEPT else np.ones_like(given)
+            # Each set of linked groups has its own place, which moves an intercept by its slope.
+            of_group = freed.references()[int(row == INTENSITY)]
+            part = of_group[known.groups.takers.argmax(axis=0)][chosen, None]
+            location = (part == np.unique(part)) * (
+                bank[SLOPE, chosen, None] if row == INTERCEPT else 1
+            )
             ratio = _spread(draws, given, location, items.filter(chosen), row)
         if ratio is not None:
             ratios[PARAMETERS[row]] = ratio
@@ -90,12 +97,12 @@ def _spread(
     # Items drift a little however many answer them, so none may outweigh the rest.
     weight = 1 / np.hypot(sd, np.median(sd))
     design = np.column_stack([given, location]) * weight[:, None]
-    if np.linalg.matrix_rank(design) < 2:
+    if np.linalg.matrix_rank(design) < design.shape[1] or len(given) <= design.shape[1]:
         return None
     solve = np.linalg.pinv(design)
     slopes, mean = (draws * weight) @ solve[0], draws.mean(axis=0) * weight
     residual = mean - design @ (solve @ mean)
-    scatter = residual @ residual / (len(given) - 2) * (solve[0] @ solve[0])
+    scatter = residual @ residual / (len(given) - len(solve)) * (solve[0] @ solve[0])
     slope, error = float(slopes.mean()), np.sqrt(slopes.var() + scatter)
     near = 1 / SPREAD_FACTOR < slope < SPREAD_FACTOR
     if not near and abs(slope - 1) > STANDARD_ERRORS * error:

@@ -1,11 +1,13 @@
 """A posterior as the tables that users read: items, persons, population and draws."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.bank import Design
-from respcli.exam.calibration.posterior import Posterior, term_names
+from respcli.exam.calibration.posterior import Posterior, population_draws, term_names
 from respcli.exam.models.known import (
     INTERCEPT,
     PARAMETERS,
@@ -15,6 +17,10 @@ from respcli.exam.models.known import (
     Known,
 )
 from respcli.tables.responses import present
+
+#: A link is weak with fewer common items than this, or if it leaves the gap in mean ability with
+#: a posterior SD above this share of the SD of ability.
+LINK_ITEMS, LINK_ERROR = 3, 0.2
 
 
 def item_means(known: Known, posterior: Posterior) -> np.ndarray:
@@ -39,9 +45,8 @@ def item_tables(design: Design, posterior: Posterior) -> tuple[pl.DataFrame, pl.
             values[name] = mean, each, np.isnan(given) & (np.ptp(each, axis=0) > 0)
 
     columns = {"item": ids, "n": pl.Series(np.bincount(design.data.item))}
-    free = known.free_population
-    names = np.array(POPULATION)[free].tolist()
-    sampled = [posterior.population.reshape(-1, len(free))[:, free].T]
+    names, of_population = population_draws(known, posterior.population, posterior.groups)
+    sampled = [np.concatenate(of_population).T]
     for name, (mean, each, varies) in values.items():
         # A given value has SD 0, and one that is neither given nor sampled has none.
         sd = np.where(varies, each.std(axis=0, dtype=float, ddof=1), np.abs(mean) * 0)
@@ -77,13 +82,36 @@ def population(known: Known, posterior: Posterior) -> dict[str, float | None]:
     }
 
 
+def groups(known: Known, posterior: Posterior) -> list[dict[str, Any]]:
+    """Return each group's means with 95% intervals, and its link to the largest; [] if only one."""
+    draws, measure = np.concatenate(posterior.groups), int(not known.scored)
+    error = np.std(draws[:, 0] - draws[:, 0, :1], axis=0) / posterior.population[..., 1].mean()
+    weak = (known.references(LINK_ITEMS)[measure] > 0) | (known.scored & (error > LINK_ERROR))
+    columns = {
+        "name": known.groups.names,
+        "n_persons": np.bincount(known.groups.of),
+        "link": np.select([known.references()[measure] > 0, weak], ["none", "weak"], "sound"),
+    }
+    for row, name in enumerate(("ability", "speed")):
+        own = np.where(known.groups.measured[row].any(axis=1), draws[:, row], np.nan)
+        lower, upper = np.quantile(own, [0.025, 0.975], axis=0)
+        columns |= {
+            f"{name}_mean": own.mean(axis=0),
+            f"{name}_lower": lower,
+            f"{name}_upper": upper,
+        }
+    return pl.DataFrame(columns).fill_nan(None).to_dicts() if len(weak) > 1 else []
+
+
 def persons(data: Sittings, known: Known, posterior: Posterior) -> pl.DataFrame:
     """Return one row a sitting."""
     shown = np.where([[known.scored], [known.timed]], 1, np.nan)
     means, sds = posterior.person_means * shown, posterior.person_sds * shown
+    names = pl.Series(known.groups.names)
     return (
         data.rows.select("person", *present(data.rows, "assessment"))[data.bounds[:-1]]
         .with_columns(
+            **({"group": names[known.groups.of]} if len(names) > 1 else {}),
             n_items=data.lengths,
             ability=means[0],
             ability_sd=sds[0],

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any, TypeVar
 
 from respcli.exam.models.item_model import item_models
-from respcli.tables.kinds.calibration import Dimensions, Sampling
+from respcli.tables.kinds.calibration import Dimensions, Group, Sampling
 
 #: The `model` of a calibration with no model of scores.
 TIME_ONLY = "time"
@@ -38,6 +38,7 @@ class Facts:
     n_persons: int = 0
     duplicate_records: int = 0
     population: Population = Population()
+    groups: tuple[Group, ...] = ()
     dimensions: Dimensions | None = None
     sampling: Sampling | None = None
 
@@ -56,6 +57,7 @@ class Facts:
         sampling, dimensions = info.get("sampling"), info.get("dimensions")
         parts = {
             "population": _filled(Population, info.get("population") or {}),
+            "groups": tuple(Group(**each) for each in info.get("groups") or ()),
             "dimensions": _filled(Dimensions, dimensions) if dimensions else None,
             "sampling": _filled(Sampling, sampling) if sampling else None,
         }

@@ -51,14 +51,21 @@ class Calibration(Result):
                 raise InputError(
                     f"{_SOURCE} is a table of {source.kind}. Make one with `respcli calibrate-rt`."
                 )
-            source = cls(source.frame, _info_of(source))
+            source = cls(source.frame, source.info)
         if not isinstance(source, Calibration):
             raise InputError(
                 f"{_SOURCE} must be a Calibration, a Table or a Polars frame of item values, "
                 f"not a {type(source).__name__}."
             )
         values = ItemValues.read(source.items, _SOURCE)
-        if "model" in source.info and "judged" in source.items.columns:
+        has_facts, has_checks = "sampling" in source.info, "judged" in source.items.columns
+        if has_facts != has_checks and ("n_times" in source.items.columns or has_facts):
+            raise InputError(
+                f"{_SOURCE} has lost its {'columns' if has_facts else 'metadata'}, and so its "
+                "baseline, as when pandas or Polars writes it again. Use it as `calibrate-rt` "
+                'wrote it. For a bare bank, write only "item" and the item values to a new file.'
+            )
+        if "model" in source.info and has_checks:
             items = source.items[np.argsort(encode(source.items["item"].cast(pl.String))[0])]
             calibration = replace(source, items=items.with_columns(values.frame))
         else:
@@ -193,14 +200,6 @@ class Calibration(Result):
                 f"no value of {', '.join(values.own_columns(model))}",
                 "Give it for every item; it may be 0.",
             )
-
-
-def _info_of(table: Table) -> dict[str, Any]:
-    """Return a table's facts; where they are silent, its steps show if --correct-at was given."""
-    info, options = table.info, table.steps[-1].get("options", {}) if table.steps else {}
-    if "partial_share" in info or info.get("correct_at") != 1 or "correct_at" in options:
-        return info
-    return info | {"partial_share": 0.0}
 
 
 def _from_elsewhere(values: ItemValues, info: dict[str, Any]) -> Calibration:

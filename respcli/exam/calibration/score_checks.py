@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, eigsh
 from scipy.special import chdtrc
 
 from respcli.exam.audit.sittings import Sittings
@@ -25,16 +26,16 @@ ABOVE_NOISE = 1.3
 #: It is also far when this many items fall with ability yet rise with the other items' scores, and
 #: together do so by this many standard errors.
 CONTRARY_ITEMS, CONTRARY_Z = 3, 4.0
-_POWER_STEPS = 20
 
 
 class Fitted(NamedTuple):
-    """A model's curves and each person's posterior, on a standard normal scale of ability."""
+    """A model's curves and each person's posterior, where ability has SD 1 within a group."""
 
     model: ItemModel
     curves: Curves
     ability: np.ndarray
     ability_sd: np.ndarray
+    group_mean: np.ndarray
 
 
 def item_fit_p(
@@ -58,7 +59,8 @@ def item_fit_p(
     categories = log_chances.shape[1]
     cells = (data.scored.astype(np.float32), data.item * categories + data.category, data.bounds)
     met = sparse.csr_array(cells, shape=(data.n_persons, data.n_items * categories))
-    log_posterior = met @ log_chances.reshape(-1, len(nodes)).astype(np.float32) - nodes**2 / 2
+    log_posterior = met @ log_chances.reshape(-1, len(nodes)).astype(np.float32)
+    log_posterior -= (nodes - fit.group_mean[:, None]) ** 2 / 2
     posterior = np.exp(log_posterior - log_posterior.max(axis=1, keepdims=True))
     counts = met.sum(axis=0).reshape(-1, categories)
     enough = np.minimum(counts.max(axis=1), counts.sum(axis=1) - counts.max(axis=1))
@@ -158,19 +160,11 @@ def dimensions(data: Sittings, fit: Fitted, falling_z: np.ndarray) -> Dimensions
 
 
 def _leading(data: Sittings, values: np.ndarray, rng: np.random.Generator) -> float:
-    """Return the largest eigenvalue of the items' cross-products without their diagonal.
-
-    It is found in the space that a few steps of the power method span, as Lanczos does.
-    """
-    matrix, diagonal = data.matrix(values), data.by_item(values**2)
-    basis: list[np.ndarray] = []
-    images, vector = [], rng.normal(size=data.n_items)
-    for _ in range(min(_POWER_STEPS, data.n_items)):
-        for earlier in basis * 2:
-            vector = vector - earlier * (earlier @ vector)
-        if (length := np.linalg.norm(vector)) < 1e-9:
-            break
-        basis.append(vector / length)
-        vector = (matrix @ basis[-1]) @ matrix - diagonal * basis[-1]
-        images.append(vector)
-    return float(max(np.linalg.eigvalsh(np.inner(basis, images))[-1], 0))
+    """Return the largest eigenvalue of the items' cross-products without their diagonal."""
+    # ARPACK cannot start on a matrix of zeros, so the diagonal is left at 1.
+    matrix, surplus = data.matrix(values), data.by_item(values**2) - 1
+    products = LinearOperator(
+        (data.n_items,) * 2, lambda x: matrix @ x @ matrix - surplus * x, dtype=float
+    )
+    (largest,), _ = eigsh(products, 1, which="LA", v0=rng.normal(size=data.n_items), tol=0.02)
+    return float(max(largest - 1, 0))

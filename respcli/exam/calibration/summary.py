@@ -19,6 +19,12 @@ NOT_ONE_DIMENSION = (
     "together. Abilities, discriminations and the checks of scores describe only part of the "
     "test, and a negative discrimination need not mean a wrong key. Calibrate its parts apart."
 )
+_LINKS = {
+    "none": "no common item links %s to %s, so their candidates are taken as equally able. If they "
+    "are not, the scale is wrong. Add common items, or give known values with --bank.",
+    "weak": "the link of %s to %s is weak: too few common items or candidates fix the gap between "
+    "them. Add some, or use --group none if the groups are known to be equally able.",
+}
 
 
 def misfits(items: pl.DataFrame, column: str) -> pl.Series:
@@ -41,9 +47,20 @@ def summarise(items: pl.DataFrame, facts: Facts, miskeyed: np.ndarray) -> None:
         sampling.chains,
         f"{sampling.draws:,}",
         sampling.r_hat,
-        sampling.ess_bulk,
+        min(sampling.ess_bulk, sampling.ess_tail or np.inf),
         100 * min(sampling.acceptance.values()),
     )
+    for group in facts.groups:
+        means = [
+            "{} {:.2f} ({:.2f} to {:.2f})".format(name, *values)
+            for name in ("ability", "speed")
+            if None
+            not in (values := [getattr(group, f"{name}_{x}") for x in ("mean", "lower", "upper")])
+        ]
+        log.info("%s, %s: mean %s.", group.name, count(group.n_persons, "person"), ", ".join(means))
+    for link, warning in _LINKS.items():
+        if names := [group.name for group in facts.groups if group.link == link]:
+            log.warning(warning, listing(names), facts.groups[0].name)
 
     def mention(level: int, chosen: Any, remark: str) -> None:
         if named := items.filter(chosen)["item"].to_list():

@@ -21,7 +21,8 @@ from respcli.exam.models.priors import Normal
 
 #: The log chance of a category that an item does not have. It is finite, so that 0 times it is 0.
 IMPOSSIBLE = -1e4
-_NUDGE = 1e-5
+#: The step of a numerical derivative.
+NUDGE = 1e-5
 
 #: Refuses the marked items of a bank, given the problem and the remedy.
 Refuse = Callable[[np.ndarray, str, str], None]
@@ -50,6 +51,9 @@ class ItemModel:
     partial_credit = False
     #: A pattern that matches the names of the model's own columns in a bank or calibration.
     own_columns = ""
+
+    def __repr__(self) -> str:
+        return self.name
 
     def log_odds(self, xp: ModuleType, logit: Any, shape: Sequence[Any]) -> list[Any]:
         """Return log(P(k) / P(0)) for the categories k = 1, 2, ...; ``xp`` is NumPy or JAX's."""
@@ -107,8 +111,8 @@ class ItemModel:
             first, *rest = (each + by * (i == index) for i, each in enumerate(values))
             return np.array(self.log_probabilities(np, first, rest, top))
 
-        return np.array([nudged(i, _NUDGE) - nudged(i, -_NUDGE) for i in range(len(values))]) / (
-            2 * _NUDGE
+        return np.array([nudged(i, NUDGE) - nudged(i, -NUDGE) for i in range(len(values))]) / (
+            2 * NUDGE
         )
 
     def owns(self, column: str) -> bool:

@@ -1,12 +1,4 @@
-"""The joint model of scores and times (van der Linden, 2007). :func:`joint_model` defines it.
-
-    score       ~ the item model, at logit = slope × ability + intercept
-    log seconds ~ Normal(intensity - speed, 1 / time discrimination²)
-
-Here ability is standard normal and speed has mean 0, always. Values from a bank are carried onto
-that scale by the population's mean and SD on the bank's scale, which are then parameters. The
-Rasch model is the case of a bank that gives every slope as 1.
-"""
+"""The joint model of scores and times as a NumPyro function, made of its `densities`."""
 
 from typing import Any, NamedTuple
 
@@ -14,38 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import numpyro.distributions as dist
-from jax import Array
 from jax.scipy.special import log_ndtr
 
 from respcli.exam.audit.sittings import Sittings
-from respcli.exam.models import priors
-from respcli.exam.models.known import (
-    INTENSITY,
-    INTERCEPT,
-    SHAPE_ROWS,
-    SLOPE,
-    TIME_DISCRIMINATION,
-    Known,
-)
-
-#: The rows of item values that form the three families of `priors`.
-FAMILY_ROWS = np.array([SLOPE, INTENSITY, TIME_DISCRIMINATION])
-
-
-class Parameters(NamedTuple):
-    """A value of every parameter; `priors` describes them."""
-
-    ability: Array
-    speed: Array
-    #: The rows of `Known`, with the log of the time discrimination.
-    items: Array
-    coupling: Array
-    log_speed_spread: Array
-    centre: Array
-    log_spread: Array
-    ability_mean: Array
-    log_ability_sd: Array
-    speed_mean: Array
+from respcli.exam.models import densities
+from respcli.exam.models.densities import Parameters, Setting
+from respcli.exam.models.known import INTENSITY, INTERCEPT, SLOPE, Known
 
 
 class Observed(NamedTuple):
@@ -73,116 +39,51 @@ class Observed(NamedTuple):
         return cls(person, item, category, scored, log_time, exact, censored)
 
 
-def joint_model(known: Known, n_persons: int, observed: Observed) -> None:
+def joint_model(known: Known, setting: Setting, observed: Observed) -> None:
     """Sample the parameters and observe the responses.
 
-    The sites ``items``, ``population`` and ``persons`` hold what `calibrate-rt` reports.
+    The sites ``items``, ``population``, ``groups`` and ``persons`` hold what is reported.
     """
-    anchored, free = known.anchored, known.free
-    ability_mean = _normal("ability_mean", priors.ABILITY_MEAN, anchored[INTERCEPT])
-    log_ability_sd = _normal("log_ability_sd", priors.LOG_SCALE, anchored[SLOPE])
-    speed_mean = _normal("speed_mean", priors.SPEED_MEAN, anchored[INTENSITY])
-    coupling = _normal("coupling", priors.COUPLING, known.scored and known.timed)
-    log_speed_spread = _normal("log_speed_spread", priors.LOG_SPEED_SPREAD, known.timed)
-
-    ability = speed = jnp.zeros(n_persons)
-    with numpyro.plate("sittings", n_persons):
-        if known.scored:
-            ability = numpyro.sample("ability", dist.Normal())
-        if known.timed:
-            around = dist.Normal(coupling * ability, jnp.exp(log_speed_spread))
-            speed = numpyro.sample("speed", around)
-
-    centre = numpyro.sample("centre", dist.Normal(*priors.CENTRE))
-    least = np.log(priors.LEAST_SPREAD)
-    log_spread = numpyro.sample("log_spread", dist.TruncatedNormal(*priors.LOG_SPREAD, low=least))
-    item_priors = dict(
-        zip(FAMILY_ROWS, zip(*families(centre, log_spread), strict=True), strict=True)
+    persons, anchored, least = len(known.groups.of), known.anchored, setting.least_log_spread
+    centre = jnp.asarray(setting.shared.mean[: len(least)])
+    start = jnp.append(centre.at[SLOPE].set(1), setting.shape_priors.mean)
+    values = Parameters(
+        ability=_flat("ability", np.full(persons, known.scored)),
+        speed=_flat("speed", np.full(persons, known.timed)),
+        items=_flat("item_values", known.free, start[:, None]),
+        offsets=_flat("offsets", known.linked),
+        centre=numpyro.sample("centre", dist.Normal(centre).mask(False)),
+        log_spread=numpyro.sample("log_spread", dist.TruncatedNormal(least, low=least).mask(False)),
+        coupling=_flat("coupling", known.scored and known.timed),
+        log_speed_spread=_flat("log_speed_spread", known.timed),
+        ability_mean=_flat("ability_mean", anchored[INTERCEPT]),
+        log_ability_sd=_flat("log_ability_sd", anchored[SLOPE]),
+        speed_mean=_flat("speed_mean", anchored[INTENSITY]),
     )
-    item_priors |= enumerate(known.shape_priors.values(), SHAPE_ROWS.start)
-
-    items = standardised(bank_of(known), ability_mean, log_ability_sd, speed_mean) * known.fixed
-    for row in np.flatnonzero(free.any(axis=1)):
-        name, chosen = known.names[row], np.flatnonzero(free[row])
-        with numpyro.plate(f"{name}_items", len(chosen)):
-            if row == INTERCEPT:
-                # The masked normal only says where to start; the prior is the factor.
-                values = numpyro.sample(name, dist.Normal().mask(False))
-                numpyro.factor("intercept_prior", log_intercept_prior(values))
-            else:
-                values = numpyro.sample(name, dist.Normal(*item_priors[row]))
-        items = items.at[row, chosen].set(values)
+    values = densities.with_bank(values, setting)
+    numpyro.factor("prior", densities.log_prior(values, setting))
 
     person, item = observed.person, observed.item
+    intensity, log_discrimination, slope, intercept, *shape = values.items[:, item]
     if known.scored:
-        logit = items[SLOPE][item] * ability[person] + items[INTERCEPT][item]
-        shape, top = [row[item] for row in items[SHAPE_ROWS]], jnp.asarray(known.top)[item]
+        logit, top = slope * values.ability[person] + intercept, jnp.asarray(known.top)[item]
         chances = known.model.log_probabilities(jnp, logit, shape, top)
         met = sum(jnp.where(observed.category == k, each, 0) for k, each in enumerate(chances))
         numpyro.factor("score", jnp.where(observed.scored, met, 0))
     if known.timed:
-        intensity, sd = items[INTENSITY], jnp.exp(-items[TIME_DISCRIMINATION])
-        times = dist.Normal(intensity[item] - speed[person], sd[item])
-        numpyro.sample("log_time", times.mask(observed.exact), obs=observed.log_time)
+        times = densities.log_time(intensity, log_discrimination, values.speed[person])
+        numpyro.factor("log_time", observed.exact * times.log_density(observed.log_time))
         person, item, limit = observed.censored
-        numpyro.factor("at_limit", log_ndtr((intensity[item] - speed[person] - limit) / sd[item]))
-
-    parameters = Parameters(
-        ability, speed, items, coupling, log_speed_spread, centre, log_spread,
-        ability_mean, log_ability_sd, speed_mean,
-    )  # fmt: skip
-    for name, values in on_reported_scale(parameters).items():
-        numpyro.deterministic(name, values)
+        times = densities.log_time(*values.items[:SLOPE, item], values.speed[person])
+        numpyro.factor("at_limit", log_ndtr((times.mean - limit) / times.sd))
+    for name, reported in densities.on_reported_scale(values, setting).items():
+        numpyro.deterministic(name, reported)
 
 
-def _normal(name: str, prior: priors.Normal, needed: bool) -> Array:
-    return numpyro.sample(name, dist.Normal(*prior)) if needed else jnp.zeros(())
-
-
-def log_intercept_prior(intercept: Array) -> Array:
-    return -((intercept / priors.INTERCEPT_REACH) ** 4)
-
-
-def families(centre: Array, log_spread: Array, xp: Any = jnp) -> tuple[Array, Array]:
-    """Return the prior mean and SD of slopes, intensities and log time discriminations."""
-    is_slope = FAMILY_ROWS == SLOPE
-    return xp.where(is_slope, xp.exp(centre), centre), xp.exp(log_spread + is_slope * centre)
-
-
-def bank_of(known: Known) -> np.ndarray:
-    """Return the fixed values as `Parameters.items` holds them, and 0 elsewhere."""
-    values = known.given.copy()
-    values[TIME_DISCRIMINATION] = np.log(values[TIME_DISCRIMINATION])
-    return np.where(known.fixed, values, 0)
-
-
-def standardised(
-    bank: np.ndarray, ability_mean: Any, log_ability_sd: Any, speed_mean: Any, xp: Any = jnp
-) -> Any:
-    """Carry a bank's values onto the model's scale; ``xp`` is NumPy or JAX's."""
-    intensity, log_discrimination, slope, intercept, *shape = bank
-    scores = [slope * xp.exp(log_ability_sd), intercept + slope * ability_mean, *shape]
-    return xp.stack([intensity - speed_mean, log_discrimination, *scores])
-
-
-def on_reported_scale(values: Parameters) -> dict[str, Array]:
-    """Return the items, the `POPULATION`, and the persons' ability and speed, as users see them."""
-    ability_sd = jnp.exp(values.log_ability_sd)
-    intensity, log_discrimination, slope, intercept, *shape = values.items
-    slope = slope / ability_sd
-    times = [intensity + values.speed_mean, jnp.exp(log_discrimination)]
-    speed_sd = jnp.hypot(values.coupling, jnp.exp(values.log_speed_spread))
-    population = [
-        values.ability_mean,
-        ability_sd,
-        values.speed_mean,
-        speed_sd,
-        values.coupling / speed_sd,
-        jnp.exp(values.centre[0]) / ability_sd,
-    ]
-    persons = [values.ability_mean + ability_sd * values.ability, values.speed_mean + values.speed]
-    return {
-        "items": jnp.stack([*times, slope, intercept - slope * values.ability_mean, *shape]),
-        "population": jnp.stack(population),
-        "persons": jnp.stack(persons),
-    }
+def _flat(name: str, sampled: Any, start: Any = 0.0) -> Any:
+    """Sample the marked entries with no density of their own, and leave the others at 0."""
+    zeros, places = jnp.zeros(np.shape(sampled)), np.flatnonzero(sampled)
+    if not len(places):
+        return zeros
+    site = numpyro.sample(name, dist.Normal((zeros + start).ravel()[places]).mask(False))
+    return zeros.ravel().at[places].set(site).reshape(zeros.shape)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from respcli.exam.audit.sittings import Sittings
 from respcli.exam.models.item_model import Curves, ItemModel
-from respcli.exam.models.priors import Normal
+from respcli.exam.models.priors import Normal, Priors
 
 #: The first rows of every array of item values. The item model's shape values follow.
 PARAMETERS = ("time_intensity", "time_discrimination", "discrimination", "intercept")
@@ -22,6 +24,33 @@ POPULATION = (
     "correlation",
     "mean_discrimination",
 )
+#: An intercept with fewer scores than this is pooled. Left flat, such intercepts stray outwards
+#: and take the slopes with them: by a few percent here, and twofold with five scores.
+FEW_SCORES = 100
+
+
+class Groups(NamedTuple):
+    """Sets of persons with their own mean ability and speed, the largest first."""
+
+    names: list[str]
+    #: Each person's group.
+    of: np.ndarray
+    #: Counts for each group and item: of responses, and of scores and of times.
+    takers: np.ndarray
+    measured: np.ndarray
+
+    @classmethod
+    def count(cls, data: Sittings, names: list[str], of: np.ndarray) -> "Groups":
+        order = np.argsort(-np.bincount(of), kind="stable")
+        of, shape = np.argsort(order)[of], (3, len(names), data.n_items)
+        cell = data.spread(of) * data.n_items + data.item
+        counts = [np.bincount(cell, x, np.prod(shape[1:])) for x in (None, data.scored, data.timed)]
+        table = np.reshape(counts, shape)
+        return cls([names[each] for each in order], of, table[0], table[1:])
+
+    @classmethod
+    def one(cls, data: Sittings) -> "Groups":
+        return cls.count(data, ["all"], np.zeros(data.n_persons, int))
 
 
 @dataclass(frozen=True)
@@ -35,9 +64,16 @@ class Known:
     given: np.ndarray
     #: How many responses bear on each value.
     responses: np.ndarray
+    groups: Groups
+    #: The share of ability's variance that lies between items' takers within a group: 0 on a
+    #: fixed form, and near 1 on an adaptive test.
+    selectivity: float = 0.0
+    priors: Priors = Priors()
 
     @classmethod
-    def of(cls, data: Sittings, model: ItemModel, times: np.ndarray, curves: Curves) -> "Known":
+    def of(
+        cls, data: Sittings, model: ItemModel, times: np.ndarray, curves: Curves, groups: Groups
+    ) -> "Known":
         """Take the given ``times`` and ``curves``, of which the data may have no use for one."""
         top = data.top.astype(int)
         given = np.full((len(PARAMETERS) + len(model.has_shape(top)), data.n_items), np.nan)
@@ -46,7 +82,7 @@ class Known:
         if data.scored.any():
             given[SLOPE:][: 2 + len(curves.shape)] = curves.slope, curves.intercept, *curves.shape
         counts = [data.by_item(data.timed), data.by_item(data.scored)]
-        return cls(model, top, given, np.repeat(counts, [2, len(given) - 2], axis=0))
+        return cls(model, top, given, np.repeat(counts, [2, len(given) - 2], axis=0), groups)
 
     @property
     def shape_priors(self) -> dict[str, Normal]:
@@ -81,6 +117,39 @@ class Known:
         wanted[TIME_ROWS] = self.timed
         wanted[SHAPE_ROWS] &= self.model.has_shape(self.top)
         return wanted & np.isnan(self.given)
+
+    @property
+    def adaptive(self) -> bool:
+        return self.selectivity > 0.5
+
+    @property
+    def self_scaled(self) -> bool:
+        """Whether the test is adaptive and has no bank, so that a prior could shrink its scale."""
+        return self.adaptive and not self.anchored[INTERCEPT]
+
+    @property
+    def pooled(self) -> np.ndarray:
+        """Mark the items whose intercepts are drawn towards one another."""
+        few = self.free[INTERCEPT] & (self.responses[INTERCEPT] < FEW_SCORES)
+        return few & (not self.self_scaled)
+
+    def references(self, common: int = 1) -> np.ndarray:
+        """Return, for ability and for speed, the largest group to which each group is linked.
+
+        A link is this many items that two groups both took, or that each took from the bank.
+        """
+        largest = []
+        for counts, row in zip(self.groups.measured, (INTERCEPT, INTENSITY), strict=True):
+            took = (counts > 0).astype(float)
+            banked = took @ self.fixed[row] >= common
+            _, part = connected_components((took @ took.T >= common) | np.outer(banked, banked))
+            largest.append(np.argmax(part == part[:, None], axis=1))
+        return np.array(largest)
+
+    @cached_property
+    def linked(self) -> np.ndarray:
+        """Mark the group means to sample. The others are 0: groups with no link are taken alike."""
+        return self.references() != np.arange(len(self.groups.names))
 
     @property
     def free_population(self) -> np.ndarray:

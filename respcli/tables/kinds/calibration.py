@@ -1,11 +1,12 @@
 """A calibration's items and persons."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
+from respcli.tables.contents import Table
 from respcli.tables.kinds.kind import NUMBER, TEXT, WHOLE, YES_NO, Column, Kind, columns
 from respcli.tables.kinds.tolerance import (
     R_HAT,
@@ -36,6 +37,21 @@ class Population:
 
 
 @dataclass(frozen=True)
+class Group:
+    """A group's means with their 95% intervals, and how well items link it to the largest group."""
+
+    name: str
+    n_persons: int
+    link: Literal["sound", "weak", "none"]
+    ability_mean: float | None
+    ability_lower: float | None
+    ability_upper: float | None
+    speed_mean: float | None
+    speed_lower: float | None
+    speed_upper: float | None
+
+
+@dataclass(frozen=True)
 class Sampling:
     """How the sampler ran, with the worst diagnostics of all values and of the population's."""
 
@@ -47,6 +63,7 @@ class Sampling:
     population_r_hat: float
     population_ess_bulk: float
     sampler: str = "gibbs"
+    ess_tail: float | None = None
     #: The share of proposals accepted, by kind of update.
     acceptance: dict[str, float] = field(default_factory=dict)
 
@@ -79,6 +96,8 @@ class CalibrationFacts:
     bank: BankCheck | None
     partial_share: float | None = None
     duplicate_records: int = 0
+    #: The largest first; empty if all candidates are one population.
+    groups: list[Group] = field(default_factory=list)
     dimensions: Dimensions | None = None
     baseline: dict[str, Any] | None = None
 
@@ -108,6 +127,14 @@ def _difficulty(values: Matched) -> np.ndarray:
     return estimate("intercept_sd")(implied)
 
 
+def _with_partial_share(table: Table) -> Table:
+    """Without --correct-at, which its steps would show, format 1 took no partial score."""
+    options = table.steps[-1].get("options", {}) if table.steps else {}
+    if table.info.get("correct_at") != 1 or "correct_at" in options:
+        return table
+    return replace(table, info={"partial_share": 0.0} | table.info)
+
+
 #: What screening learns of the baseline. It inherits the error of the item values.
 _BASELINE_COLUMNS = (
     columns("baseline_timed honest_n", NUMBER, within(3, share=0.05))
@@ -126,9 +153,12 @@ _BASELINE_COLUMNS = (
 _BASELINE_FACTS = {
     "baseline.set_aside": within(2, share=0.2),
     "baseline.scale_weight": within(share=1.0),
-    "baseline.pace.*": within(0.01),
+    "baseline.reference.slope*": within(0.02),
+    "baseline.reference.centre*": within(0.02),
+    "baseline.reference.spread*": within(0.02),
+    "baseline.reference.stretch*": within(0.15),
+    "baseline.reference.persons": within(3, share=0.1),
     "baseline.*.quantiles": within(0.3, share=0.1),
-    "baseline.*.exceedances": within(2),
     "baseline.*.mean_excess": within(share=0.2),
     "baseline.paper": within(0.005, share=0.5),
     "baseline.patterns.*": within(0.05),
@@ -155,10 +185,13 @@ CALIBRATION = Kind(
     needed=("item", "time_intensity", "time_discrimination"),
     subject="exam",
     facts=CalibrationFacts,
+    migrations={1: _with_partial_share},
     fact_rules={
         "population.*": _population,
         "sampling.*r_hat": R_HAT,
-        "sampling.*ess_bulk": RUN_LENGTH,
+        "groups.ability_*": within(0.1),
+        "groups.speed_*": within(0.03),
+        "sampling.*ess_*": RUN_LENGTH,
         "sampling.draws": RUN_LENGTH,
         "sampling.thinning": RUN_LENGTH,
         "sampling.acceptance.*": within(0.2),
@@ -170,7 +203,7 @@ CALIBRATION = Kind(
 CALIBRATION_PERSONS = Kind(
     "calibration_persons",
     columns("person", TEXT)
-    | columns("assessment", TEXT, optional=True)
+    | columns("assessment group", TEXT, optional=True)
     | columns("n_items", WHOLE)
     | _estimates("ability speed"),
     keys=("person", "assessment"),

@@ -5,26 +5,23 @@ updated all at once. Chains advance in segments of a fixed length, which means o
 program for warm-up, sampling and any extension.
 """
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from jax import Array
 from numpyro.infer import MCMC
 from numpyro.infer.mcmc import MCMCKernel
 
-from respcli.exam.calibration.sampler.family_updates import update_families
-from respcli.exam.calibration.sampler.person_updates import update_persons
-from respcli.exam.calibration.sampler.scale_updates import update_scales
-from respcli.exam.calibration.sampler.score_updates import update_scores
+from respcli.exam.calibration.sampler import moves, updates
+from respcli.exam.calibration.sampler.likelihood import times_by_cell, times_by_person
+from respcli.exam.calibration.sampler.shape_updates import update_shaped
 from respcli.exam.calibration.sampler.state import Problem
 from respcli.exam.calibration.sampler.steps import Noise
-from respcli.exam.calibration.sampler.time_updates import update_times
-from respcli.exam.models.joint import Parameters, on_reported_scale
+from respcli.exam.models.densities import on_reported_scale
+from respcli.exam.models.known import INTENSITY
 
 SEGMENT = 25
-#: XLA's options. It leaves a processor's widest vectors unused unless it is told otherwise.
-COMPILING = {"xla_cpu_prefer_vector_width": 512}
 #: The updates that may be rejected. The others are exact draws.
 UPDATES = ("item_times", "persons", "item_scores", "scale")
 
@@ -32,69 +29,64 @@ UPDATES = ("item_times", "persons", "item_scores", "scale")
 class Chain(NamedTuple):
     """Where a chain stands. Persons are too many to keep draws of, so it sums their moments."""
 
-    rng_key: jax.Array
-    state: Parameters
-    draw: dict[str, jax.Array]
-    person_moments: jax.Array
+    state: Any
+    #: The spacing of the lattice along each direction of `moves.slide`.
+    scales: Any
+    person_moments: Any
     #: For each of UPDATES, the sum over sweeps of the share accepted; NaN if there is none to make.
-    accepted: jax.Array
+    accepted: Any
+    rng_key: Any = None
+    draw: Any = None
 
 
 class GibbsKernel(MCMCKernel):
     """Takes the model arguments (problem, sweeps between draws)."""
 
-    @property
-    def sample_field(self) -> str:
-        return "draw"
+    sample_field = "draw"
 
     def init(
-        self,
-        rng_key: jax.Array,
-        num_warmup: int,
-        init_params: Any,
-        model_args: Any,
-        model_kwargs: Any,
+        self, rng_key: Array, num_warmup: int, init_params: Any, model_args: Any, model_kwargs: Any
     ) -> Chain:
-        draw, moments = _observe(init_params)
-        return Chain(rng_key, init_params, draw, jnp.zeros_like(moments), jnp.zeros(len(UPDATES)))
+        draw = jax.eval_shape(_observe, init_params, model_args[0]).draw
+        return init_params._replace(rng_key=rng_key, draw=jax.tree.map(jnp.zeros_like, draw))
 
     def sample(self, state: Chain, model_args: Any, model_kwargs: Any) -> Chain:
         problem, sweeps = model_args
-
-        def advance(_: jax.Array, chain: Chain) -> Chain:
-            later, now = jax.random.split(chain.rng_key)
-            reached, accepted = _sweep(now, chain.state, problem)
-            return chain._replace(rng_key=later, state=reached, accepted=chain.accepted + accepted)
-
-        chain = jax.lax.fori_loop(0, sweeps, advance, state)
-        draw, moments = _observe(chain.state)
-        return chain._replace(draw=draw, person_moments=chain.person_moments + moments)
+        chain = jax.lax.fori_loop(0, sweeps, lambda _, chain: _sweep(chain, problem), state)
+        return _observe(chain, problem)
 
 
-def _sweep(key: jax.Array, state: Parameters, problem: Problem) -> tuple[Parameters, jax.Array]:
-    censored = len(problem.censored.item) if problem.censored else 0
-    for_items = 8 * len(problem.top)
-    noise = Noise.of(key, 5 * len(state.ability) + for_items + censored + 512)
-    state, beyond, of_times = update_times(noise, state, problem)
-    state, of_persons = update_persons(noise, state, problem, beyond)
+def _sweep(chain: Chain, problem: Problem) -> Chain:
+    (later, now), before, censored = jax.random.split(chain.rng_key), chain.state, problem.censored
+    needed = 4 * len(before.ability) + 8 * len(problem.top) + before.offsets.size * 2 + 512
+    noise, beyond = Noise.of(now, needed + (len(censored.item) if censored else 0)), None
+    sums, of_scale = times_by_cell(problem, before), jnp.array(jnp.nan)
+    state, of_times = updates.update_times(noise, before, problem, sums)
+    if censored:
+        beyond = updates.draw_beyond(noise, state, censored)
+        sums += times_by_cell(problem, before, beyond)
+    update_scores = update_shaped if problem.program.shaped else updates.update_lines
     state, of_scores = update_scores(noise, state, problem)
-    state = update_scales(noise, update_families(noise, state, problem), problem)
-    return state, jnp.stack([of_times, of_persons, *of_scores])
+    if problem.program.placed:
+        state, of_scale = moves.place(noise, state, problem, sums, before.items[INTENSITY])
+    information, pace = times_by_person(problem, state, beyond)
+    state, pace, scales = moves.slide(noise, state, problem, information, pace, chain.scales)
+    state, of_persons = updates.update_persons(noise, state, problem, information, pace)
+    accepted = chain.accepted + jnp.stack([of_times, of_persons, of_scores, of_scale])
+    return chain._replace(rng_key=later, state=state, scales=scales, accepted=accepted)
 
 
-def _observe(state: Parameters) -> tuple[dict[str, jax.Array], jax.Array]:
-    draw = on_reported_scale(state)
+def _observe(chain: Chain, problem: Problem) -> Chain:
+    draw = on_reported_scale(chain.state, problem.setting)
     persons = draw.pop("persons")
     draw["items"] = draw["items"].astype(jnp.float32)
-    return draw, jnp.stack([persons, persons**2])
+    moments = chain.person_moments + jnp.stack([persons, persons**2])
+    return chain._replace(draw=draw, person_moments=moments)
 
 
-@partial(jax.jit, compiler_options=COMPILING)
-def run_segment(
-    seed: jax.Array, state: Parameters, problem: Problem, sweeps: jax.Array
-) -> tuple[dict[str, jax.Array], Chain]:
+def run_segment(seed: Array, chain: Chain, problem: Problem, sweeps: Array) -> tuple[dict, Chain]:
     """Return SEGMENT more draws of one chain, and its end; ``seed`` is two 32-bit words."""
     mcmc = MCMC(GibbsKernel(), num_warmup=0, num_samples=SEGMENT, progress_bar=False)
     key = jax.random.wrap_key_data(seed, impl="threefry2x32")
-    mcmc.run(key, problem, sweeps, init_params=state)
-    return mcmc.get_samples(), mcmc.last_state
+    mcmc.run(key, problem, sweeps, init_params=chain)
+    return mcmc.get_samples(), mcmc.last_state._replace(rng_key=None, draw=None)

@@ -5,11 +5,9 @@ import numpy as np
 
 from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.sampler.state import Problem
-from respcli.exam.models import priors
-from respcli.exam.models.joint import Parameters, standardised
-from respcli.exam.models.known import INTENSITY, INTERCEPT, SLOPE, Known
+from respcli.exam.models.densities import Parameters, padded, with_bank
+from respcli.exam.models.known import INTENSITY, INTERCEPT, SLOPE, Groups, Known
 
-TYPICAL_LOG_DISCRIMINATION = 0.5
 #: A person's prior is worth about this many responses, for ability and for speed alike.
 SHRINKAGE = 4.0
 
@@ -17,48 +15,51 @@ SHRINKAGE = 4.0
 class RoughFit:
     """Persons' and items' values by least squares."""
 
-    def __init__(self, data: Sittings, known: Known) -> None:
+    def __init__(self, data: Sittings, groups: Groups) -> None:
         # Near an even chance, a logit is 4 × (score - 1/2), with variance 4.
         logit = 4.0 * data.category / data.top[data.item] - 2
         self._ability, self._easiness = _two_way(data, logit, data.scored, rounds=25)
         self._slowness, self._intensity = _two_way(data, data.log_time, data.timed, rounds=3)
-        self._known = known
-        ability, takers = data.spread(self._ability), np.bincount(data.item)
-        between = np.var((data.by_item(ability) / takers)[data.item])
-        #: The share of ability's variance that lies between items' takers: 0 on one fixed form.
-        self.selectivity = float(between / max(ability.var(), 1e-9))
+        persons = np.array([self._ability, -self._slowness])
+        self._means = np.array([np.bincount(groups.of, x) for x in persons]) / np.bincount(
+            groups.of
+        )
+        self._own = persons - self._means[:, groups.of]
+        ability, takers = data.spread(self._own[0]), np.bincount(data.item)
+        between = np.var((data.by_item(ability) / takers)[data.item]) / max(ability.var(), 1e-9)
+        chance = (data.n_items - 1) / len(data.item)
+        #: As `Known.selectivity`.
+        self.selectivity = float(max(between - chance, 0) / (1 - chance))
 
-    def scattered(self, problem: Problem, rng: np.random.Generator) -> Parameters:
+    def scattered(self, known: Known, problem: Problem, rng: np.random.Generator) -> Parameters:
         """Return a start, scattered more widely than a typical posterior."""
-        known, ability_sd = self._known, max(self._ability.std(), 0.5)
-        bank, fixed, free = map(np.asarray, (problem.bank, problem.fixed, problem.free))
-        scale = ability_sd * rng.lognormal(0, 0.15)
-        shape = [prior.mean for prior in known.shape_priors.values()]
-        scores = [scale / known.top, self._easiness / known.top, *shape]
-        rough = np.broadcast_arrays(self._intensity, TYPICAL_LOG_DISCRIMINATION, *scores)
-        items, persons = np.zeros(bank.shape), np.zeros((2, len(problem.is_person)))
-        items[:, : len(known.top)] = rng.normal(rough, 0.1)
-        persons[:, : len(self._ability)] = self._ability / ability_sd, -self._slowness
+        setting, families = jax.device_get(problem.setting), known.priors.families
+        bank, fixed, ability_sd = setting.bank, setting.fixed, max(self._own[0].std(), 0.5)
+        scale, unit = ability_sd * rng.lognormal(0, 0.15), np.array([[ability_sd], [1]])
+        ability, speed = self._means[:, 0]
+        usual = known.priors.log_time_discrimination.centre.mean
+        lines = scale / known.top, (self._easiness + ability) / known.top
+        rough = np.broadcast_arrays(
+            self._intensity - speed, usual, *lines, *setting.shape_priors.mean
+        )
+        items = padded(rng.normal(rough, 0.1), bank.shape[1])
+        offsets = known.linked * (self._means - self._means[:, :1]) / unit
+        persons = padded(self._own / unit + offsets[:, known.groups.of], len(setting.group))
         slopes = np.abs(bank[SLOPE, fixed[SLOPE]])
-        population = {
-            "ability_mean": _through_origin(
-                bank[SLOPE] * fixed[INTERCEPT], items[INTERCEPT] - bank[INTERCEPT]
-            ),
-            "log_ability_sd": np.log(scale / slopes.mean()) if slopes.any() else 0.0,
-            "speed_mean": _through_origin(
-                1.0 * fixed[INTENSITY], bank[INTENSITY] - items[INTENSITY]
-            ),
-        }
-        values = population | {
-            "ability": persons[0],
-            "speed": persons[1],
-            "items": np.where(fixed, standardised(bank, xp=np, **population), items * free),
-            "coupling": 0.0,
-            "log_speed_spread": np.log(max(self._slowness.std(), 0.05)) + rng.normal(0, 0.15),
-            "centre": [np.log(scale), self._intensity.mean(), TYPICAL_LOG_DISCRIMINATION],
-            "log_spread": priors.LOG_SPREAD.mean + rng.uniform(-0.3, 0.3, 3),
-        }
-        return Parameters(**{name: jax.device_put(np.array(x)) for name, x in values.items()})
+        spreads = np.maximum([each.log_spread.mean for each in families], setting.least_log_spread)
+        values = Parameters(
+            ability=persons[0],
+            speed=persons[1],
+            items=items * setting.free,
+            offsets=padded(offsets, len(setting.shares)),
+            centre=np.array([rough[0].mean(), usual, np.log(scale), lines[1].mean()]),
+            log_spread=spreads + rng.uniform(0, 0.3, len(spreads)),
+            log_speed_spread=np.log(max(self._own[1].std(), 0.05)) + rng.normal(0, 0.15),
+            ability_mean=_through_origin(bank[SLOPE] * fixed[INTERCEPT], (items - bank)[INTERCEPT]),
+            log_ability_sd=np.log(scale / slopes.mean()) if slopes.any() else 0.0,
+            speed_mean=_through_origin(1.0 * fixed[INTENSITY], (bank - items)[INTENSITY]),
+        )
+        return Parameters(*map(np.asarray, with_bank(values, setting)))
 
 
 def levels(
@@ -77,9 +78,8 @@ def levels(
     of_persons, of_items = (np.maximum(weights.sum(axis=axis), 1e-9) for axis in (1, 0))
     level = weights @ (ability @ weights / of_items) / of_persons
     level *= level @ ability / max(level @ level, 1e-9)
-    sides = (level, problem.is_person), (level @ weights / of_items, problem.top)
-    persons, pivots = (np.pad(each, (0, len(padded) - len(each))) for each, padded in sides)
-    return persons, pivots
+    pivots = padded(level @ weights / of_items, len(problem.top))
+    return padded(level, len(problem.setting.group)), pivots
 
 
 def _two_way(

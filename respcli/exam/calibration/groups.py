@@ -1,0 +1,151 @@
+"""Which sittings get a mean ability and speed of their own: a column's groups, or linked forms."""
+
+import logging
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from scipy.optimize import isotonic_regression
+from scipy.special import entr, expit, log_expit, xlogy
+
+from respcli.errors import InputError
+from respcli.exam.audit.sittings import Sittings
+from respcli.exam.models.known import Groups
+from respcli.tables.ids import encode
+from respcli.tables.responses import present
+from respcli.wording import count, listing
+
+log = logging.getLogger(__name__)
+
+MOST_GROUPS = 64
+#: A form has at least this many takers, and forms together hold at least this share of sittings.
+FORM_TAKERS, ON_FORMS = 20, 0.9
+#: Routing shows when a rule on the common items explains who took which form better than two
+#: overlapping groups do: by this share of the forms' entropy, and by this much log likelihood.
+ROUTED_SHARE, ROUTED_GAIN = 0.06, 10.0
+
+
+def groups_of(data: Sittings, rows: pl.DataFrame, columns: Sequence[str]) -> Groups:
+    """Group the sittings by these columns of ``rows``; by form if there are none."""
+    who = data.rows.select(present(data.rows, "person", "assessment"))[data.bounds[:-1]]
+    if list(columns) == ["none"] or (not columns and (form := _forms(data, who)) is None):
+        return Groups.one(data)
+    labels = _values(rows, who, columns) if columns else _form_names(who, form)
+    codes, names = encode(labels)
+    if len(names) > MOST_GROUPS:
+        raise InputError(
+            f"--group {listing(columns)} makes {len(names):,} groups, and the limit is "
+            f"{MOST_GROUPS}. Choose a column with fewer values."
+        )
+    return Groups.count(data, list(names), codes)
+
+
+def _values(rows: pl.DataFrame, who: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
+    usable = [name for name in rows.columns if name != "person"]
+    if absent := [name for name in columns if name not in usable]:
+        raise InputError(
+            f'--group "{absent[0]}" is not a column that groups persons. '
+            f"The table has {listing(usable, 12)}."
+        )
+    parts = [pl.col(name).cast(pl.String).drop_nulls().unique() for name in columns]
+    values = rows.group_by(who.columns).agg(x.alias(f"_{k}") for k, x in enumerate(parts))
+    values = who.join(values, who.columns, "left", nulls_equal=True, maintain_order="left")
+    each = pl.exclude(who.columns)
+    if len(mixed := values.filter(pl.any_horizontal(each.list.len() > 1))["person"]):
+        raise InputError(
+            f"--group {listing(columns)} changes within {count(len(mixed), 'sitting')} "
+            f"(first: person {mixed[0]}). Choose a column with one value for each."
+        )
+    return values.select(pl.concat_str(each.list.first().fill_null("blank"), separator=", "))[:, 0]
+
+
+def _assessments(who: pl.DataFrame) -> pl.Series:
+    blank = pl.repeat("blank", who.height, eager=True)
+    return who.get_column("assessment", default=blank).fill_null("blank")
+
+
+def _form_names(who: pl.DataFrame, form: np.ndarray) -> pl.Series:
+    """Name each form after the assessment that most of it is, if that tells the forms apart."""
+    names = [f"form {each + 1}" for each in range(form.max() + 1)]
+    given = _assessments(who)
+    usual = [given.filter(form == each).mode().sort()[0] for each in range(len(names))]
+    return pl.Series(usual if len(set(usual)) == len(names) else names)[form]
+
+
+def _forms(data: Sittings, who: pl.DataFrame) -> np.ndarray | None:
+    """Number each sitting's form, or return None unless the test is a few fixed forms.
+
+    A form is the items that most of some look-alike sittings have. It holds every sitting with no
+    other item, so gaps make no form, though a part of it may be one in another assessment.
+    """
+    seen, lengths = data.matrix(np.ones(len(data.item))), data.lengths
+    assessment = encode(_assessments(who))[0]
+    form, untried, forms = np.full(data.n_persons, -1), np.ones(data.n_persons, bool), []
+    for _ in range(2 * MOST_GROUPS):
+        if not untried.any() or (~untried & (form < 0)).mean() > 1 - ON_FORMS:
+            break
+        seed = np.argmax(lengths * untried)
+        shared = seen @ seen[[seed]].toarray()[0]
+        likeness = (form < 0) * shared / (lengths + lengths[seed] - shared)
+        alike = (likeness >= np.sort(likeness)[-FORM_TAKERS:][0]) & (form < 0)
+        items = 2 * (alike @ seen) > alike.sum()
+        within = (seen @ items == lengths) & (form < 0) & np.isin(assessment, assessment[alike])
+        if within.sum() >= FORM_TAKERS:
+            form[within], untried[within] = len(forms), False
+            forms.append(items)
+        elif not forms and (~untried).sum() >= FORM_TAKERS:
+            break
+        untried[seed] = False
+    if (form >= 0).mean() < ON_FORMS or not 1 < len(np.unique(forms, axis=0)) <= MOST_GROUPS:
+        return None
+    table = np.array(forms, float)
+    # Forms with the same items are one, and a sitting on none joins the nearest.
+    first = np.array([np.argmax((table == each).all(axis=1)) for each in table])
+    nearest = np.argmax((seen @ table.T) ** 2 / table.sum(axis=1), axis=1)
+    kept, own = np.unique(first[np.where(form < 0, nearest, form)], return_inverse=True)
+    common = table[kept] @ table[kept].T * (1 - np.eye(len(kept)))
+    scores = data.matrix(data.category + 1.0 * data.scored)
+    for one, other in {tuple(sorted(pair)) for pair in enumerate(common.argmax(axis=1))}:
+        takers = np.flatnonzero((form >= 0) & np.isin(own, [one, other]))
+        both = scores[takers][:, np.flatnonzero(table[kept[one]] * table[kept[other]])].toarray()
+        if one != other and _routed(both, own[takers] == one):
+            log.info("Scores decide the form, as on a multistage test, so all are one group.")
+            return None
+    return own
+
+
+def _routed(scores: np.ndarray, first: np.ndarray) -> bool:
+    """Say whether scores on the common items, from 1 up and 0 if unknown, chose between two forms.
+
+    Groups that differ in ability overlap in those scores, as linear discriminant analysis expects.
+    Routes part far more sharply, on the total score or on some weighted one.
+    """
+    known, entropy = scores > 0, len(first) * entr([first.mean(), 1 - first.mean()]).sum()
+    x = known * (scores - scores.sum(axis=0) / np.maximum(known.sum(axis=0), 1))
+    for score in (x.sum(axis=1), _weighted_score(x, first)):
+        one, other = score[first].mean(), score[~first].mean()
+        variance = np.var(score - np.where(first, one, other)) + 1e-9
+        odds = (one - other) / variance * (score - (one + other) / 2)
+        odds += np.log(first.sum() / (~first).sum())
+        as_groups = -log_expit(np.where(first, odds, -odds)).sum()
+        level = np.unique(odds.round(6), return_inverse=True)[1]
+        n, hits = np.bincount(level), np.bincount(level, first)
+        rule = isotonic_regression(hits / n, weights=n).x
+        as_routes = -np.sum(xlogy(hits, rule) + xlogy(n - hits, 1 - rule))
+        if as_groups - as_routes > max(ROUTED_SHARE * entropy, ROUTED_GAIN):
+            return True
+    return False
+
+
+def _weighted_score(x: np.ndarray, first: np.ndarray) -> np.ndarray:
+    """Score each half of the sittings by a ridge logistic regression fitted to the other half."""
+    x, score = np.column_stack([x, np.ones(len(x))]), np.zeros(len(x))
+    ridge, odd = np.eye(x.shape[1]) / 10, np.arange(len(x)) % 2 == 1
+    for half in (odd, ~odd):
+        rows, weights = x[half], np.zeros(x.shape[1])
+        for _ in range(8):
+            chance = expit(rows @ weights)
+            gradient = (first[half] - chance) @ rows - ridge @ weights
+            weights += np.linalg.solve(rows.T * chance * (1 - chance) @ rows + ridge, gradient)
+        score[~half] = x[~half] @ weights
+    return score

@@ -1,1 +1,0 @@
-from respcli.exam.baseline import describe_baseline  # noqa: F401

@@ -1,0 +1,140 @@
+"""Linked forms, --group and thin pools, against simulated truth."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.calibration_linking import chained, multistage, random_forms
+from respcli.errors import InputError
+from respcli.exam.audit.usable import indexed, usable
+from respcli.exam.calibrate import calibrate_rt
+from respcli.exam.calibration.groups import groups_of
+from respcli.simulate.cat import simulate_cat
+
+SEEDS = st.integers(0, 10**6)
+
+
+def grouped(responses, *columns):
+    rows = usable(responses)
+    return groups_of(indexed(rows).data, rows, columns)
+
+
+def gap(calibration, name, first, second):
+    draws = calibration.draws[f"{name}[{second}]"] - calibration.draws[f"{name}[{first}]"]
+    return draws.mean(), draws.std()
+
+
+@settings(max_examples=25)
+@given(
+    SEEDS,
+    st.sampled_from([(0, 0), (0, 1), (-1.5, 1.5), (-1, 0, 1, 2)]),
+    st.sampled_from([(12, 1), (18, 4), (60, 20), (60, 55)]),
+    st.sampled_from([60, 400]),
+    st.sampled_from([0, 0.1]),
+)
+def test_forms_are_found_with_gaps_and_no_label(seed, means, sizes, persons, missing):
+    responses = chained(means, persons, *sizes, seed=seed).responses.drop("assessment")
+    groups = grouped(responses.sample(fraction=1 - missing, seed=seed))
+    assert len(groups.names) == len(means)
+    assert np.bincount(groups.of) == pytest.approx(persons, rel=0.15)
+
+
+@settings(max_examples=25)
+@given(SEEDS, st.sampled_from([2, 3]), st.sampled_from(["total", "weighted", "lapsing"]))
+def test_the_routes_of_a_multistage_test_are_one_population(seed, stages, rule):
+    assert grouped(multistage(1000, stages, rule, seed=seed).responses).names == ["all"]
+
+
+@pytest.mark.parametrize(
+    ("items", "shortest", "longest"), [(40, 25, 25), (60, 10, 60), (300, 30, 60)]
+)
+def test_an_adaptive_test_is_one_population(items, shortest, longest):
+    exam = simulate_cat(
+        persons=500, late_persons=1, items=items, min_length=shortest, max_length=longest
+    )
+    assert grouped(exam.early).names == ["all"]
+
+
+def test_stopping_early_makes_no_form_but_a_shorter_assessment_does(exam):
+    short = exam.early.filter((pl.col("person") > "e0150") | (pl.col("item") < "i0021"))
+    assert grouped(short).names == ["all"]
+    year = pl.when(pl.col("person") > "e0150").then(pl.lit("2027")).otherwise(pl.lit("2026"))
+    assert grouped(short.with_columns(assessment=year)).names == ["2027", "2026"]
+    assert grouped(exam.early.with_columns(assessment=year)).names == ["all"]
+
+
+def test_a_column_names_the_groups_or_is_refused(exam):
+    site = pl.when(pl.col("person") > "e0100").then(pl.lit("north"))
+    responses = exam.early.with_columns(site=site, seat="person")
+    assert grouped(responses, "site").names == ["north", "blank"]
+    assert grouped(chained().responses, "none").names == ["all"]
+    for column, message in [
+        ("Site", '"Site" is not a column.*site'),
+        ("person", "not a column that groups"),
+        ("item", "changes within 400 sittings"),
+        ("seat", "400 groups"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            grouped(responses, column)
+
+
+@pytest.mark.parametrize("model", ["rasch", "2pl"])
+def test_chained_forms_keep_their_spread(fit, model, caplog):
+    exam = chained((-1.5, 0, 1.5), 500, 20, 6, model=model)
+    calibration = fit(exam.responses, model=model)
+    population, unit = calibration.facts.population, 1 if model == "rasch" else np.sqrt(2.5)
+
+    for name, truth in (("ability_mean", 3 / unit), ("speed_mean", 0.3)):
+        estimate, sd = gap(calibration, name, "form1", "form3")
+        assert abs(estimate - truth) < 3 * sd < 0.2 * truth + 0.05
+    assert population.ability_mean == pytest.approx(0, abs=1e-9)
+    assert population.ability_sd == pytest.approx(np.sqrt(2.5) / unit, abs=0.12)
+    slope = np.polyfit(exam.bank["time_intensity"], calibration.items["time_intensity"], 1)[0]
+    assert slope == pytest.approx(1, abs=0.05)
+    assert calibration.items["fit_p"].min() > 1e-4
+    for group in calibration.facts.groups:
+        truth = 1.5 * (int(group.name[-1]) - 2) / unit
+        assert abs(group.ability_mean - truth) < group.ability_upper - group.ability_lower
+    assert calibration.persons["group"].equals(calibration.persons["assessment"])
+    assert "link" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("common", "link", "said"), [(1, "weak", "is weak"), (0, "none", "no common item")]
+)
+def test_a_poor_link_is_warned_of(fit, caplog, common, link, said):
+    calibration = fit(chained((0, 1), 200, 12, common).responses, model="rasch", min_ess=100)
+    assert [group.link for group in calibration.facts.groups] == ["sound", link]
+    assert said in caplog.text
+
+
+def test_a_bank_links_forms_with_no_common_item(fit):
+    exam = chained((-1, 1), 300, 16, 0)
+    calibration = fit(exam.responses, model="rasch", bank=exam.bank[::2], min_ess=100)
+    estimate, sd = gap(calibration, "ability_mean", "form1", "form2")
+    assert abs(estimate - 2) < 3 * sd < 0.5
+    assert {group.link for group in calibration.facts.groups} == {"sound"}
+
+
+def test_a_multistage_test_keeps_its_scale(fit):
+    exam = multistage(2000)
+    found = fit(exam.responses, model="rasch", min_ess=100).items["difficulty"]
+    assert np.polyfit(exam.bank["difficulty"], found, 1)[0] == pytest.approx(1, abs=0.07)
+
+
+def test_the_two_booklets_are_as_far_apart_as_they_were_made(shared):
+    from respcli.api import ingest
+
+    responses = ingest(shared / "cases/files/two_booklets.csv", col={"score": "score_{item}"})
+    difficulty = calibrate_rt(responses, model="rasch").items["difficulty"]
+    assert difficulty[18:].mean() - difficulty[:14].mean() == pytest.approx(2.2, abs=0.3)
+
+
+@pytest.mark.parametrize("each", [5, 20])
+def test_few_responses_an_item_leave_the_discriminations_right(fit, each):
+    exam = random_forms(400, 30, 12_000 // each)
+    calibration = fit(exam.responses, min_ess=100)
+    mean = calibration.draws["mean_discrimination"]
+    assert abs(mean.mean() - exam.bank["discrimination"].mean()) < 3 * mean.std() < 0.3
