@@ -14,7 +14,7 @@ from functools import cache
 
 import numpy as np
 import polars as pl
-from scipy.special import betaln, log_expit, logit, logsumexp, stdtr
+from scipy.special import betaln, log_expit, logit, stdtr
 
 from respcli.quiz.marks.ledger import UNANSWERED
 
@@ -65,10 +65,10 @@ def check_keys(ledger: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     for quiz in items.filter("judged", ~pl.col("partial")).partition_by("quiz"):
         prior = _log_prior(quiz)
         for question, offered, wrong in quiz.select("question", "offered", "wrong").iter_rows():
-            own = counts[question] * min(1, _MOST_RESPONSES / counts[question].sum())
-            doubt[question] = evidence[question] = _from_scores(own, prior, offered)
-            if rivals := _from_answers(own, prior, wrong):
-                evidence[question] = np.logaddexp.reduce(rivals) - np.log(wrong)
+            alone, rivals = _log_bayes_factors(counts[question], prior, offered, wrong)
+            doubt[question] = evidence[question] = alone
+            if len(rivals):
+                evidence[question] = _log_total(rivals) - np.log(wrong)
                 likely[question] = (np.argmax(rivals) + 1) * (evidence[question] > 0)
     chosen = rows.filter(pl.col("choice") > 0, choice=pl.lit(pl.Series(likely)).gather("question"))
     named = chosen.unique("question").select("question", rival="answer")
@@ -143,35 +143,34 @@ def _log_prior(quiz: pl.DataFrame) -> np.ndarray:
     distance = (_EASINESS - logit(easiness)) / _EASINESS_SD
     density = -(_TAILS + 1) / 2 * np.log1p(distance**2 / _TAILS)
     density -= ((_SLOPE - slope) / _SLOPE_SD) ** 2 / 2
-    return density - logsumexp(density)
+    return density - _log_total(density)
 
 
-def _if_right(right: np.ndarray, counts: np.ndarray, prior: np.ndarray) -> float:
-    """Return the log likelihood of counts by choice and ability, if ``right`` ones are right."""
-    return np.logaddexp.reduce(prior + right @ _RIGHT + (counts.sum(axis=0) - right) @ _WRONG)
+def _log_bayes_factors(
+    counts: np.ndarray, prior: np.ndarray, offered: int, wrong: int
+) -> tuple[float, np.ndarray]:
+    """Return the log Bayes factor of a wrong key from scores, and of each rival's being right.
 
-
-def _from_answers(counts: np.ndarray, prior: np.ndarray, wrong: int) -> list[float]:
-    """Return the log Bayes factor of each rival's being right, against the credited answer's.
-
-    Wrong options get uniformly random shares, so that of one of them is Beta(1, wrong - 1).
+    ``counts`` are by choice and ability. Wrong options get uniformly random shares, so that of
+    one of them is Beta(1, wrong - 1).
     """
-    credited, factors = counts[_CREDITED], []
-    for rival in filter(np.any, counts[1:_OTHER]):
-        factors.append(_if_right(rival, counts, prior) - _if_right(credited, counts, prior))
-        if wrong > 1:
-            rest = wrong - 1 + counts.sum() - credited.sum() - rival.sum()
-            factors[-1] += betaln(1 + credited.sum(), rest) - betaln(1 + rival.sum(), rest)
-    return factors
+    counts = counts * min(1, _MOST_RESPONSES / counts.sum())
+    everyone, chosen = counts.sum(axis=0), counts[: 1 + counts[1:_OTHER].any(axis=1).sum()]
+    as_keyed, *as_rivals = _log_total(prior + chosen @ _RIGHT + (everyone - chosen) @ _WRONG)
+    earns, misses = _chances_if_wrong(offered)
+    if_wrong = _log_total((prior + chosen[0] @ earns + (everyone - chosen[0]) @ misses).ravel())
+    rivals = np.array(as_rivals) - as_keyed
+    if wrong > 1:
+        credited, rival = chosen[0].sum(), chosen[1:].sum(axis=1)
+        rest = wrong - 1 + counts.sum() - credited - rival
+        rivals += betaln(1 + credited, rest) - betaln(1 + rival, rest)
+    return float(if_wrong - np.log(len(earns)) - as_keyed), rivals
 
 
-def _from_scores(counts: np.ndarray, prior: np.ndarray, wrong: int) -> float:
-    """Return the log Bayes factor of a wrong key, from who earned the credit and who did not."""
-    earns, misses = _chances_if_wrong(wrong)
-    credited, others = counts[_CREDITED], counts[1:].sum(axis=0)
-    each = prior + credited @ earns + others @ misses
-    if_wrong = each.max() + np.log(np.exp(each - each.max()).sum() / len(earns))
-    return float(if_wrong - _if_right(credited, counts, prior))
+def _log_total(logs: np.ndarray) -> np.ndarray:
+    """Return log(sum(exp(logs))) along the last axis; SciPy's is slow on small arrays."""
+    most = logs.max(axis=-1)
+    return most + np.log(np.exp(logs - most[..., None]).sum(axis=-1))
 
 
 @cache
