@@ -94,7 +94,7 @@ def run_quiz(
     tables: dict[str, Table | None] = dict.fromkeys(["responses", *TABLES])
     items = None
     if present(responses, "score") or rules.key or gradebook is not None:
-        book = {"gradebook": gradebook, "gradebook_column": gradebook_column}
+        book: dict[str, Any] = {"gradebook": gradebook, "gradebook_column": gradebook_column}
         marked = marks(
             responses, key=key, missing=missing, mastery=mastery, **(lists | book | facts)
         )
