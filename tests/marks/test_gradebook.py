@@ -150,6 +150,13 @@ def test_a_gradebook_that_counts_another_attempt_is_refused_with_that_attempt(qu
         filled(retaken, book(MOODLE.replace("org,2.50", "org,7.50")))
 
 
+def test_the_column_is_found_though_most_students_sat_again(quiz, book):
+    own = pl.col("score").mean().over("person")
+    worse = quiz.with_columns(score=pl.col("score") * (pl.col("item") == "Q3"), last_mark=own)
+    with pytest.raises(InputError, match="--attempt last"):
+        filled(worse, book(MOODLE))
+
+
 def test_an_override_is_never_overwritten_unless_its_cell_is_cleared(quiz, book):
     with pytest.raises(InputError, match="No --attempt agrees"):
         filled(quiz, book(MOODLE.replace("org,2.50", "org,2.55")))

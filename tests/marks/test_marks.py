@@ -208,3 +208,29 @@ def test_the_command_writes_what_the_function_returns(respcli, long, tmp_path):
     assert from_parquet(done.stdout, "marks").info["alpha"] == expected.info["alpha"]
     assert all(read_table(path).frame.equals(getattr(expected, n)) for n, path in paths.items())
     assert "2 marks rose and 1 fell" in done.stderr
+
+
+def test_the_command_passes_on_every_rule_and_writes_every_table(respcli, long, tmp_path):
+    scores = np.random.default_rng(0).integers(2, size=(8, 3))
+    term = pl.concat(
+        long(
+            score=np.roll(scores, n, 0), assessment=name, section=np.c_[[*"ab" * 4]], label=[*texts]
+        )
+        for n, (name, texts) in enumerate(zip("xyz", ["abc", "def", "ghi"], strict=True))
+    )[1:]
+    book = tmp_path / "gradebook.csv"
+    book.write_text("Name,ID,Quiz\n" + "".join(f"@A{n},s{n},\n" for n in range(9)))
+    options = ["--full-credit", "x:Q1", "--missing", "skip", "--mastery", 0.4, "--gradebook", book]
+    options += ["--gradebook-column", "Quiz", *(f"--quiz-order={name}" for name in "zxy")]
+    options += ["--pools-out", "pools.parquet", "--term-out", "term.parquet"]
+    options += ["--comparison-out", "comparison.parquet", "--contacts-out", "contacts.csv"]
+
+    done = respcli("marks", *options, stdin=to_parquet(Table(term)), cwd=tmp_path)
+
+    rules = {"full_credit": "x:Q1", "missing": "skip", "quiz_order": [*"zxy"], "mastery": 0.4}
+    expected = api.marks(term, gradebook=book, **rules)
+    assert done.frame.equals(expected.marks) and expected.comparison.height == 16
+    for name in ("pools", "term", "comparison"):
+        assert read_table(tmp_path / f"{name}.parquet").frame.equals(getattr(expected, name))
+    contacts = pl.read_csv(tmp_path / "contacts.csv")
+    assert contacts["reason"].equals(expected.contacts["reason"]) and contacts["name"][0] == "'@A8"

@@ -1,3 +1,6 @@
+import re
+import shutil
+
 import polars as pl
 import pytest
 
@@ -33,7 +36,7 @@ def read(folder, name):
 def test_every_stage_is_written_with_the_options_given(folder):
     parts = ("fit", "draws", "effects", "fit_other_model", "fit_without_ceiling")
     names = {f"{family}_{part}" for family in ("time", "score") for part in parts}
-    assert {path.stem for path in folder.iterdir()} == names | {
+    assert {path.stem for path in folder.glob("[!.]*")} == names | {
         "responses",
         "report",
         "marks",
@@ -67,20 +70,52 @@ def test_report_makes_the_same_page_from_the_folder(respcli, folder):
         assert part in page.decode()
 
 
-def test_skipped_stages_leave_a_note_and_no_stale_table(respcli, quiz, tmp_path):
-    (tmp_path / "time_fit.parquet").write_bytes(b"from an earlier run")
+def test_skipped_stages_leave_a_note_and_no_stale_table(respcli, folder, quiz, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
     bare = quiz.select("item", person=pl.format("[bold]{}", "person"), score=1.0)
 
     options = ["-o", tmp_path, "--figures", tmp_path / "figures"]
     done = respcli("run", "quiz", *options, stdin=to_parquet(Table(bare)))
 
-    assert {path.name for path in tmp_path.rglob("*.*")} == {
+    assert {path.name for path in tmp_path.rglob("[!.]*.*")} == {
         *("report.html", "responses.parquet", "easiness.svg", "easiness.png"),
         *("marks.xlsx", "marks.parquet", "item_marks.parquet", "contacts.parquet"),
-        *("marks-histogram.svg", "marks-histogram.png", ".respcli-figures"),
+        *("marks-histogram.svg", "marks-histogram.png"),
     }
     for note in ("the table has no times", "the scores do not vary"):
         assert note in done.stderr and note in (tmp_path / "report.html").read_text()
+
+
+def test_a_plain_grades_download_leads_to_contacts_the_gradebook_and_pages(
+    respcli, fixtures, tmp_path
+):
+    book = tmp_path / "gradebook.csv"
+    book.write_text(
+        (fixtures / "moodle/gradebook.csv").read_text().replace("Student,33", "=1+1,33")
+    )
+    grades = respcli("ingest", fixtures / "moodle/grades.csv", "--attempt", "best").stdout
+    options = ["--gradebook", book, "--gradebook-out", "import.csv", "--feedback", "pages"]
+    options += ["--no-sensitivity", "--person", "s02@example.org", "--title", "Week one"]
+    options += ["--time-formula", "log_time ~ 1", "--score-formula", "score ~ (1 | person)"]
+
+    done = respcli("run", "quiz", *options, "-o", "results", stdin=grades, cwd=tmp_path)
+
+    assert len(done.stderr.splitlines()) <= 8 and not re.search("rod|R-hat|diverg", done.stderr)
+    assert "To contact: 10 students, of whom 2 did not submit." in done.stderr
+    assert (tmp_path / "import.csv").read_bytes() == book.read_bytes()
+    assert len(list(tmp_path.glob("pages/*.html"))) == 38
+    results = tmp_path / "results"
+    sheets = pl.read_excel(results / "marks.xlsx", sheet_id=0)
+    assert sheets["Contacts"]["Name", "Reason"].rows()[:2] == [
+        ("Student 21", "began the quiz, but never submitted"),
+        ("=1+1 33", "never began the quiz"),
+    ]
+    assert sheets["Contacts"]["Reason"].equals(read(results, "contacts").frame["reason"])
+    assert sheets["Marks"]["Name"][0] == "Student 01"
+    page = (results / "report.html").read_text()
+    assert "Week one" in page and "s33@example.org" in page and "Student 01" not in page
+    assert "sd(item)" not in read(results, "score_fit").frame["term"]
+    assert not (results / "score_fit_other_model.parquet").exists()
 
 
 def test_a_wrong_option_stops_the_run_and_writes_nothing(respcli, quiz, tmp_path):

@@ -84,8 +84,10 @@ class Gradebook:
             row: f"{value:.{places}f}".replace(".", point)
             for row, value in changed.select("row", new.clip(lower_bound=0)).rows()
         }
-        log.info('Gradebook: %s to import, in "%s".', count(len(texts), "new mark"), name)
-        return _spliced(read_bytes(Path(path)), self.cells, name, texts)
+        data = _spliced(read_bytes(Path(path)), self.cells, name, texts)
+        size, scale = count(len(texts), "new mark"), rows["scale"][0]
+        log.info('Gradebook: %s to import, out of %g, in "%s".', size, scale, name)
+        return data
 
     def _compared(self, name: str, recorded: pl.Series) -> pl.DataFrame:
         """Return each sitting's ``cell``, its ``scale``, and whether it is ``apart`` from a mark.
@@ -119,16 +121,22 @@ class Gradebook:
         return min(map(on, scales), key=lambda each: each["apart"].sum())
 
     def _holds(self, name: str) -> bool:
-        rows = self._compared(name, recorded_mark(self.sittings)).filter("complete")
-        agree = rows.filter(~pl.col("apart"))["value"]
-        return 2 * len(agree) > rows.height and agree.n_unique() > 2
+        """Whether most of a column's cells are the marks of the attempt kept, or of another."""
+        for marks in (recorded_mark(self.sittings), *self._by_attempt().values()):
+            rows = self._compared(name, marks).filter("complete")
+            agree = rows.filter(~pl.col("apart"))["value"]
+            if 2 * len(agree) > rows.height and agree.n_unique() > 2:
+                return True
+        return False
+
+    def _by_attempt(self) -> dict[str, pl.Series]:
+        known = (rule for rule in ATTEMPTS if f"{rule}_mark" in self.sittings.columns)
+        return {rule: self.sittings[f"{rule}_mark"] for rule in known}
 
     def _disagreement(self, name: str, apart: pl.DataFrame) -> str:
+        others = self._by_attempt().items()
         agreeing = (
-            rule
-            for rule in ATTEMPTS
-            if f"{rule}_mark" in self.sittings.columns
-            and not self._compared(name, self.sittings[f"{rule}_mark"])["apart"].any()
+            rule for rule, marks in others if not self._compared(name, marks)["apart"].any()
         )
         remedy = (
             f"The gradebook counts another attempt: ingest the quiz with --attempt {rule}"
