@@ -168,6 +168,7 @@ def test_an_override_is_never_overwritten_unless_its_cell_is_cleared(quiz, book)
     [
         (("example.org", "example.com"), {}, "no column of --gradebook holds"),
         (("s5@", "s4@"), {}, "several rows for s4"),
+        (("", ""), {"gradebook_column": "First name"}, "no mark can be written"),
         (("Quiz: Week 1 ", "Week 1 "), {}, "cannot tell which column"),
         (("", ""), {"gradebook_column": "Week"}, "must name one of Quiz: Week 1 "),
         (("", ""), {"gradebook_column": "Week 10"}, "disagrees with"),
@@ -212,3 +213,24 @@ def test_a_cleared_column_is_filled_with_moodles_own_totals(shared, book):
     cleared = own.with_columns(pl.lit("-").alias(own.columns[6])).write_csv()
     responses = api.ingest(folder / "grades.csv", attempt="best")
     assert filled(responses, book(cleared), gradebook_column="Week 1") == own.write_csv()
+
+
+def test_the_guides_corrected_key_gives_each_student_the_sums_they_got_right(fixtures):
+    folder = fixtures / "moodle"
+    responses = api.ingest([folder / "grades.csv", folder / "responses.csv"], attempt="best")
+    assert api.marks(responses).items.drop_nulls("likely_key")["item", "likely_key"].rows() == [
+        ("Q4", "176")
+    ]
+
+    text = filled(
+        responses, folder / "gradebook.csv", key=pl.DataFrame({"item": "Q4", "key": "176"})
+    )
+
+    product = pl.col("label").str.extract_all(r"\d+").list.eval(pl.element().cast(int).product())
+    right = responses.filter(pl.col("answer").cast(int) == product.list.first())["person"].to_list()
+    written = {
+        mail: mark
+        for mail, mark in zip(column(text, 2), column(text, 3), strict=True)
+        if mark != "-"
+    }
+    assert len(written) == 38 and written == {mail: f"{right.count(mail):.2f}" for mail in written}

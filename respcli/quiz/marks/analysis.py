@@ -16,7 +16,7 @@ from respcli.quiz.marks.reliability import reliability
 from respcli.quiz.marks.term import students_of
 from respcli.tables.kinds.marks import Rules, Unsubmitted
 from respcli.tables.responses import present
-from respcli.wording import count, listing
+from respcli.wording import count
 
 #: The rules of `ingest --attempt`. The mark by each is in the column ``RULE_mark``.
 ATTEMPTS = ("first", "last", "best")
@@ -89,7 +89,7 @@ def analyse(
         )
         remarks.append(
             "Alpha and the standard error of a mark rest on the students who were marked on the "
-            f"same questions: {listing(shares)}."
+            f"same questions: {', '.join(shares)}."
         )
     return Analysis(
         *(rows, sittings, items, option_statistics(rows, sittings["mark"]), pools),

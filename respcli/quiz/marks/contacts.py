@@ -52,7 +52,7 @@ def whom_to_contact(analysis: Analysis, mastery: float) -> pl.DataFrame:
         pl.lit("has no submitted attempt"),
     )
     mark, typical, since = (
-        pl.format("{}%", (100 * pl.col(name) + 1e-7).floor().cast(int))
+        pl.format("{}%", (100 * pl.col(name)).round().cast(int))
         for name in ("mark", "typical_mark", "best_since")
     )
     low = pl.concat_str(

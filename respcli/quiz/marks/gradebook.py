@@ -71,6 +71,11 @@ class Gradebook:
         ready = rows.filter(
             "complete", pl.col("row").is_not_null(), empty | cell.str.contains(_NUMBER)
         )
+        if ready.is_empty():
+            raise InputError(
+                f'no mark can be written in "{name}". Mark the answers that await it, and export '
+                "the gradebook with points, not letters or percentages."
+            )
         if left := sorted(set(rows["person"]) - set(ready["person"])):
             log.warning(
                 "no mark is written for %s: they have answers still to be marked, a word in the "

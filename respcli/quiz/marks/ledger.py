@@ -8,7 +8,7 @@ from respcli.quiz.marks.rules import regraded
 from respcli.quiz.marks.term import in_sequence
 from respcli.tables.kinds.marks import Rules
 from respcli.tables.responses import present
-from respcli.wording import count, listing
+from respcli.wording import count
 
 UNANSWERED = pl.col("status").is_in(["omitted", "not reached"]).fill_null(False)
 #: If over this share of a class has equally many questions, but not all, they were set no more.
@@ -169,7 +169,7 @@ def weights(rows: pl.DataFrame) -> list[str]:
     if (rows["extra_points"] != 0).any():
         notes.append("Penalties and bonuses count in the marks, but not in an item's easiness.")
     if len(pilots := rows.filter(~pl.col("scored"))["item"].unique().sort()):
-        notes.append(f"Not scored, and so worth no points: {listing(pilots)}.")
+        notes.append(f"Not scored, and so worth no points: {', '.join(pilots)}.")
     return notes
 
 
@@ -186,9 +186,10 @@ def _account(rows: pl.DataFrame) -> list[str]:
             "set. If they were excused, --missing skip marks them out of the rest."
         )
     if (unmarked := counted.filter(pl.col("credit").is_null())).height:
+        items = unmarked["item"].fill_null("a random question").unique().sort()
         notes.append(
             f"Left out of the marks for want of a score: {extent(unmarked)}, on "
-            f"{listing(unmarked['item'].unique().sort())}. Those marks are out of the other items."
+            f"{', '.join(items)}. Those marks are out of the other items."
         )
     held = (
         counted.group_by("quiz", "sitting").len().filter(pl.col("len").n_unique().over("quiz") > 1)

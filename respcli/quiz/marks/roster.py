@@ -46,7 +46,7 @@ def roster_of(cells: pl.DataFrame, persons: pl.Series) -> pl.DataFrame:
     email = next((each for each in cells if 2 * each.str.contains("@").sum() > each.count()), None)
     parts = [each for each in (first, last) if each is not None] if whole is None else [whole]
     # In every language, Moodle begins with the first name and the last.
-    parts = parts or [each for each in cells[:, :2] if not each.str.contains(r"[@\d]").any()]
+    parts = parts or [each for each in cells[:, :2] if not each.str.contains(r"@|^\d+$").all()]
     nothing = pl.lit(None, pl.String)
     roster = cells.with_row_index("__respcli_row").select(
         row="__respcli_row",

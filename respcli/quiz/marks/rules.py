@@ -87,7 +87,7 @@ def _named(responses: pl.DataFrame, names: Sequence[str], option: str, notes: li
                 f"{listing(items['item'].unique().sort(), 10)})."
             )
         described.append(name if found == 1 else f"{name} (in each of {found} quizzes)")
-    notes.append(f"{_DONE[option]}: {listing(described, 20)}.")
+    notes.append(f"{_DONE[option]}: {', '.join(described)}.")
     return pl.any_horizontal(each.is_in(list(names)) for each in called).fill_null(False)
 
 
@@ -133,7 +133,7 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
     changed = scores.filter(pl.col("new").ne_missing(pl.col("old")))["item"]
     notes.append(
         f"The key that was given changed {count(len(changed), 'score')}"
-        + (f", on {listing(changed.unique().sort(), 20)}." if len(changed) else ".")
+        + (f", on {', '.join(changed.unique().sort())}." if len(changed) else ".")
     )
     notes += spellings
     if kept := int(scores["kept"].sum()):
@@ -143,7 +143,7 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
         notes.append(f"Partial credit stays for {count(partial.height, 'response')}.")
     if unchosen.height:
         pairs = (f"“{text}” on {item}" for item, text in unchosen["item", "answer"].rows())
-        notes.append(f"Nobody gave these accepted answers: {listing(pairs)}.")
+        notes.append(f"Nobody gave these accepted answers: {', '.join(pairs)}.")
     if "extra_points" in responses.columns:
         # A penalty was for a wrong answer: it stays for as long as the answer is still wrong.
         same = ~scores["again"] | (scores["new"] == scores["old"])
