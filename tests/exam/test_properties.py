@@ -43,13 +43,16 @@ CLOCKS = {
 
 
 def with_faulty_clocks(exam, size, seed):
-    """Give some of the persons one or two faults; the first few persons are one centre."""
+    """Give some of the persons one or two faults, and perhaps slow wrong answers."""
     rng = np.random.default_rng(seed)
     late, person, item = some(exam, size, rng)
     time, affected = late["time"].to_numpy(), int((0.4 * size) ** rng.random())
     for name in rng.choice(list(CLOCKS), rng.integers(1, 3)):
         items = (rng.random(111) < 0.8 ** rng.uniform(1, 18))[item]
         time = np.where(person < affected, CLOCKS[name](rng, time, items, rng.random()), time)
+    if rng.random() < 0.2:
+        laboured = (person < affected) & (late["score"] == 0).to_numpy()
+        time = np.where(laboured, time * rng.uniform(1.5, 8), time)
     return late.with_columns(time=time, centre=person // max(affected, size // 8))
 
 

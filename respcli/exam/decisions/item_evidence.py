@@ -25,7 +25,8 @@ def judge_items(inquiry: Inquiry, watch: Watch) -> Columns:
     ``exposed`` is each item's chance of being known by its own quick right answers.
     """
     sample, patterns = inquiry.sample, inquiry.patterns
-    logs = {"quick_p": _quick_and_right(sample, watch), "drift_p": logsumexp(watch.drift, axis=1)}
+    quick, exposed = _quick_and_right(sample, watch)
+    logs = {"quick_p": quick, "drift_p": logsumexp(watch.drift, axis=1)}
     # Not being in a leak clears no item that could not be compared with a baseline.
     tested = ~np.isnan(list(logs.values())).all(axis=0)
     if leaks := [each for each in patterns if each.exposes_items]:
@@ -49,7 +50,7 @@ def judge_items(inquiry: Inquiry, watch: Watch) -> Columns:
     columns: Columns = {
         "evidence": np.where(tested | bool(patterns), ranked / np.log(10), np.nan),
         "p_value": anytime_p_value(np.where(tested, ranked, np.nan)),
-        "exposed": expit(np.nan_to_num(logs["quick_p"]) - np.log(tested.sum() + 1)) * ~inside,
+        "exposed": exposed * ~inside,
         **{name: anytime_p_value(each) for name, each in logs.items()},
     }
     if len(watch.periods) > 1:
@@ -59,19 +60,20 @@ def judge_items(inquiry: Inquiry, watch: Watch) -> Columns:
     return columns
 
 
-def _quick_and_right(sample: Sample, watch: Watch) -> np.ndarray:
-    """Return the log e-value for more quick right answers, against a clock that gives the same.
+def _quick_and_right(sample: Sample, watch: Watch) -> tuple[np.ndarray, np.ndarray]:
+    """Return the log e-value for more quick right answers, and the chance that they show a gain.
 
-    Under the clock, quick responses are right as often as their persons' others predict.
+    Its rival is a clock, under which quick responses are right as often as predicted.
     """
     data, success = sample.data, np.maximum(sample.records.success, sample.data.chance)
     excess = RECALL * (data.correct / success - 1) * data.scored
     gain = data.by_item(np.log1p(sample.quickness**2 * excess))
     quicker = logsumexp(watch.quick, axis=1)
     items = max(np.sum(~np.isnan(quicker)), 1)
-    moved = max(np.nansum(expit(quicker - np.log(items))), 1) / items
+    moved = np.nan_to_num(expit(quicker - np.log(items)))
     with np.errstate(invalid="ignore"):
-        return quicker - np.logaddexp(0, np.log(moved) + quicker - gain)
+        clock = np.logaddexp(0, np.log(max(moved.sum(), 1) / items) + quicker - gain)
+    return quicker - clock, moved * expit(gain)
 
 
 def _onsets(sample: Sample, watch: Watch, leaks: list[Pattern]) -> np.ndarray:

@@ -37,12 +37,27 @@ def burst_accounts(seen: Observed) -> list[Account]:
         Account("burst", mean_ratio([knowing for knowing, _ in pairs]), guilt=1),
         *(innocent(clock, FAULTY_RECORDS) for _, clock in pairs),
         innocent(taught),
+        innocent(_slow_when_wrong(seen)),
     ]
 
 
 def quick(seen: Observed, factor: float) -> np.ndarray:
     """Return each person's log ratio, by times alone, for some items taking this share of time."""
     return _some(seen, seen.stray + seen.times.known(factor) * seen.weight)
+
+
+def _slow_when_wrong(seen: Observed) -> np.ndarray:
+    """Some people labour over what they do not know, which leaves their right answers quick.
+
+    Returns the log ratio for a person's own gap between the times of wrong and right answers.
+    """
+    data, times = seen.data, seen.times
+    use, z = times.use & data.scored, times.z * data.spread(times.scale)
+    count = np.maximum(data.by_person(use), 1)
+    wrong = (~data.correct - data.spread(data.by_person(use & ~data.correct) / count)) * use
+    explained = np.maximum(data.by_person(wrong * z), 0) ** 2 / (data.by_person(wrong**2) + 1e-9)
+    squares = data.by_person(use * z**2) + times.scale_weight
+    return -((count + times.scale_weight) * np.log1p(-explained / squares) + np.log(count)) / 2
 
 
 def _some(seen: Observed, ratios: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from respcli.tables.kinds.flags import CLEAR_MEMBER
 #: Each innocent account's prior odds against a leak. `other items` are a translation, or another
 #: form's under the same ids, which move times both ways. `giving up` is a way of answering that
 #: ignores the items. `chance` is large because real data hold faint patterns of every style.
-PRIOR_ODDS = {"clock": 1.0, "teaching": 2.0, "other items": 1e-3, "giving up": 0.01, "chance": 1e6}
+PRIOR_ODDS = {"clock": 0.3, "teaching": 2.0, "other items": 1e-3, "giving up": 0.01, "chance": 1e6}
 #: A misconception draws part of a class, and a key most of those who hold it. So each wrong answer
 #: that a share a of the members give divides teaching's odds by (a / the first) ** the second.
 MISCONCEPTION, SHARPNESS = 0.55, 3

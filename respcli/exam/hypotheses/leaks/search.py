@@ -206,7 +206,8 @@ def _search(
     odd_items = explained(unconnected.item_ratios(sizes), sizes.items)
     gain = likelihood - max(explained(odd_persons, sizes.persons), odd_items, 0)
     belonging, leaked = membership(messages.persons, sizes.persons), answers.sum(axis=1)
-    if gain < DECISIVE or np.sum(belonging > 1 / 2) < FEWEST or leaked.max() <= 1 / 2:
+    # One item links nobody to another, and one response must never flag a person.
+    if gain < DECISIVE or np.sum(belonging > 1 / 2) < FEWEST or np.sum(leaked > 1 / 2) < 2:
         return None
     if search.styles is None:
         return None
