@@ -79,27 +79,6 @@ _TIME_LABEL = (
 
 
 @dataclass(frozen=True)
-class Figure:
-    """A chart and its words. ``name`` is its file name; ``spec`` refers to ``data`` by name.
-
-    On a phone the page draws it to fit; the keys of the spec's ``usermeta.narrow`` replace its own.
-    ``marks_are`` gives a kind of record and the field that holds its id, for a click to open.
-    ``follows`` names data that are the ``Rows`` of the record last looked up, and until then
-    those of ``highlighted``. A record has something to draw if a row holds all that it ``needs``.
-    """
-
-    name: str
-    title: str
-    caption: str
-    spec: Spec
-    data: Mapping[str, pl.DataFrame]
-    marks_are: tuple[str, str] | None = None
-    follows: Sequence[str] = ()
-    highlighted: str | None = None
-    needs: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
 class Chart:
     """What a figure draws. ``name`` is its file name; ``spec`` refers to ``data`` by name.
 
@@ -260,11 +239,11 @@ def evenly(frame: pl.DataFrame, most: int) -> pl.DataFrame:
     return frame[np.linspace(0, frame.height - 1, most).round().astype(int)]
 
 
-def figure_files(figures: Iterable[Chart | Figure]) -> dict[str, bytes]:
+def figure_files(figures: Iterable[Chart]) -> dict[str, bytes]:
     """Return each figure as SVG, for papers, and as PNG, for slides, by file name."""
     files = {}
     for figure in figures:
-        blank = {name: pl.lit("") for name in getattr(figure, "private", ())}
+        blank = {name: pl.lit("") for name in figure.private}
         datasets = {
             name: rounded(rows).with_columns(**blank).to_dicts()
             for name, rows in figure.data.items()

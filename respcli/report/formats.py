@@ -92,6 +92,13 @@ def interval(lower: str, upper: str) -> str:
     return f"{lower} to {upper}" if lower and upper else ""
 
 
+def chance(share: float | None) -> str:
+    """Return an estimated chance, never as 0% or 100%."""
+    if share is None or 0.01 <= share <= 0.99:
+        return percent(share)
+    return "under 1%" if share < 0.5 else "over 99%"
+
+
 def yes(value: bool | None) -> str:
     """Return "yes" for what is true, and nothing otherwise."""
     return "yes" if value else ""
@@ -120,6 +127,7 @@ FORMATS: dict[str, Callable[..., Any]] = {
     "duration": duration,
     "probability": probability,
     "interval": interval,
+    "chance": chance,
     "yes": yes,
     "unless_zero": unless_zero,
     "between": between,

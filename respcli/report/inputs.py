@@ -24,9 +24,10 @@ EXAM_KINDS = tuple(name for name, kind in kinds.declared().items() if kind.subje
 
 @dataclass(frozen=True)
 class Inputs:
-    """A report's tables, each with its kind."""
+    """A report's tables, each with its kind. ``runs`` has those of each run of `flag`, as given."""
 
     tables: list[Table]
+    runs: list[list[Table]]
 
     @classmethod
     def of(cls, given: Iterable[object]) -> "Inputs":
@@ -38,10 +39,14 @@ class Inputs:
                 filter(None, each.tables.values()) if isinstance(each, Result) else [as_table(each)]
             )
         tables = [_recognised(table, number) for number, table in enumerate(tables, 1)]
-        require_one_run(tables)
+        runs = _runs(tables)
+        nights = len(runs) > 1 and all("persons" in {each.kind for each in run} for run in runs)
+        if not nights:
+            require_one_run(tables)
+            runs = [[table for table in tables if table.kind in FLAG_KINDS]]
         if note := without_facts(tables):
             log.warning("%s", note)
-        return cls(tables)
+        return cls(tables, runs)
 
     def every(self, *names: str) -> list[Table]:
         """Return the tables of these kinds."""
@@ -56,6 +61,17 @@ class Inputs:
                 "Give the tables of one run."
             )
         return next(iter(tables), None)
+
+
+def _runs(tables: Sequence[Table]) -> list[list[Table]]:
+    runs: list[list[Table]] = []
+    for table in (each for each in tables if each.kind in FLAG_KINDS):
+        alike = (run for run in runs if (run[0].steps, run[0].info) == (table.steps, table.info))
+        if run := next((run for run in alike if all(t.kind != table.kind for t in run)), None):
+            run.append(table)
+        else:
+            runs.append([table])
+    return runs
 
 
 def without_facts(tables: Sequence[Table]) -> str | None:

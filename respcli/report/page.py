@@ -39,7 +39,7 @@ def build_report(
         if fits:
             raise InputError("these tables are of both a quiz and an exam. Report each by itself.")
         _refuse_unused("an exam; give --by to `flag` or `run exam`", by=by)
-        return exam_report(inputs, early, persons, items, title)  # type: ignore[return-value]
+        return exam_report(inputs, early, persons, items, title)
     if fits or inputs.every("responses", *marking.TABLES):
         _refuse_unused("a quiz; it needs the tables of `flag`", item=items)
         return quiz_report(inputs, by, mastery, persons, title)

@@ -81,6 +81,8 @@ def report(
 ) -> None:
     """Write one self-contained HTML page that shows what these tables allow.
 
+    The tables of several runs of `flag`, oldest first, give one case list.
+
     \b
     Example:
       respcli report quiz.parquet time.parquet score.parquet -o report.html

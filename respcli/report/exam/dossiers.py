@@ -1,128 +1,55 @@
-"""One candidate's evidence as a document that can be handed to them, or to a hearing.
+"""One person's evidence as a page that can be handed to them, or to a hearing.
 
-It is built from that candidate's own rows and from totals, so no other id can enter it. The
-tables' provenance stays out too, since an option may name a person.
+It has no records to look up and no provenance, since either could name another person.
 """
 
-import hashlib
-import re
+import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from itertools import count as counting
-from itertools import product
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import count, product
 from string import ascii_uppercase
 
 import polars as pl
 
-from respcli.report.blocks import Block, Bullets, Grid, Notice, Section, Text
-from respcli.report.exam import words
-from respcli.report.exam.candidate_sheets import (
-    Case,
-    account,
-    cases,
-    evidence,
-    explanations,
-    response_columns,
-)
+from respcli.report.document import Report, file_name
+from respcli.report.exam.cases import Case, cases
+from respcli.report.exam.columns import COLUMNS
+from respcli.report.exam.confirmation import confirm
+from respcli.report.exam.patterns import Pattern
 from respcli.report.exam.results import Exam
-from respcli.wording import count
 
-_LONGEST_NAME = 60
-
-
-@dataclass(frozen=True)
-class Dossier:
-    """``assessments`` names the sittings in it, if the tables name them."""
-
-    file_name: str
-    person: str
-    assessments: list[str]
-    sections: list[Section]
+log = logging.getLogger(__name__)
 
 
-def dossiers(exam: Exam, named: Sequence[str]) -> Iterator[Dossier]:
-    """Yield a dossier for each person who is flagged or ``named``, with those sittings."""
+def file_names(exam: Exam, named: Sequence[str]) -> dict[str, str]:
+    """Return the name of the dossier that holds each flagged or named person's sitting."""
     chosen = exam.persons.filter(pl.col("flagged") | pl.col("person").is_in(list(named)))
     spellings = Counter(name.lower() for name in exam.persons["person"].unique())
-    sittings: dict[str, list[Case]] = {}
-    for case in cases(exam, chosen["candidate"].to_list()):
-        sittings.setdefault(case.person["person"], []).append(case)
-    for person, own in sittings.items():
-        others = dict.fromkeys(name for case in own for name in case.pairs["other"])
-        labels = dict(zip(others, _labels(person), strict=False))
-        sections = [
-            section
-            for place, case in enumerate(own, 1)
-            for section in _sitting(case, labels, place, len(own) > 1)
-            if section.blocks
-        ]
-        yield Dossier(
-            file_name(person, spellings[person.lower()] > 1),
-            person,
-            [case.person["assessment"] for case in own if case.person["assessment"]],
-            sections,
-        )
-
-
-def file_name(person: str, ambiguous: bool = False) -> str:
-    """Return a name that is safe on any file system, and that no other id gets.
-
-    An id that has to be altered, or is ``ambiguous`` where case is ignored, gets a digest too.
-    """
-    safe = re.sub(r"[^A-Za-z0-9_-]", "_", person)[:_LONGEST_NAME]
-    if safe != person or ambiguous:
-        safe += "." + hashlib.sha256(person.encode()).hexdigest()[:16]
-    return f"candidate-{safe}.html"
-
-
-def _labels(own: str) -> Iterator[str]:
-    for length in counting(1):
-        for letters in product(ascii_uppercase, repeat=length):
-            if (name := "".join(letters)) != own.upper():
-                yield f"Candidate {name}"
-
-
-def _sitting(case: Case, labels: dict[str, str], place: int, several: bool) -> list[Section]:
-    person, rows = case.person, case.rows
-    others = [labels[name] for name in case.pairs["other"]]
-    summary = account(case)
-    if person["flagged"]:
-        summary.insert(1, Notice(*words.CAUTION))
-    shown = evidence(case, f"sitting-{place}", others)
-    responses: list[Block] = []
-    if rows.height:
-        suspect = ("Suspect", "l", ["yes" * each for each in rows["suspect"]])
-        responses = [Grid.of([*response_columns(rows, "Item"), suspect], shown=rows.height)]
-    parts = {
-        "Summary": [*summary, *explanations(case)],
-        "Evidence" if person["flagged"] else "Details": shown,
-        "Method and terms": _method(case, bool(others)),
-        "Every response": responses,
+    return {
+        sitting: file_name("candidate", person, spellings[person.lower()] > 1)
+        for sitting, person in chosen.select("candidate", "person").rows()
     }
-    suffix = f": {person['assessment']}" if several else ""
-    return [
-        Section(f"part-{place}-{part}", title + suffix, blocks)
-        for part, (title, blocks) in enumerate(parts.items(), 1)
-    ]
 
 
-def _method(case: Case, lettered: bool) -> list[Block]:
-    exam, said = case.exam, []
-    if window := exam.flag_info.get("window"):
-        said.append(
-            f"The screening allowed for {count(window, 'record')}, and flags one whose q-value is "
-            f"at most {exam.flag_info['fdr']:g}. On average up to {100 * exam.flag_info['fdr']:g}% "
-            "of such flags fall on honest candidates, if the statistical model holds."
-        )
-    if exam.own_baseline:
-        said.append("The baseline was the examined candidates themselves.")
-    if lettered:
-        said.append("Letters stand for other candidates, whom the exam programme can identify.")
-    if case.rows.is_empty():
-        said.append("The tables given hold none of this record's responses, so none is shown.")
-    terms = [term for term in words.TERMS if not term.startswith("Ring")]
-    blocks: list[Block] = [Text(" ".join(said))] * bool(said)
-    if digest := exam.digests.get("input"):
-        terms.append(f"Digest of the responses examined, which changes if any does: {digest}.")
-    return [*blocks, Bullets(terms)]
+def dossiers(
+    exam: Exam, files: Mapping[str, str], patterns: Sequence[Pattern], title: str | None
+) -> Iterator[tuple[str, Report]]:
+    """Yield each of the ``files`` with its page. Partners go by letters, closest first."""
+    sittings: dict[str, list[Case]] = {}
+    for case in cases(exam, files, patterns):
+        own = sittings.setdefault(files[case.person["candidate"]], [])
+        own.append(replace(case, anchor=f"sitting-{len(own) + 1}"))
+    if sittings and not title and exam.persons["assessment"].has_nulls():
+        log.warning("the dossiers do not name the exam. Give its name with --title.")
+    for name, own in sittings.items():
+        others = dict.fromkeys(other for case in own for other in case.pairs["other"])
+        words = ("".join(each) for n in count(1) for each in product(ascii_uppercase, repeat=n))
+        free = (f"Candidate {word}" for word in words if word != own[0].person["person"].upper())
+        facts = {
+            "name": title,
+            "exam": exam,
+            "sittings": [(case, confirm(case)) for case in own],
+            "letters": dict(zip(others, free, strict=False)),
+        }
+        yield name, Report("exam/dossier.html.j2", facts, COLUMNS)

@@ -1,19 +1,35 @@
-"""An exam's report and its dossiers."""
+"""An exam's report: whom and what to review, then the evidence and the checks."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from respcli.report.exam.dossiers import dossiers
-from respcli.report.exam.results import Exam, gather
-from respcli.report.exam.sections import exam_sections
+import polars as pl
+
+from respcli.errors import InputError
+from respcli.report.document import Report
+from respcli.report.exam.cases import cases
+from respcli.report.exam.checks import checks
+from respcli.report.exam.columns import COLUMNS
+from respcli.report.exam.dossiers import dossiers, file_names
+from respcli.report.exam.items import item_sheets, with_actions
+from respcli.report.exam.patterns import patterns
+from respcli.report.exam.results import ORDINARY, Exam, gather
 from respcli.report.inputs import Inputs
-from respcli.report.old_page import Report
-from respcli.report.old_provenance import provenance
+from respcli.report.lookup import Records
+from respcli.report.provenance import provenance
 from respcli.tables.table import Table
+from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
+
+#: Sheets of each sort, and responses on the candidates' sheets, that keep a page under 10 MB.
+MAX_SHEETS, MAX_SHEET_RESPONSES = 200, 36_000
+#: Sheets of unusual records, and rings with a view of their own.
+_MOST_UNUSUAL, _MOST_PATTERNS = 30, 60
+#: Responses that candidates' records hold in all, which take about 1 MB. The first get them.
+_MOST_RESPONSES = 300_000
 
 
 def exam_report(
@@ -25,24 +41,86 @@ def exam_report(
 ) -> Report:
     """Return the report of an exam; ``early`` is its baseline, if that was named."""
     exam = gather(inputs, early)
-    subtitle, sections = exam_sections(exam, inputs, persons, items)
-    used = inputs.tables + ([early] if early else [])
-    sections = [*(each for each in sections if each.blocks), provenance(used)]
-    report = Report(title or "Exam review", subtitle, sections)
-    if inputs.every("persons"):
-        report = replace(report, make_dossiers=partial(_dossiers, exam, persons, title))
-    return report
+    every_pattern = patterns(exam)
+    shared, acted = every_pattern[:_MOST_PATTERNS], with_actions(exam, every_pattern)
+    length = exam.persons.select(pl.max_horizontal("n_items", "n_scored").mean()).item() or 1
+    most = max(1, min(MAX_SHEETS, int(MAX_SHEET_RESPONSES / length)))
+    unusual = pl.col("for_review") & (pl.col("for_review").cum_sum() <= _MOST_UNUSUAL)
+    people = _anchors(exam.persons, "person", persons, most, unusual)
+    flagged_items = _anchors(acted, "item", items, MAX_SHEETS, pl.lit(False))
+    example, plain = _for_contrast(exam, acted, people, items)
+    further = [each.pairs for each in every_pattern[_MOST_PATTERNS:]]
+    files = file_names(exam, persons)
+    sheets = {each.name: each.anchor for each in shared}
+    sheets |= {f"Ring {ring}": each.anchor for each in shared for ring in each.pairs["ring"]}
+    facts = {
+        "name": title,
+        "exam": exam,
+        "given": {table.kind for table in inputs.tables},
+        "items": acted,
+        "patterns": shared,
+        "false_flags": _false_flags,
+        "further_pairs": pl.concat([exam.pairs.clear(), *further]),
+        "cases": [*cases(exam, people, shared)],
+        "item_sheets": [*item_sheets(exam, acted, flagged_items)],
+        "examples": [*cases(exam, example, shared)],
+        "item_examples": [*item_sheets(exam, acted, plain)],
+        "responses": _for_records(exam, people),
+        "checks": checks(exam),
+        "power": next((table.frame for table in inputs.every("power")), None),
+        "dossiers": files,
+        "dossier_folder": None,
+        "provenance": provenance(inputs.tables + ([early] if early else [])),
+    }
+    groups = pl.Series([*dict.fromkeys([*sheets, *exam.groups["name"]])], dtype=pl.String)
+    records = [
+        Records("Candidate", exam.persons["candidate"], people),
+        Records("Item", acted["item"], flagged_items),
+        Records("Group", groups, sheets),
+    ]
+    pages = partial(dossiers, exam, files, every_pattern, title)
+    report = Report("exam/report.html.j2", facts, COLUMNS, records)
+    return replace(report, make_dossiers=pages) if inputs.every("persons") else report
 
 
-def _dossiers(exam: Exam, named: Sequence[str], title: str | None) -> Iterator[tuple[str, Report]]:
-    """Head each dossier with the exam's name: the ``title``, or else its sittings' assessments."""
-    unnamed = False
-    for each in dossiers(exam, named):
-        name = title or ", ".join(each.assessments)
-        unnamed |= not name
-        who = f"Candidate {each.person}"
-        about = " · ".join(filter(None, [name, "Review of the response record", "Confidential"]))
-        head = " · ".join(filter(None, [who, name]))
-        yield each.file_name, Report(who, about, each.sections, running_head=head)
-    if unnamed:
-        log.warning("the dossiers do not name the exam. Give its name with --title.")
+def _false_flags(rows: pl.DataFrame) -> float | None:
+    """Return the false flags to expect: in each run, the flags times their largest q-value."""
+    flags = rows.filter("flagged").drop_nulls("q_value")
+    return flags.select(pl.max("q_value").over("run").sum()).item() if flags.height else None
+
+
+def _anchors(
+    ranked: pl.DataFrame, key: str, asked: Sequence[str], most: int, also: pl.Expr
+) -> dict[str, str]:
+    """Return an anchor for each sheet. Anchors are numbered, since ids can be any text."""
+    if unknown := [name for name in asked if name not in ranked[key]]:
+        raise InputError(
+            f"--{key} {listing(unknown)} is not in the {key}s table. Check the id, and that this "
+            "table from `flag` is among the files."
+        )
+    if (flagged := int(ranked["flagged"].sum())) > most:
+        log.warning("%s are flagged; the first %d get a sheet.", count(flagged, key), most)
+    first = pl.col("flagged") & (pl.col("flagged").cum_sum() <= most)
+    noun = "candidate" if key == "person" else key
+    chosen = ranked.filter(first | also | pl.col(key).is_in(list(asked)))[noun]
+    return {name: f"{noun}-{place}" for place, name in enumerate(chosen, 1)}
+
+
+def _for_contrast(
+    exam: Exam, items: pl.DataFrame, people: Mapping[str, str], asked: Sequence[str]
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Return the fastest ordinary candidate and an ordinary item, as the paper shows them."""
+    apart = pl.coalesce("leaks", "partners").is_null() & ~pl.col("candidate").is_in(list(people))
+    persons = exam.persons.filter(apart, decision=ORDINARY).drop_nulls("speed")
+    fastest = persons.sort("speed", "candidate")["candidate"][-1:]
+    plain = items.filter(~pl.col("item").is_in(list(asked)), in_doubt=False, decision=ORDINARY)
+    item = plain["item"][: len(fastest)]
+    return dict.fromkeys(fastest, "fastest-candidate"), dict.fromkeys(item, "unflagged-item")
+
+
+def _for_records(exam: Exam, sheets: Mapping[str, str]) -> pl.DataFrame:
+    """Return the responses that the look-up holds, rounded so that few values need words."""
+    each = max(exam.late.height // max(exam.persons.height, 1), 1)
+    wanted = exam.persons["candidate"].filter(~exam.persons["candidate"].is_in(list(sheets)))
+    rows = exam.responses([*wanted[: _MOST_RESPONSES // each]])
+    return rows.with_columns(pl.col("time", "residual").round(1))

@@ -1,0 +1,129 @@
+"""One candidate's record, for the report's sheets and for dossiers."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from respcli.exam.decisions.finding import Finding
+from respcli.report.exam import time_charts
+from respcli.report.exam.answer_charts import SHARED, lanes, shares
+from respcli.report.exam.patterns import LANE, PAIR_LISTS, Pattern
+from respcli.report.exam.results import IS_RIGHT, SCORED, Exam, Row
+from respcli.report.figure import Chart
+
+_QUARTERS = pl.Series(["Hardest items", "Harder", "Easier", "Easiest items"])
+
+
+@dataclass(frozen=True)
+class Case:
+    """One sitting: its row of persons, its responses, and what it shares with others.
+
+    ``pairs`` are closest first, and name the ``other`` person and the ``other_sitting``.
+    """
+
+    exam: Exam
+    anchor: str
+    person: Row
+    finding: Finding
+    rows: pl.DataFrame
+    pairs: pl.DataFrame
+    patterns: list[Pattern]
+
+    @property
+    def source(self) -> Pattern | None:
+        """The pattern that the finding's grounds describe."""
+        own = [each for each in self.patterns if each.leak and self.person["basis"] == "leak"]
+        return next((each for each in own if each.leak["number"] == self.person["leak"]), None)
+
+    @cached_property
+    def sides(self) -> pl.DataFrame:
+        """Totals of the suspect items and of the others, if there are both, and then of all."""
+        timed = pl.col("time").is_not_null()
+
+        def total(column: str, known: pl.Expr) -> pl.Expr:
+            values = pl.col(column).filter(known)
+            return pl.when(known.any() & ~values.has_nulls()).then(values.sum())
+
+        sides = {"All": (self.rows, "ability")}
+        if self.rows["suspect"].n_unique() > 1:
+            suspect, other = (self.rows.filter(suspect=side) for side in (True, False))
+            sides = {"Suspect": (suspect, ""), "Other": (other, "ability_without"), **sides}
+        return pl.concat(
+            rows.select(
+                side=pl.lit(side),
+                right=IS_RIGHT.sum(),
+                right_of=SCORED.sum(),
+                usual_right=total("usual", SCORED),
+                **{name: total(name, timed) for name in ("time", "median")},
+                ability=pl.lit(self.person.get(ability), pl.Float64),
+            )
+            for side, (rows, ability) in sides.items()
+        )
+
+    def against_source(self) -> Chart | None:
+        """Return the answers to the items of the pattern, against the source's."""
+        if not self.source or not self.source.key["source_wrong"].count():
+            return None
+        rows = self.rows.join(self.source.key, on="item", maintain_order="left")
+        rows = rows.filter(SCORED).with_columns(lane=LANE)
+        return lanes(rows, SHARED, f"{self.anchor}-leak-{self.person['leak']}")
+
+    def against_partner(self) -> Chart | None:
+        """Return the answers against those of the closest partner."""
+        pair = self.pairs.row(0, named=True)
+        lane = {item: lane for lane, name in enumerate(PAIR_LISTS) for item in pair[name] or ()}
+        rows = self.rows.with_columns(lane=pl.col("item").replace_strict(lane, default=None))
+        labels = SHARED if pair["n_by_option"] == pair["n_common"] else ("Both wrong", *SHARED[1:])
+        return lanes(rows.drop_nulls("lane"), labels, f"{self.anchor}-pair-1")
+
+    def by_suspicion(self) -> Chart | None:
+        """Return which of the suspect items, and which of the others, were answered rightly."""
+        lane = pl.when(~IS_RIGHT).then(2).when("suspect").then(0).otherwise(1)
+        rows = self.rows.filter(SCORED & pl.col("suspect").any())
+        labels = ("Right, on a suspect item", "Right, on another item", "Wrong")
+        return lanes(rows.with_columns(lane=lane), labels, f"{self.anchor}-suspect-items")
+
+    def by_difficulty(self) -> Chart | None:
+        """Return the share right on each quarter of the items, against all candidates'."""
+        rows = self.rows.filter(SCORED).drop_nulls("usual").sort("usual", "item")
+        quarter = 4 * pl.int_range(pl.len()) // pl.len()
+        parts = rows.group_by(step=pl.lit(_QUARTERS).gather(quarter), maintain_order=True)
+        steps = parts.agg(responses=pl.len(), seen=IS_RIGHT.mean(), expected=pl.mean("usual"))
+        return shares(steps, "Right", f"{self.anchor}-scores") if rows.height else None
+
+    def residuals(self) -> Chart | None:
+        threshold = self.exam.facts["threshold"]
+        return time_charts.residuals(self.rows, "item", self.anchor, threshold, self.rows.height)
+
+    def times(self) -> Chart | None:
+        return time_charts.against_medians(self.rows, f"{self.anchor}-times")
+
+
+def cases(exam: Exam, anchors: Mapping[str, str], patterns: Sequence[Pattern]) -> Iterator[Case]:
+    """Yield the case of each candidate that has an anchor, in the order of the anchors."""
+    wanted = exam.persons.filter(pl.col("candidate").is_in(list(anchors)))
+    persons = {row["candidate"]: row for row in wanted.to_dicts()}
+    listed = pl.int_range(1, pl.len() + 1)
+    place = pl.when(pl.col("position").has_nulls()).then(listed).otherwise("position")
+    responses = (
+        exam.responses(anchors)
+        .with_columns(place=place.over("candidate"))
+        .join(exam.norms, on="item")
+        .join(exam.items.select("item", "pilot"), on="item", how="left")
+        .sort("place", "item")
+    )
+    parts = responses.partition_by("candidate", as_dict=True)
+    for name, anchor in anchors.items():
+        first = pl.col("person_sitting") == name
+        pairs = exam.pairs.filter(first | (pl.col("partner_sitting") == name)).with_columns(
+            other=pl.when(first).then("partner").otherwise("person"),
+            other_sitting=pl.when(first).then("partner_sitting").otherwise("person_sitting"),
+        )
+        person = persons[name]
+        alike = person["for_review"] and person["unusual_for"] == "similar answers"
+        pairs = pairs.head(1) if alike and not pairs["flagged"].any() else pairs.filter("flagged")
+        own = [each for each in patterns if name in each.sittings]
+        rows = parts.get((name,), responses.clear())
+        yield Case(exam, anchor, person, Finding.of(person), rows, pairs, own)
