@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from respcli.quiz.defaults import MASTERY
 from respcli.quiz.marks.contacts import may_need_help, whom_to_contact
 from respcli.quiz.marks.roster import ABOUT
+from respcli.report.quiz.columns import quiz_columns
 from respcli.report.quiz.findings import item_findings, item_remarks
 from respcli.report.quiz.summary import Quiz, marks_by_quiz
 from respcli.tables.contents import Table
@@ -20,14 +22,41 @@ from respcli.tables.responses import present
 MAX_ROWS, MAX_COLUMNS, MAX_TEXT = 1_048_575, 16_000, 32_767
 #: Cells of a sheet of students by items or by quizzes; each 100,000 take about a second.
 MAX_CELLS = 300_000
-_TEXT, _WHOLE, _NUMBER, _SHARE, _TWO, _SECONDS = "@", "0", "General", "0.0%", "0.00", "0.0"
-
-_STUDENT = {
-    "person": ("Student", _TEXT),
-    "name": ("Name", _TEXT),
-    "email": ("E-mail", _TEXT),
-    "section": ("Section", _TEXT),
+_TEXT, _WHOLE, _NUMBER, _SHARE = "@", "0", "General", "0.0%"
+#: How fractional numbers are shown, unless they are shares.
+_STYLES = {
+    **dict.fromkeys(["points", "points_available", "points_before", "max_score"], _NUMBER),
+    **dict.fromkeys(["total_time", "median_time", "time_q25", "time_q75"], "0.0"),
+    "item_rest": "0.00",
+    "alpha": "0.000",
+    "p_value": "0.0000",
 }
+#: The headers that are not the page's.
+_HEADERS = {
+    "name": "Name",
+    "email": "E-mail",
+    "points_available": "Points available",
+    "points_before": "Points before regrading",
+    "mark_before": "Mark before regrading",
+    "later_mark": "Mark on a later attempt",
+    "mark_even_draw": "Mark with an even draw",
+    "total_time": "Seconds in all",
+    "help": "May need help",
+    "reason": "Reason",
+    "mark_with_missed": "With missed quizzes as 0",
+    "trend": "Gain on the class, a quiz",
+    "direction": "Clear trend",
+    "missed": "Missed",
+    "marked": "Students marked",
+    "key_check": "Key",
+    "likely_key": "Likely key",
+    "median_time": "Median seconds",
+    "time_q25": "Lower quartile",
+    "time_q75": "Upper quartile",
+    "differs": "Clearly differs",
+    "n_alpha": "Students behind alpha",
+}
+_STUDENT = "person name email section"
 
 
 class _Column(NamedTuple):
@@ -88,15 +117,18 @@ _TERMS = (
 )
 
 
-def _columns(frame: pl.DataFrame, **styles: tuple[str, str]) -> list[_Column]:
+def _columns(frame: pl.DataFrame, names: str) -> list[_Column]:
     """Return those of the named columns that hold a value, each with its header and style."""
-    columns = []
-    for name, (header, style) in styles.items():
-        if name in frame.columns and frame[name].count():
-            values = frame[name]
-            if values.dtype == pl.Boolean:
-                values = values.replace_strict({True: "yes", False: "no"})
-            columns.append(_Column(header, values, style))
+    columns, on_page = [], quiz_columns(MASTERY)
+    for name in present(frame, *names.split()):
+        values = frame[name]
+        if values.dtype == pl.Boolean:
+            values = values.replace_strict({True: "yes", False: "no"})
+        usual = (
+            _TEXT if values.dtype == pl.String else _SHARE if values.dtype.is_float() else _WHOLE
+        )
+        header = _HEADERS.get(name) or on_page[name].title
+        columns.append(_Column(header, values, _STYLES.get(name, usual)))
     return columns
 
 
@@ -110,89 +142,34 @@ def _sheets(
         each.join(names, "person", "left", maintain_order="left")
         for each in (quiz.sittings, quiz.students, whom_to_contact(analysis, mastery))
     )
-    who = _STUDENT | {"assessment": ("Quiz", _TEXT)}
-    what = {"id": ("Item", _TEXT), "assessment": ("Quiz", _TEXT)}
+    remarks = item_remarks(quiz, item_findings(quiz))
     sheets = {
         "Marks": _columns(
             sittings.with_columns(help=listed),
-            **who,
-            points=("Points", _NUMBER),
-            points_available=("Points available", _NUMBER),
-            mark=("Mark", _SHARE),
-            points_before=("Points before regrading", _NUMBER),
-            mark_before=("Mark before regrading", _SHARE),
-            fell_because=("Why it fell", _TEXT),
-            later_mark=("Mark on a later attempt", _SHARE),
-            draw_effect=("Luck of the draw", _SHARE),
-            mark_even_draw=("Mark with an even draw", _SHARE),
-            n_unanswered=("Unanswered", _WHOLE),
-            n_unmarked=("Not yet marked", _WHOLE),
-            total_time=("Seconds in all", _SECONDS),
-            rod=("ROD", _WHOLE),
-            help=("May need help", _TEXT),
+            f"{_STUDENT} assessment points points_available mark points_before mark_before "
+            "fell_because later_mark draw_effect mark_even_draw n_unanswered n_unmarked "
+            "total_time rod help",
         ),
-        "Contacts": _columns(contacts, **_STUDENT, mark=("Mark", _SHARE), reason=("Reason", _TEXT)),
+        "Contacts": _columns(contacts, f"{_STUDENT} mark reason"),
         "Term": _term(quiz, students, notes),
         "Items": _columns(
-            quiz.items.with_columns(item_remarks(quiz, item_findings(quiz))),
-            **what,
-            label=("Question", _TEXT),
-            level=("Level", _TEXT),
-            pool=("Pool", _TEXT),
-            max_score=("Points", _NUMBER),
-            n=("Students marked", _WHOLE),
-            n_unanswered=("Unanswered", _WHOLE),
-            easiness=("Easiness", _SHARE),
-            item_rest=("Item-rest correlation", _TWO),
-            key_check=("Key", _TEXT),
-            likely_key=("Likely key", _TEXT),
-            median_time=("Median seconds", _SECONDS),
-            time_q25=("Lower quartile", _SECONDS),
-            time_q75=("Upper quartile", _SECONDS),
-            remarks=("Remarks", _TEXT),
+            quiz.items.with_columns(remarks, item="id", marked="n"),
+            "item assessment label level pool max_score marked n_unanswered easiness item_rest "
+            "key_check likely_key median_time time_q25 time_q75 remarks",
         ),
-        "Options": _columns(
-            analysis.options.rename({"item": "id"}),
-            **what,
-            answer=("Answer", _TEXT),
-            credit=("Credit", _SHARE),
-            n=("Students", _WHOLE),
-            share=("Share", _SHARE),
-            mean_mark=("Their average mark", _SHARE),
-        ),
+        "Options": _columns(analysis.options, "item assessment answer credit n share mean_mark"),
         "Pools": _columns(
             analysis.pools,
-            pool=("Pool", _TEXT),
-            assessment=("Quiz", _TEXT),
-            variants=("Variants", _WHOLE),
-            hardest=("Hardest", _TEXT),
-            hardest_easiness=("Its easiness", _SHARE),
-            easiest=("Easiest", _TEXT),
-            easiest_easiness=("Its easiness", _SHARE),
-            p_value=("p-value", "0.0000"),
-            differ=("Variants differ", _TEXT),
+            "pool assessment variants hardest hardest_easiness easiest easiest_easiness p_value "
+            "differ",
         ),
         "Classes": _columns(
-            analysis.comparison.rename({"item": "id"}),
-            **what,
-            section=("Section", _TEXT),
-            label=("Question", _TEXT),
-            n=("Students", _WHOLE),
-            easiness=("Easiness", _SHARE),
-            easiness_others=("In the other classes", _SHARE),
-            differs=("Clearly differs", _TEXT),
+            analysis.comparison, "item assessment section label n easiness easiness_others differs"
         ),
-        "Points": _points(quiz, _columns(sittings, **who), notes),
+        "Points": _points(quiz, _columns(sittings, f"{_STUDENT} assessment"), notes),
         "Summary": _columns(
-            analysis.quizzes,
-            assessment=("Quiz", _TEXT),
-            n=("Students", _WHOLE),
-            mean=("Average mark", _SHARE),
-            median=("Median", _SHARE),
-            sd=("Standard deviation", _SHARE),
-            alpha=("Alpha", "0.000"),
-            standard_error=("Standard error of a mark", _SHARE),
-            n_alpha=("Students behind alpha", _WHOLE),
+            analysis.quizzes.rename({"mean": "average"}),
+            "assessment n average median sd alpha standard_error n_alpha",
         ),
     }
     for name, columns in sheets.items():
@@ -212,24 +189,13 @@ def _fits(rows: int, columns: int, what: str, notes: list[str]) -> bool:
 def _term(quiz: Quiz, students: pl.DataFrame, notes: list[str]) -> list[_Column]:
     if not quiz.is_term:
         return []
-    student = _columns(students, **_STUDENT)
-    summary = _columns(
-        students,
-        mark=("Average mark", _SHARE),
-        mark_with_missed=("With missed quizzes as 0", _SHARE),
-        trend=("Gain on the class, a quiz", _SHARE),
-        direction=("Clear trend", _TEXT),
-        missed=("Missed", _TEXT),
-    )
-    names = quiz.quiz_names
-    if not _fits(quiz.students.height, len(names), "marks by quiz", notes):
-        return [*student, *summary]
-    marks = marks_by_quiz(quiz, range(len(names)))
-    return [
-        *student,
-        *(_Column(*each, _SHARE) for each in zip(names, marks, strict=True)),
-        *summary,
-    ]
+    names, each = quiz.quiz_names, []
+    if _fits(students.height, len(names), "marks by quiz", notes):
+        marks = marks_by_quiz(quiz, range(len(names)))
+        each = [_Column(*both, _SHARE) for both in zip(names, marks, strict=True)]
+    summary = "average mark_with_missed trend direction missed"
+    students = students.with_columns(average="mark")
+    return [*_columns(students, _STUDENT), *each, *_columns(students, summary)]
 
 
 def _points(quiz: Quiz, who: list[_Column], notes: list[str]) -> list[_Column]:
