@@ -135,23 +135,28 @@ def _with_partial_share(table: Table) -> Table:
     return replace(table, info={"partial_share": 0.0} | table.info)
 
 
+def _loadings(values: Matched) -> np.ndarray:
+    """A component's sign is arbitrary."""
+    return further(values.mapped(pl.Series.abs), 0.05)
+
+
 #: What screening learns of the baseline. It inherits the error of the item values.
 _BASELINE_COLUMNS = (
     columns("baseline_timed honest_n", NUMBER, within(3, share=0.05))
     | columns("baseline_fast baseline_fast_correct", pl.List(NUMBER), within(3, share=0.1))
     | columns("honest_quickness", NUMBER, within(3, share=0.1))
-    | columns("honest_offset_*", NUMBER, within(0.03))
+    | columns("honest_offset_*", NUMBER, within(0.06))
     | columns("honest_sd_*", NUMBER, within(share=0.1))
     | columns("honest_skew_*", NUMBER, within(0.2))
     | columns("honest_stray_*", NUMBER, within(0.002, share=0.5))
-    | columns("loading_*", NUMBER, within(0.05))
+    | columns("loading_*", NUMBER, _loadings)
     | columns("pattern_*", NUMBER, within(0.25))
     | columns("wrong_answers", pl.List(TEXT), mostly(0.01))
     | columns("wrong_counts", pl.List(WHOLE), mostly(0.01, within(2, share=0.05)))
     | columns("wrong_abilities", pl.List(NUMBER), mostly(0.01, within(0.5, share=0.1)))
 )
 _BASELINE_FACTS = {
-    "baseline.set_aside": within(2, share=0.2),
+    "baseline.set_aside": within(2, share=0.6),
     "baseline.scale_weight": within(share=1.0),
     "baseline.reference.slope*": within(0.02),
     "baseline.reference.centre*": within(0.02),

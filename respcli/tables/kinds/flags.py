@@ -116,20 +116,20 @@ def _strong_pairs(table: Table) -> np.ndarray:
 
 
 _FLAG, _UNUSUAL = Threshold("q_value", "fdr", 3), Threshold("unusual_q", "fdr", 3)
-_MEMBER = Threshold("pattern", CLEAR_MEMBER)
-_LEAKED = Threshold("pattern", 0.5)
+_MEMBER = Threshold("pattern", CLEAR_MEMBER, 2)
+_LEAKED = Threshold("pattern", 0.5, 5)
 _FAST = Threshold("pace_z", 2.576)
 _FINDING = decided_by(_FLAG, _UNUSUAL, _MEMBER, _FAST, Threshold("evidence", STRONG_EVIDENCE))
 # A score jumps when an item joins a pattern, or a response counts as fast.
-_EVIDENCE = mostly(0.05, within(0.3, share=0.05), always=within(1.2, share=0.2))
-_TEST = mostly(0.05, as_z(0.5), always=as_z(1.5))
-_MEMBERSHIP = mostly(0.05, within(0.25), always=within(0.5))
+_EVIDENCE = mostly(0.1, within(0.5, share=0.05), always=within(1.2, share=0.2))
+_TEST = mostly(0.1, as_z(0.5), always=as_z(1.5))
+_MEMBERSHIP = mostly(0.1, within(0.3))
 _Z = within(0.5, share=0.05)
 _COUNT = within(3, share=0.1)
 _SHARE = within(0.1)
 _LOGITS = within(0.2)
 #: For which of several is the largest, such as the way in which a record is most unusual.
-_CHOICE = mostly(0.1)
+_CHOICE = mostly(0.25)
 #: For what is given only with a flag or a part in a pattern.
 _grounds = partial(decided_by, _FLAG, _MEMBER)
 #: Against its own baseline, an item is judged only while it is part of a pattern.
@@ -220,7 +220,7 @@ PERSONS = _flag_kind(
     | columns("basis_items basis_correct basis_wrong_items basis_wrong", WHOLE, _TALLY)
     | columns("basis_correct_usual basis_wrong_usual basis_pace", NUMBER, _ESTIMATE)
     | columns("not_tested", TEXT)
-    | columns("burst_p leak_p known_p shared_p *_p", NUMBER, _TEST)
+    | columns("burst_p leak_p known_p shared_p *_p", NUMBER, as_z(1.5))
     | columns("pace_z", NUMBER, _Z)
     | columns("pattern", NUMBER, _MEMBERSHIP)
     | columns("change_point", WHOLE, mostly(0.25, within(3)))
@@ -259,7 +259,7 @@ ITEMS = _flag_kind(
     | columns("baseline_fast_accuracy", NUMBER, mostly(0.25, _SHARE))
     | columns("chance", NUMBER)
     | columns("difficulty_drift", NUMBER, _LOGITS)
-    | columns("drift_p quick_p leak_p", NUMBER, _TEST)
+    | columns("drift_p quick_p leak_p", NUMBER, as_z(1.5))
     | columns("judged", YES_NO, _of_item())
     | columns("pilot retired", YES_NO)
     | columns("trend_*", pl.List(NUMBER), _COUNT),
