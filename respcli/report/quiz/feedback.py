@@ -38,6 +38,7 @@ def feedback_pages(
     ledger = quiz.responses.select("sitting", "place", "worth", "credit")
     responses = views.responses(quiz).hstack(ledger)
     responses = responses.with_columns(
+        item=pl.lit(quiz.items["id"]).gather("question"),
         label=pl.lit(quiz.items["label"]).gather("question"),
         level=pl.lit(quiz.items["level"]).gather("question"),
         easiness=_of_class("credit", pl.col("easiness")).over("question"),

@@ -90,7 +90,11 @@ def over_term(drawing: Drawing, sittings: pl.DataFrame) -> Chart | None:
         *texts, mark="average", label=names.replace(short_names(names, 20))
     )
     axis = {"title": None, "labelExpr": "data('spread')[datum.value].label", "labelOverlap": True}
-    x = {"field": "quiz", "type": "ordinal", "axis": axis | {"labelAngle": -35}}
+    x = {
+        "field": "quiz",
+        "type": "ordinal",
+        "axis": axis | {"labelAngle": -35, "labelSeparation": 0},
+    }
     y = share_axis("mark", "Mark")
     # Quizzes in no known order are not joined up.
     joined = quiz.analysis.ordered

@@ -155,7 +155,8 @@ def _panels(lines: Spec, panels: int, in_row: int, label_lines: int, label: str)
     top = (12 * label_lines + 4) / height
     # The highlighted student's panels lie above the plot, which grows when there are any.
     crowd = (f"datum.line % {in_row}", f"floor(datum.line / {in_row})")
-    own = (f"(datum.panel - 1) % {in_row}", f"-0.2 - ceil(datum.panel / {in_row})")
+    above = f"ceil(datum.panel / {in_row}) - ceil(datum.panels / {in_row}) - 1.2"
+    own = (f"(datum.panel - 1) % {in_row}", above)
 
     def placed(corner: tuple[str, str], **offsets: object) -> list[Spec]:
         return [
@@ -179,7 +180,8 @@ def _panels(lines: Spec, panels: int, in_row: int, label_lines: int, label: str)
     name |= {"dy": 12 - 12 * label_lines}
     limited = name | {"dy": 0, "limit": {"expr": f"0.92 * width / {in_row}"}}
     rank = {"window": [{"op": "dense_rank", "as": "panel"}], "sort": [{"field": "name"}]}
-    picked = [_known("step"), rank]
+    last = {"joinaggregate": [{"op": "max", "field": "panel", "as": "panels"}]}
+    picked = [_known("step"), rank, last]
     first = {"transform": [*picked, {"filter": "datum.step == 1"}, *placed(own, **edges)]}
     title = {"field": "name"} if label_lines > 1 else {"value": "Chosen"}
     facts = {"transform": placed(crowd, **edges)}
