@@ -1,7 +1,7 @@
 """The quiz commands on large simulated classes, beside lme4 and an earlier respcli.
 
-Run as `python -m benchmarks.quiz_speed [lmer] [cold] [5000] [20000]`. RSCRIPT names an Rscript
-with lme4, and EARLIER a checkout of the respcli to compare with; an absent peer is left out.
+Run as `python -m benchmarks.quiz_speed [lmer] [cold] [5000] [20000] [options]`. RSCRIPT names an
+Rscript with lme4, and EARLIER a checkout of respcli to compare with; absent ones are left out.
 """
 
 import os
@@ -69,7 +69,22 @@ def run_quiz(folder: Path, persons: int, items: int, warm: bool) -> None:
     report(label, runs[0], "Earlier respcli", runs[1].seconds if EARLIER else None)
 
 
+def options(folder: Path) -> None:
+    """Each option of `fit-score`, warm, against the fit without it."""
+    added = ["--prior 'study_time=normal(0, 0.5)'", "--predict rod_level", "--loo-out loo.parquet"]
+    for persons, items in ((170, 14), (5000, 30)):
+        simulate(folder, persons, items)
+        measure("respcli rod quiz.parquet -o rod.parquet", folder)
+        measure("respcli impute rod.parquet -o copies.parquet", folder)
+        fit = "respcli fit-score copies.parquet --covariate study_time -o fit.parquet"
+        plain, *others = ([measure(f"{fit} {x}", folder) for _ in "ab"][-1] for x in ["", *added])
+        for option, ours in zip(added, others, strict=True):
+            label = f"`fit-score {option.split()[0]}`, {persons:,} × {items}"
+            report(label, ours, "Without it", plain.seconds)
+
+
 STUDIES = {
+    "options": options,
     "lmer": lmer,
     "cold": lambda folder: run_quiz(folder, 170, 14, warm=False),
     "5000": lambda folder: run_quiz(folder, 5000, 30, warm=True),

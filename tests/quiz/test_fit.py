@@ -88,7 +88,7 @@ def test_a_class_of_a_new_size_reuses_compiled_code(pooled):
 
 
 def test_a_run_that_cannot_converge_is_extended_and_then_refused(completed, monkeypatch):
-    monkeypatch.setattr(convergence, "r_hat_and_ess", lambda x: np.full((2, x.shape[2]), 1.02))
+    monkeypatch.setattr(convergence, "diagnose", lambda x: np.full((3, x.shape[2]), 1.02))
     with pytest.raises(ConvergenceError, match="4,800 transitions.*Intercept has R-hat 1.020"):
         fit_time(completed, covariates=COVARIATES, min_ess=100)
 

@@ -88,10 +88,12 @@ def test_an_exam_log_becomes_a_manuscripts_tables(rng, tmp_path):
         "item": order,
         "score": np.digitize(latent, [-1, 0.5]) / 2,
     }
-    frame = pl.DataFrame({name: values.ravel() for name, values in log.items()})
+    # The last student answers once, and so has no order.
+    frame = pl.DataFrame({name: values.ravel() for name, values in log.items()})[:-6]
     frame.write_csv(tmp_path / "events.tsv", separator="\t", include_header=False)
     pl.DataFrame({"item": range(7), "position": range(1, 8)}).write_csv(tmp_path / "items.csv")
     script = PAGE.split("### From an exam log")[1].split("```")[1].removeprefix("text")
+    script = script.replace("respcli impute", "respcli impute -m 2 --method pmm")
     define = f'set -eo pipefail; respcli() {{ "{sys.executable}" -m respcli "$@"; }}'
     subprocess.run(["bash", "-c", define + script], cwd=tmp_path, check=True)
 

@@ -37,7 +37,7 @@ def compare_fits(fits: Mapping[str, Given] | Sequence[Given]) -> pl.DataFrame:
             raise InputError(
                 f"{name} and {best} were fitted to different rows or outcomes "
                 f"({frame['rows'].sum():,} and {reference['rows'].sum():,} responses). Fit both "
-                "to one table, without the rows that either leaves out, and score them alike."
+                "to one table, and drop the rows that either leaves out with `ingest --where`."
             )
         elpd = frame["elpd"].to_numpy()
         both = np.array([elpd, elpd - reference["elpd"].to_numpy()])

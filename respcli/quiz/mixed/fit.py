@@ -24,7 +24,6 @@ from respcli.quiz.mixed.predictions import predictions, settings_of
 from respcli.quiz.mixed.runs import Run, Sampler, sample
 from respcli.quiz.mixed.sampler.chain import CHAINS
 from respcli.quiz.mixed.variables import Factor, Variables
-from respcli.sampling import diagnostics
 from respcli.settings import DEFAULT_SEED, in_parallel
 from respcli.tables.kinds.fits import TimeSlope
 from respcli.tables.responses import conform
@@ -265,7 +264,7 @@ def _summary(design: Design, runs: list[Run], draws: np.ndarray) -> pl.DataFrame
             **_intervals(draws),
             "r_hat": np.max([run.diagnosis.r_hat for run in runs], axis=0),
             "ess_bulk": np.sum([run.diagnosis.ess for run in runs], axis=0),
-            "ess_tail": np.sum([diagnostics.ess_tail(run.kept.parameters) for run in runs], axis=0),
+            "ess_tail": np.sum([run.diagnosis.ess_tail for run in runs], axis=0),
         }
     )
     if design.family == "time":

@@ -92,13 +92,17 @@ def _log_densities(
     def at(job: tuple[int, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
         coefficients, residual_sd, covariances = jax.tree.map(lambda x: x[job[0]], draws)
         roots = [np.linalg.cholesky(covariances[n]) for n in repeats for _ in range(repeats[n])]
-        given = coefficients[design.log_gaps], residual_sd, linalg.block_diag(*roots or [0.0])
+        given = (
+            coefficients[design.log_gaps],
+            residual_sd,
+            linalg.block_diag(*roots or [np.zeros(1)]),
+        )
         rest = matrix.times(coefficients * shared).astype("f")
         return np.asarray(_integrated(design.family, data, near, rest, *given, *job[1]))
 
     count = min(-(-_DRAWS // len(design.variables.copies)), len(draws.coefficients))
     chosen = np.arange(count) * len(draws.coefficients) // count
-    jobs = [(draw, _nodes(design.family, multipliers.shape[1], rng)) for draw in chosen]
+    jobs = [(draw, _nodes(design.family, multipliers.shape[1], rng)) for draw in chosen.tolist()]
     # One runs alone, or each thread would compile the same program.
     return np.array([at(jobs[0]), *in_parallel(at, jobs[1:])])
 

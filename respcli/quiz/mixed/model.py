@@ -145,7 +145,7 @@ def _log_logistic(logit: jax.Array) -> jax.Array:
     log(1 + exp(-|x|)) is 2 artanh(s) for an s of at most 1/3, where the series is short.
     """
     tanh = jnp.abs(jnp.tanh(logit / 2))
-    s, series = (1 - tanh) / (3 + tanh), 0.0
+    s, series = (1 - tanh) / (3 + tanh), jnp.zeros_like(tanh)
     for power in range(13, 0, -2):
         series = series * (s * s) + 2 / power
     return jnp.minimum(logit, 0) - s * series

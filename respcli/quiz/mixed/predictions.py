@@ -152,7 +152,7 @@ def settings_of(variables: Variables, options: Named) -> dict[str, dict[str, Set
     """Read ``NAME[=VALUE,...]`` options into a setting for each level of each name."""
     columns = [*dict.fromkeys(variable.column for variable in variables.values)]
     clocks = variables.clocks if {*columns} & {*variables.clocks} else []
-    settings = {}
+    settings: dict[str, dict[str, Setting]] = {}
     for name, given in named_values("--predict", options, sorted({*columns, *clocks})).items():
         own = [v for v in variables.values if v.column in (clocks if name in clocks else [name])]
         if given is None and isinstance(first := variables.values[own[0]], Factor):

@@ -104,7 +104,7 @@ def choose(options: Named, scalars: list[Scalar]) -> dict[Scalar, Prior]:
         if "fixed" in sites and prior.family == "exponential":
             raise InputError(f'--prior "{option}" is for an SD. Give a coefficient normal(0, 1).')
         named[name] = prior
-    return {s: prior for s in scalars if (prior := named.get(s.name) or named.get(s.term))}
+    return {s: found for s in scalars if (found := named.get(s.name) or named.get(s.term))}
 
 
 def gathered(chosen: Mapping[Scalar, Prior]) -> dict[tuple[str, str], tuple[np.ndarray, ...]]:

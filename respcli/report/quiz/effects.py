@@ -10,6 +10,7 @@ from respcli.report.quiz.fits import LEVEL, LOG_TIME, Model, Term
 
 #: An interval closer to 0 than this reads as a ratio of 1.00, so it is given for more units.
 _LEGIBLE = 0.05
+_FIGURES = ("mean", "lower", "upper")
 
 
 class Effect(NamedTuple):
@@ -20,7 +21,7 @@ class Effect(NamedTuple):
     """
 
     term: Term
-    reference: str | None
+    reference: str
     mean: float
     lower: float
     upper: float
@@ -41,8 +42,9 @@ class Effect(NamedTuple):
 
 def effects_of(model: Model, variables: Variables | None) -> list[Effect]:
     """Return the effects in the order of the fit, those of time at each level first."""
-    names, time, found = model.names, Term("number", LOG_TIME), {}
-    stated = {name: rest for name, *rest in model.summary["term", "mean", "lower", "upper"].rows()}
+    names, time = model.names, Term("number", LOG_TIME)
+    found: dict[tuple[Term, str], list[float] | None] = {}
+    stated = {name: rest for name, *rest in model.summary["term", *_FIGURES].rows()}
 
     def summed(weights: dict[Term, int]) -> list[float] | None:
         own = {names[term]: weight for term, weight in weights.items() if term in names}
@@ -52,21 +54,16 @@ def effects_of(model: Model, variables: Variables | None) -> list[Effect]:
         return [draws.mean(), *np.quantile(draws, [0.025, 0.975])]
 
     by_level = model.is_plain and any(term.kind == "slope" for term in names)
-    stored = {
-        x["level"]: [x["mean"], x["lower"], x["upper"]] for x in model.info.get("time_slopes") or []
-    }
+    stored = {x["level"]: [x[n] for n in _FIGURES] for x in model.info.get("time_slopes") or []}
     for level in model.levels() if by_level else []:
         slope = Term("slope", LEVEL, level)
-        found[slope, None] = summed({time: 1, slope: 1}) or stored.get(level)
+        found[slope, ""] = summed({time: 1, slope: 1}) or stored.get(level)
     for term in names:
-        reference = model.references[term.variable] if term.level else None
-        if (
-            term.kind != "intercept"
-            and term.level != reference
-            and (term, by_level) != (time, True)
-        ):
+        reference = model.references[term.variable] if term.level else ""
+        is_base = term.kind == "intercept" or (term.level and term.level == reference)
+        if not is_base and not (by_level and term == time):
             # Without an intercept, the reference level has a coefficient too.
-            found[term, reference] = summed({term._replace(level=reference): -1, term: 1})
+            found[term, reference] = summed({term._replace(level=reference): -1} | {term: 1})
     values = {v.label(): x for v, x in variables.values.items()} if variables else {}
     effects = []
     for (term, reference), estimate in found.items():
