@@ -116,12 +116,12 @@ def _strong_pairs(table: Table) -> np.ndarray:
 
 
 _FLAG, _UNUSUAL = Threshold("q_value", "fdr", 3), Threshold("unusual_q", "fdr", 3)
-_MEMBER = Threshold("pattern", CLEAR_MEMBER, 2)
-_LEAKED = Threshold("pattern", 0.5, 5)
+_MEMBER = Threshold("pattern", CLEAR_MEMBER)
+_LEAKED = Threshold("pattern", 0.5)
 _FAST = Threshold("pace_z", 2.576)
 _FINDING = decided_by(_FLAG, _UNUSUAL, _MEMBER, _FAST, Threshold("evidence", STRONG_EVIDENCE))
 # A score jumps when an item joins a pattern, or a response counts as fast.
-_EVIDENCE = mostly(0.1, within(0.5, share=0.05), always=within(1.2, share=0.2))
+_EVIDENCE = mostly(0.1, within(0.5, share=0.05), always=within(2, share=0.2))
 _TEST = mostly(0.1, as_z(0.5), always=as_z(1.5))
 _MEMBERSHIP = mostly(0.1, within(0.3))
 _Z = within(0.5, share=0.05)
