@@ -151,7 +151,7 @@ def test_the_k_index_is_the_binomial_tail_of_the_partners_wrong_answers(
     clean, weak, screen, dossier
 ):
     late = copying(clean.late, weak[60], weak[50], 78)
-    page = dossier(screen(late), weak[60])
+    page = dossier(flags := screen(late), weak[60])
     source = late.filter(person=weak[50], score=0)
     same = late.join(source, ["item", "answer"]).group_by("person").len("same")
     others = late.group_by("person").agg(pl.sum("score")).join(same, "person", "left").fill_null(0)
@@ -167,13 +167,11 @@ def test_the_k_index_is_the_binomial_tail_of_the_partners_wrong_answers(
     assert chosen(page) == set(source["item"])
     rate = peers["same"].mean() / source.height
     assert f"{own['same']} or more in {source.height}, at a rate of {rate:.4f}" in page.text()
-    test = next(iter(dict(screen(late).report(title="7").make_dossiers()).values())).facts[
-        "sittings"
-    ][0][1]
-    size = test.rows["chosen"].sum()
-    assert test.p_value == pytest.approx(
-        stats.binomtest(test.matches, size, test.rate, "greater").pvalue, rel=1e-6, abs=0
-    )
+    (_, test), *_ = dict(flags.report(title="7").make_dossiers())[
+        f"candidate-{weak[60]}.html"
+    ].facts["sittings"]
+    expected = stats.binomtest(own["same"], source.height, rate, "greater").pvalue
+    assert test.p_value == pytest.approx(expected, rel=1e-6, abs=0)
 
 
 def test_knowing_the_whole_form_is_no_safe_pass_and_claims_no_check(clean, weak, screen, dossier):

@@ -124,7 +124,7 @@ def test_overlapping_patterns_each_show_all_their_members_and_items(exam, exam_t
     assert [row.td.get_text() for row in members.select("tbody tr")] == [third, second, first]
     assert f"{own.filter(person=first)['score'].sum():.0f} of 21" in members.get_text()
     assert [row.td.get_text() for row in items.select("tbody tr")] == ids[2:23]
-    wrong = data(report, "leak-2-answers", "cells").filter(kind="Not right")
+    wrong = data(report, "leak-2-answers", "cells").filter(kind="Another answer")
     assert set(wrong["candidate", "item"].rows()) == set(
         own.filter(score=0)["person", "item"].rows()
     )
@@ -200,7 +200,6 @@ WAYS = {
     "even times": (0.2, 1.0, "scatter 20% as much", "times"),
     "quick burst": (5.0, 0.1, "own pace: 5, where the average is 0.10", "residuals"),
     "slow": (3.0, 1.0, "Took 300%", "times"),
-    "slow right answers": (4.0, 1.0, "took 4.0 times as long", "residuals"),
     "rapid guessing": (0.4, 0.0, "40% of the responses", "residuals"),
     "ignores difficulty": (0.1, 1.0, "the slope is 0.1", "scores"),
     "high score": (1.0, 0.6, "Got 100% right, where 60%", "scores"),
@@ -222,8 +221,8 @@ def test_unusual_records_stand_apart_most_urgent_first_with_fact_and_figure(exam
         unusual_for=each(WAYS),
         unusual_value=each(way[0] for way in WAYS.values()),
         unusual_usual=each(way[1] for way in WAYS.values()),
-        unusual_p=each(np.arange(1, 9) / 1e5),
-        evidence=each([0.1, 0.2, 0.3, 0.4, 0.5, 0.0, 0.0, 1.5], pl.col("evidence")),
+        unusual_p=each(np.arange(1, 8) / 1e5),
+        evidence=each([0.1, 0.2, 0.3, 0.4, 0.5, 0.0, 1.5], pl.col("evidence")),
     )
     page = read(build_report(tables.values()))
 
@@ -250,7 +249,8 @@ def test_an_items_course_is_drawn_with_the_start_of_its_change(exam, flagged_tab
     trend = data(report, f"{anchor[1:]}-right-over-time", "trend")
     right = late.filter(item=item).group_by("night").agg(pl.mean("score")).sort("night")["score"]
     assert trend["seen"].to_list() == pytest.approx(right.to_list(), abs=0.03)
-    assert trend.filter("since")["step"].to_list() == ["table 3"]
+    chart = next(each for each in report.figures if each.name == f"{anchor[1:]}-right-over-time")
+    assert chart.spec["layer"][-1]["encoding"]["x"] == {"datum": 1.5}
     assert "dates from about table 3" in page.text(anchor)
 
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from respcli.report.figure import BLUE, GREY, INK, Chart, category, chart, layer, quantity, tooltip
+from respcli.report import figure
+from respcli.report.figure import Chart, category, chart, layer, quantity, reference_line, tooltip
 from respcli.report.labels import short_names
 from respcli.tables.ids import natural_order
 
@@ -35,7 +36,7 @@ def lanes(rows: pl.DataFrame, labels: Sequence[str], name: str) -> Chart | None:
     )
     counted = [f"{label}: {(rows['lane'] == each).sum()}" for each, label in enumerate(labels)]
     named = pl.DataFrame({"label": counted}).with_columns(top=pl.int_range(pl.len()) + 0.28)
-    fill = category("lane", range(3), (_SHADES[0], BLUE, GREY), legend=None)  # type: ignore[arg-type]
+    fill = category("lane", range(3), (_SHADES[0], figure.BLUE, figure.GREY), legend=None)  # type: ignore[arg-type]
     corners = {"x": x, "x2": {"field": "right"}, "y": y, "y2": {"field": "bottom"}}
     bold = {"align": "left", "fontSize": 12.5, "fontWeight": 600}
     spec = chart(
@@ -54,10 +55,9 @@ def members_by_items(cells: pl.DataFrame, order: Sequence[str], name: str) -> Ch
     wrong = cells.group_by("item").agg(wrong=(pl.col("lane") == 0).sum())
     items = wrong.sort("wrong", by_name, descending=[True, False])["item"][:_MOST_ITEMS]
     rows, columns = short_names(order[:_MOST_MEMBERS], _LABEL), short_names(items, _LABEL)
-    kinds = SHARED if 0 in cells["lane"] else ("", "Right", "Not right")
     drawn = cells.select(
         *("candidate", "item"),
-        kind=pl.col("lane").replace_strict(dict(enumerate(kinds))),
+        kind=pl.col("lane").replace_strict(dict(enumerate(SHARED))),
         row=pl.col("candidate").replace_strict(rows, default=None),
         column=pl.col("item").replace_strict(columns, default=None),
     )
@@ -66,13 +66,13 @@ def members_by_items(cells: pl.DataFrame, order: Sequence[str], name: str) -> Ch
         scale = {"domain": list(labels.values()), "paddingInner": 0.1}
         return {"field": field, "type": "nominal", "scale": scale, "axis": {"ticks": False, **look}}
 
-    found = [kind for kind in kinds if kind in drawn["kind"]]
+    found = [kind for kind in SHARED if kind in drawn["kind"]]
     grid = layer(
         "cells",
         "rect",
         x=axis("column", columns, title="Item", labelOverlap="greedy", labelSeparation=2),
         y=axis("row", rows, title=None, domain=False, labelOverlap="greedy"),
-        fill=category("kind", found, [_SHADES[kinds.index(kind)] for kind in found]),
+        fill=category("kind", found, [_SHADES[SHARED.index(kind)] for kind in found]),
         tooltip=tooltip(candidate="Candidate", item="Item", kind="Answer"),
     )
     narrow = {"config": {"legend": {"columns": 1}, "axis": {"labelFontSize": 11}}}
@@ -82,7 +82,7 @@ def members_by_items(cells: pl.DataFrame, order: Sequence[str], name: str) -> Ch
     return Chart(name, spec, data, ("Candidate", "candidate"), facts=cut)
 
 
-def shares(steps: pl.DataFrame, what: str, name: str) -> Chart:
+def shares(steps: pl.DataFrame, what: str, name: str, since: str | None = None) -> Chart:
     """Return each ``step``'s ``seen`` and ``expected`` share, with a line at ``since``."""
     steps = steps.with_row_index("place")
     label = "data('trend')[datum.value] ? data('trend')[datum.value].step : ''"
@@ -90,16 +90,13 @@ def shares(steps: pl.DataFrame, what: str, name: str) -> Chart:
     ticks = list(range(0, steps.height, -(-steps.height // 10)))
     x = quantity("place", None, span, grid=False, values=ticks, labelExpr=label, labelOverlap=True)
     y = quantity("seen", what, {"zero": True}, format="%", tickCount=4)
-    start = layer("trend", "rule", {"color": INK}, x=x)
-    start["transform"] = [
-        {"filter": "datum.since"},
-        {"calculate": "datum.place - 0.5", "as": "place"},
-    ]
-    usual, seen = {"color": GREY, "strokeDash": [5, 4]}, {"color": BLUE, "point": {"color": BLUE}}
+    start = steps.filter(pl.col("step").eq_missing(since))["place"]
+    usual = {"color": figure.GREY, "strokeDash": [5, 4]}
+    seen = {"color": figure.BLUE, "point": {"color": figure.BLUE}}
     spec = chart(
         150,
         layer("trend", "line", usual, x=x, y=y | {"field": "expected"}),
         layer("trend", "line", seen, x=x, y=y, tooltip=tooltip(responses="Responses")),
-        start,
+        *(reference_line("x", place - 0.5, dashed=False) for place in start),
     )
     return Chart(name, spec, {"trend": steps})

@@ -40,26 +40,18 @@ class Case:
     @cached_property
     def sides(self) -> pl.DataFrame:
         """Totals of the suspect items and of the others, if there are both, and then of all."""
-        timed = pl.col("time").is_not_null()
-
-        def total(column: str, known: pl.Expr) -> pl.Expr:
-            values = pl.col(column).filter(known)
-            return pl.when(known.any() & ~values.has_nulls()).then(values.sum())
-
-        sides = {"All": (self.rows, "ability")}
-        if self.rows["suspect"].n_unique() > 1:
-            suspect, other = (self.rows.filter(suspect=side) for side in (True, False))
-            sides = {"Suspect": (suspect, ""), "Other": (other, "ability_without"), **sides}
-        return pl.concat(
-            rows.select(
-                side=pl.lit(side),
-                right=IS_RIGHT.sum(),
-                right_of=SCORED.sum(),
-                usual_right=total("usual", SCORED),
-                **{name: total(name, timed) for name in ("time", "median")},
-                ability=pl.lit(self.person.get(ability), pl.Float64),
-            )
-            for side, (rows, ability) in sides.items()
+        rows = self.rows.sort(~pl.col("suspect"))
+        side = pl.col("suspect").replace_strict({True: "Suspect", False: "Other"})
+        parts = [side, pl.lit("All")] if rows["suspect"].n_unique() > 1 else [pl.lit("All")]
+        by_side = pl.concat(rows.with_columns(side=each) for each in parts)
+        ability = {"All": self.person["ability"], "Other": self.person["ability_without"]}
+        return by_side.group_by("side", maintain_order=True).agg(
+            right=IS_RIGHT.sum(),
+            right_of=SCORED.sum(),
+            usual_right=_total(pl.col("usual").filter(SCORED)),
+            time=_total(pl.col("time").drop_nulls()),
+            median=_total(pl.col("median").filter(pl.col("time").is_not_null())),
+            ability=pl.first("side").replace_strict(ability, default=None, return_dtype=pl.Float64),
         )
 
     def against_source(self) -> Chart | None:
@@ -93,12 +85,15 @@ class Case:
         steps = parts.agg(responses=pl.len(), seen=IS_RIGHT.mean(), expected=pl.mean("usual"))
         return shares(steps, "Right", f"{self.anchor}-scores") if rows.height else None
 
-    def residuals(self) -> Chart | None:
-        threshold = self.exam.facts["threshold"]
-        return time_charts.residuals(self.rows, "item", self.anchor, threshold, self.rows.height)
+    def times(self) -> tuple[Chart | None, Chart | None]:
+        """Return the times against the medians, and the residuals in order."""
+        rows, threshold = self.rows, self.exam.facts["threshold"]
+        in_order = time_charts.residuals(rows, "item", self.anchor, threshold, rows.height)
+        return time_charts.against_medians(rows, f"{self.anchor}-times"), in_order
 
-    def times(self) -> Chart | None:
-        return time_charts.against_medians(self.rows, f"{self.anchor}-times")
+
+def _total(values: pl.Expr) -> pl.Expr:
+    return pl.when(values.len() > 0, ~values.has_nulls()).then(values.sum())
 
 
 def cases(exam: Exam, anchors: Mapping[str, str], patterns: Sequence[Pattern]) -> Iterator[Case]:

@@ -16,33 +16,16 @@ _CLEAR = 2.5
 _ABILITIES = np.linspace(-4, 4, 801)
 
 
-class KIndex(NamedTuple):
-    """Holland's (1996) K: the binomial chance of ``matches`` or more of a source's wrong answers.
-
-    ``rate`` is that of the ``peers``, who are nearest to the candidate in their share right.
-    ``rows`` are the candidate's responses, with the ``source``'s answer to the ``chosen`` ones.
-    """
+class Confirmation(NamedTuple):
+    """``rows`` are the responses, some ``chosen``. ``workings`` are enough to recompute it."""
 
     rows: pl.DataFrame
-    matches: int
-    peers: pl.DataFrame
-    rate: float
-    p_value: float
-
-
-class ScoreDifference(NamedTuple):
-    """Sinharay's (2017) signed likelihood ratio for a higher ability on the ``chosen`` rows.
-
-    ``fits`` has the likeliest ability and its log likelihood on those, on the others and on all.
-    """
-
-    rows: pl.DataFrame
-    fits: pl.DataFrame
+    workings: pl.DataFrame
     statistic: float
     p_value: float
 
 
-def confirm(case: Case) -> KIndex | ScoreDifference | None:
+def confirm(case: Case) -> Confirmation | None:
     """Return the statistic that suits the basis of a flag, if the tables allow one."""
     basis, item = case.person["basis"], pl.col("item")
     if not (basis and case.finding.flagged):
@@ -65,7 +48,11 @@ def confirm(case: Case) -> KIndex | ScoreDifference | None:
     return _score_difference(case, item.is_in(clear.implode()))
 
 
-def _k_index(case: Case, source: pl.DataFrame) -> KIndex | None:
+def _k_index(case: Case, source: pl.DataFrame) -> Confirmation | None:
+    """Holland's (1996) K: the binomial chance of so many of a source's wrong answers, or more.
+
+    The rate is that of the peers, who are nearest to the candidate in their share right.
+    """
     # Where no answers were recorded, any two wrong ones match.
     answered = pl.col("answer").is_not_null() | (case.rows["answer"].count() == 0)
     key = source.filter(answered, ~IS_RIGHT).select("item", source="answer", chosen=True)
@@ -82,13 +69,14 @@ def _k_index(case: Case, source: pl.DataFrame) -> KIndex | None:
     if peers.height < FEWEST_FOR_A_NORM:
         return None
     rows = case.rows.join(key, on="item", how="left", maintain_order="left")
-    rate = peers.select(pl.sum("same").clip(1) / pl.sum("chosen")).item()
+    totals = peers.select(pl.sum("same", "chosen"), peers=pl.len())
+    totals = totals.with_columns(rate=pl.col("same").clip(1) / pl.col("chosen"))
     matches = rows.filter(same).height
-    return KIndex(rows, matches, peers, rate, float(bdtrc(matches - 1, key.height, rate)))
+    return Confirmation(rows, totals, matches, bdtrc(matches - 1, key.height, totals["rate"][0]))
 
 
-def _score_difference(case: Case, chosen: pl.Expr) -> ScoreDifference | None:
-    """Use the items that are scored right or wrong, with the values that a dossier prints."""
+def _score_difference(case: Case, chosen: pl.Expr) -> Confirmation | None:
+    """Sinharay's (2017) signed likelihood ratio, on items that are scored right or wrong."""
     one_step = pl.sum_horizontal(0, pl.col(r"^step_\d+$").is_not_null()) <= 1
     names = ("discrimination", "difficulty", "guessing")
     values = case.exam.calibration.filter(one_step).select("item", pl.col(names).round(3))
@@ -107,4 +95,4 @@ def _score_difference(case: Case, chosen: pl.Expr) -> ScoreDifference | None:
     z = np.sign(ability[0] - ability[1]) * np.sqrt(max(2 * (best[0] + best[1] - best[2]), 0))
     counts = {"side": ["Chosen", "Other", "All"], "right": sides @ right, "right_of": sides.sum(1)}
     fits = pl.DataFrame(counts | {"ability": ability, "log_likelihood": best})
-    return ScoreDifference(rows, fits, float(z), float(ndtr(-z)))
+    return Confirmation(rows, fits, float(z), float(ndtr(-z)))

@@ -1,7 +1,6 @@
 """What to do about the items, and the evidence on each."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import polars as pl
 
@@ -15,16 +14,6 @@ from respcli.report.figure import Chart
 ACTIONS = ("Retire now", "Replace when you can", "Check for a change")
 #: Points in all the items' residual plots together, and the range for one plot.
 _ITEM_POINTS, _FEWEST, _MOST = 50_000, 150, 2_000
-
-
-class ItemSheet(NamedTuple):
-    """``trends`` has a chart each of right and of quick answers, where the item has a history."""
-
-    anchor: str
-    item: Row
-    trends: dict[str, Chart]
-    times: Chart | None
-    residuals: Chart | None
 
 
 def with_actions(exam: Exam, patterns: Sequence[Pattern]) -> pl.DataFrame:
@@ -48,8 +37,8 @@ def with_actions(exam: Exam, patterns: Sequence[Pattern]) -> pl.DataFrame:
     return items.sort("action", nulls_last=True, maintain_order=True)
 
 
-def item_sheets(exam: Exam, items: pl.DataFrame, anchors: Mapping[str, str]) -> Iterator[ItemSheet]:
-    """Yield a sheet for each item that has an anchor, in the order of the anchors."""
+def item_sheets(exam: Exam, items: pl.DataFrame, anchors: Mapping[str, str]) -> Iterator[Row]:
+    """Yield the row of each item that has an anchor, with its charts, in the anchors' order."""
     wanted = pl.col("item").is_in(list(anchors))
     rows = {row["item"]: row for row in items.filter(wanted).to_dicts()}
     baseline = (exam.early.clear() if exam.facts["own_baseline"] else exam.early).filter(wanted)
@@ -60,7 +49,8 @@ def item_sheets(exam: Exam, items: pl.DataFrame, anchors: Mapping[str, str]) -> 
         samples = {"Baseline": baseline.filter(item=name), "Examined": examined}
         times = time_charts.early_against_late(samples, f"{anchor}-times")
         points = time_charts.residuals(examined, "candidate", anchor, exam.facts["threshold"], most)
-        yield ItemSheet(anchor, rows[name], dict(_trends(rows[name], anchor)), times, points)
+        charts = {"trends": dict(_trends(rows[name], anchor)), "times": times, "residuals": points}
+        yield rows[name] | charts | {"anchor": anchor}
 
 
 def _trends(item: Row, anchor: str) -> Iterator[tuple[str, Chart]]:
@@ -68,6 +58,5 @@ def _trends(item: Row, anchor: str) -> Iterator[tuple[str, Chart]]:
         if item["periods"] and any(responses := item.get(f"trend_{total}") or ()):
             counts = {"seen": item[f"trend_{name}"], "expected": item[f"trend_{name}_expected"]}
             steps = pl.DataFrame({"step": item["periods"], "responses": responses, **counts})
-            since = pl.col("step").eq_missing(item["since"])
-            steps = steps.with_columns(pl.col(*counts) / pl.col("responses"), since=since)
-            yield name, shares(steps, name.title(), f"{anchor}-{name}-over-time")
+            steps = steps.with_columns(pl.col(*counts) / pl.col("responses"))
+            yield name, shares(steps, name.title(), f"{anchor}-{name}-over-time", item["since"])

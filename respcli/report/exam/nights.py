@@ -1,5 +1,6 @@
 """Several runs of `flag`, such as a window's nights, as one."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -24,15 +25,14 @@ def merged(runs: Sequence[Run]) -> Run:
     if len(runs) == 1:
         return Run(runs[0].frames, runs[0].facts | {"runs": 1})
     leaks: list[dict[str, Any]] = []
-    rings, parts = 0, []
+    rings, parts = 0, defaultdict(list)
     for run in runs:
         earlier = list(leaks)
         numbers = {leak["number"]: _place(leak, leaks, earlier) for leak in run.facts["leaks"]}
-        parts.append({kind: _renumbered(rows, numbers, rings) for kind, rows in run.frames.items()})
+        for kind, rows in run.frames.items():
+            parts[kind].append(_renumbered(rows, numbers, rings))
         rings += max([0, *run.frames["persons"]["ring"].drop_nulls()])
-    frames = {
-        kind: pl.concat([each[kind] for each in parts], how="diagonal_relaxed") for kind in parts[0]
-    }
+    frames = {kind: pl.concat(rows, how="diagonal_relaxed") for kind, rows in parts.items()}
     same_record = pl.struct("person", "assessment", "n_items", "n_scored", "seconds")
     # Without times, two sittings of one person look alike.
     again = frames["persons"].filter(~same_record.is_last_distinct(), pl.col("seconds") > 0)

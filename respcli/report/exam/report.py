@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 import polars as pl
@@ -28,8 +27,6 @@ log = logging.getLogger(__name__)
 MAX_SHEETS, MAX_SHEET_RESPONSES = 200, 36_000
 #: Sheets of unusual records, and rings with a view of their own.
 _MOST_UNUSUAL, _MOST_PATTERNS = 30, 60
-#: Responses that candidates' records hold in all, which take about 1 MB. The first get them.
-_MOST_RESPONSES = 300_000
 
 
 def exam_report(
@@ -41,18 +38,17 @@ def exam_report(
 ) -> Report:
     """Return the report of an exam; ``early`` is its baseline, if that was named."""
     exam = gather(inputs, early)
-    every_pattern = patterns(exam)
-    shared, acted = every_pattern[:_MOST_PATTERNS], with_actions(exam, every_pattern)
+    found = patterns(exam)
+    shared, acted = found[:_MOST_PATTERNS], with_actions(exam, found)
     length = exam.persons.select(pl.max_horizontal("n_items", "n_scored").mean()).item() or 1
     most = max(1, min(MAX_SHEETS, int(MAX_SHEET_RESPONSES / length)))
-    unusual = pl.col("for_review") & (pl.col("for_review").cum_sum() <= _MOST_UNUSUAL)
-    people = _anchors(exam.persons, "person", persons, most, unusual)
-    flagged_items = _anchors(acted, "item", items, MAX_SHEETS, pl.lit(False))
+    people = _anchors(exam.persons, "person", persons, most, _MOST_UNUSUAL)
+    flagged_items = _anchors(acted, "item", items, MAX_SHEETS, 0)
     example, plain = _for_contrast(exam, acted, people, items)
-    further = [each.pairs for each in every_pattern[_MOST_PATTERNS:]]
     files = file_names(exam, persons)
     sheets = {each.name: each.anchor for each in shared}
     sheets |= {f"Ring {ring}": each.anchor for each in shared for ring in each.pairs["ring"]}
+    unseen = ~pl.format("Ring {}", "ring").is_in(list(sheets))
     facts = {
         "name": title,
         "exam": exam,
@@ -60,12 +56,12 @@ def exam_report(
         "items": acted,
         "patterns": shared,
         "false_flags": _false_flags,
-        "further_pairs": pl.concat([exam.pairs.clear(), *further]),
+        "further_pairs": exam.pairs.filter("flagged", unseen),
         "cases": [*cases(exam, people, shared)],
         "item_sheets": [*item_sheets(exam, acted, flagged_items)],
         "examples": [*cases(exam, example, shared)],
         "item_examples": [*item_sheets(exam, acted, plain)],
-        "responses": _for_records(exam, people),
+        "responses": exam.late.with_columns(pl.col("time", "residual").round(1)),
         "checks": checks(exam),
         "power": next((table.frame for table in inputs.every("power")), None),
         "dossiers": files,
@@ -78,9 +74,8 @@ def exam_report(
         Records("Item", acted["item"], flagged_items),
         Records("Group", groups, sheets),
     ]
-    pages = partial(dossiers, exam, files, every_pattern, title)
-    report = Report("exam/report.html.j2", facts, COLUMNS, records)
-    return replace(report, make_dossiers=pages) if inputs.every("persons") else report
+    pages = partial(dossiers, exam, files, found, title) if inputs.every("persons") else None
+    return Report("exam/report.html.j2", facts, COLUMNS, records, make_dossiers=pages)
 
 
 def _false_flags(rows: pl.DataFrame) -> float | None:
@@ -90,7 +85,7 @@ def _false_flags(rows: pl.DataFrame) -> float | None:
 
 
 def _anchors(
-    ranked: pl.DataFrame, key: str, asked: Sequence[str], most: int, also: pl.Expr
+    ranked: pl.DataFrame, key: str, asked: Sequence[str], most: int, unusual: int
 ) -> dict[str, str]:
     """Return an anchor for each sheet. Anchors are numbered, since ids can be any text."""
     if unknown := [name for name in asked if name not in ranked[key]]:
@@ -101,8 +96,9 @@ def _anchors(
     if (flagged := int(ranked["flagged"].sum())) > most:
         log.warning("%s are flagged; the first %d get a sheet.", count(flagged, key), most)
     first = pl.col("flagged") & (pl.col("flagged").cum_sum() <= most)
+    first |= pl.col("for_review") & (pl.col("for_review").cum_sum() <= unusual)
     noun = "candidate" if key == "person" else key
-    chosen = ranked.filter(first | also | pl.col(key).is_in(list(asked)))[noun]
+    chosen = ranked.filter(first | pl.col(key).is_in(list(asked)))[noun]
     return {name: f"{noun}-{place}" for place, name in enumerate(chosen, 1)}
 
 
@@ -116,11 +112,3 @@ def _for_contrast(
     plain = items.filter(~pl.col("item").is_in(list(asked)), in_doubt=False, decision=ORDINARY)
     item = plain["item"][: len(fastest)]
     return dict.fromkeys(fastest, "fastest-candidate"), dict.fromkeys(item, "unflagged-item")
-
-
-def _for_records(exam: Exam, sheets: Mapping[str, str]) -> pl.DataFrame:
-    """Return the responses that the look-up holds, rounded so that few values need words."""
-    each = max(exam.late.height // max(exam.persons.height, 1), 1)
-    wanted = exam.persons["candidate"].filter(~exam.persons["candidate"].is_in(list(sheets)))
-    rows = exam.responses([*wanted[: _MOST_RESPONSES // each]])
-    return rows.with_columns(pl.col("time", "residual").round(1))

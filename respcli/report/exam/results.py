@@ -70,12 +70,6 @@ class Exam:
         )
 
     @cached_property
-    def median_pace(self) -> Any:
-        """The middle candidate's share of the usual time. Times are skewed, so it is over 1."""
-        shares = self.persons["time_share"]
-        return shares.median() if shares.count() >= FEWEST_FOR_A_NORM else None
-
-    @cached_property
     def findings(self) -> dict[str, Finding]:
         """The finding of each candidate who is flagged, unusual or in a pattern."""
         notable = pl.any_horizontal("flagged", "for_review", pl.col("leaks").is_not_null())
@@ -92,11 +86,6 @@ class Exam:
         """Return these candidates' responses, without reading everyone's."""
         rows = self.sittings.filter(pl.col("candidate").is_in(list(names)))["rows"]
         return self.late[rows.explode().drop_nulls()]
-
-    @cached_property
-    def memberships(self) -> pl.DataFrame:
-        """Each candidate's row once for each ``group`` that holds them."""
-        return self.persons.with_columns(group="groups").explode("group").drop_nulls("group")
 
 
 def gather(inputs: Inputs, baseline: Table | None) -> Exam:
@@ -195,10 +184,12 @@ def _ranked(persons: pl.DataFrame) -> pl.DataFrame:
     in_doubt = passed & (chance < SAFE_PASS).fill_null(_FLAGGED)
     pending = passed.is_null() & (passed.count() + pl.col("points").count() > 0)
     stake = first_of(STAKES, in_doubt, pending, passed & (chance >= SAFE_PASS), ~passed)
+    share = pl.col("seconds") / pl.col("usual_seconds")
     unusual = pl.col("unusual") | pl.col("finding").eq_missing("inconclusive")
     persons = _decided(persons, "reviewed", unusual, "evidence").with_columns(
         stake=pl.when(_FLAGGED | pl.col("leaks").is_not_null()).then(stake),
-        time_share=pl.col("seconds") / pl.col("usual_seconds"),
+        time_share=share,
+        median_share=pl.when(share.count() >= FEWEST_FOR_A_NORM).then(share.median()),
     )
     at_stake = pl.when(_FLAGGED).then("stake")
     doubt = pl.when(_FLAGGED, in_doubt).then(chance.fill_null(0.5).round(2))
