@@ -103,7 +103,7 @@ def likelihood_ratio(page):
 def test_a_dossier_opens_with_the_fact_and_its_statistic_can_be_recomputed(
     clean, weak, screen, dossier, basis, size
 ):
-    late = knowing(clean.late, weak[5], size, 0.03 if basis == "burst" else 1.0)
+    late = knowing(clean.late, weak[5], size, 0.1 if basis == "burst" else 1.0)
     known = set(late.filter(position <= size)["item"])
     if basis == "pilot":
         late = late.with_columns(scored=position <= size)
