@@ -62,11 +62,6 @@ class Report:
         return canvas, words | {"body": tidy(str(page))}
 
     @property
-    def title(self) -> str:
-        """The page's heading."""
-        return self._written[1]["title"].unescape()
-
-    @property
     def subtitle(self) -> str:
         """The line under the heading."""
         return self._written[1]["subtitle"].unescape()

@@ -5,26 +5,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import polars as pl
 
-from respcli.report.figure import (
-    BLUE,
-    COLOURS,
-    GREY,
-    INK,
-    NARROW_WIDTH,
-    ORANGE,
-    SHAPES,
-    SKY,
-    WIDTH,
-    Chart,
-    Spec,
-    category,
-    chart,
-    layer,
-    quantity,
-    share_axis,
-    tooltip,
-    whole_axis,
-)
+from respcli.report import figure as draw
+from respcli.report.figure import Chart, Spec, chart, layer, quantity, share_axis, tooltip
 from respcli.report.labels import short_names
 from respcli.report.quiz.drawing import Drawing
 from respcli.report.quiz.summary import ITEM, Quiz
@@ -33,7 +15,12 @@ from respcli.report.quiz.summary import ITEM, Quiz
 FEW_ITEMS = 42
 MAX_POOLS, _MOST_NAMED, _HEIGHT, _BINS = 30, 100, 360, 28
 _NO_LEVEL, _OPENS = "No level", (ITEM, "item")
-_CREDITS = {"Full credit": BLUE, "Some credit": SKY, "No credit": ORANGE, "No score": GREY}
+_CREDITS = {
+    "Full credit": draw.BLUE,
+    "Some credit": draw.SKY,
+    "No credit": draw.ORANGE,
+    "No score": draw.GREY,
+}
 
 
 def _unit(quiz: Quiz) -> tuple[str, int]:
@@ -50,11 +37,11 @@ def _described(
     level = pl.col("level").fill_null(_NO_LEVEL)
     items = items.select("item", "easiness", level, *drawing.by, *texts, middle=middle)
     domain = levels + [_NO_LEVEL] * (_NO_LEVEL in items["level"])
-    if not levels or len(domain) > len(COLOURS):
-        return items, {"tooltip": hover, "color": {"value": BLUE}}
-    channels = {"color": COLOURS, **looks}.items()
+    if not levels or len(domain) > len(draw.COLOURS):
+        return items, {"tooltip": hover, "color": {"value": draw.BLUE}}
+    channels = {"color": draw.COLOURS, **looks}.items()
     return items, {"tooltip": hover} | {
-        name: category("level", domain, to) for name, to in channels
+        name: draw.category("level", domain, to) for name, to in channels
     }
 
 
@@ -62,7 +49,9 @@ def easiness_and_time(
     drawing: Drawing, items: pl.DataFrame, named: Collection[str] = ()
 ) -> Chart | None:
     """Return Figure 2A, in which the ``named`` items are labelled."""
-    items, looks = _described(drawing, items.drop_nulls(["easiness", "median_time"]), shape=SHAPES)
+    items, looks = _described(
+        drawing, items.drop_nulls(["easiness", "median_time"]), shape=draw.SHAPES
+    )
     if items.is_empty():
         return None
     right = 1.12 * items.select(pl.max("middle")).item()
@@ -77,7 +66,7 @@ def easiness_and_time(
     )
     beside = {"align": {"expr": "datum.dx < 0 ? 'right' : datum.dx > 0 ? 'left' : 'center'"}}
     beside |= {"dx": {"expr": "datum.dx"}, "dy": {"expr": "datum.dy"}}
-    widths = {"labels": WIDTH, "narrow": NARROW_WIDTH}
+    widths = {"labels": draw.WIDTH, "narrow": draw.NARROW_WIDTH}
     wide, narrow = (layer(each, "text", beside, **place, text={"field": "name"}) for each in widths)
     labels = {each: _place_labels(items, named, right, width) for each, width in widths.items()}
     spec = chart(_HEIGHT, points, wide, usermeta={"narrow": {"layer": [points, narrow]}})
@@ -157,11 +146,11 @@ def _histograms(
     )
     span = {"domain": [0, float(f"{_BINS * step:.4g}")], "nice": False}
     x = quantity("start", None, span, grid=False, labelFontSize=10.5, tickCount=4)
-    heights = {"y": whole_axis("students", "Students", 3), "y2": {"datum": 0}}
+    heights = {"y": draw.whole_axis("students", "Students", 3), "y2": {"datum": 0}}
     looks["tooltip"] += tooltip(students="Students in this bar")
     layers = [
         layer(None, "rect", x=x, x2={"field": "end"}, **heights, **looks),
-        layer(None, "rule", {"color": INK}, x=x | {"field": "middle"}),
+        layer(None, "rule", {"color": draw.INK}, x=x | {"field": "middle"}),
     ]
     order = {"sort": {"field": "panel", "op": "min"}, "header": {"labelPadding": 3}}
     return {
@@ -170,7 +159,7 @@ def _histograms(
         "columns": columns,
         "spacing": {"row": 10, "column": 18},
         "resolve": {"axis": {"x": "independent"}},
-        "spec": {"width": (WIDTH - 55) // max(columns, 2) - 18, "height": 74, "layer": layers},
+        "spec": {"width": (draw.WIDTH - 55) // max(columns, 2) - 18, "height": 74, "layer": layers},
     }, bars
 
 
@@ -182,7 +171,7 @@ def _ranges(
     ranks = quiz.items.select("item", rank=pl.col("median_time").rank("ordinal"))
     ranges = items.join(times.group_by(cell).agg(**cuts), cell).join(ranks, "item").sort(cell)
     span = {"domain": [0, ranks["rank"].count() + 1], "nice": False}
-    x = whole_axis("rank", "Items, from quickest to slowest", 8, span, grid=False)
+    x = draw.whole_axis("rank", "Items, from quickest to slowest", 8, span, grid=False)
     top = ranges.select(pl.col("q95").clip("middle", 6 * pl.max("middle")).max()).item()
     y = quantity("q5", f"Time ({_unit(quiz)[0]})", {"domain": [0, float(f"{1.05 * top:.3g}")]})
     width = np.clip((150 if drawing.by else 230) / ranks.height, 1.5, 6).item()
@@ -191,14 +180,14 @@ def _ranges(
         320,
         layer("times", "rule", thin, x=x, y=y, y2={"field": "q95"}, **looks),
         layer("times", "rule", thick, x=x, y=y | {"field": "q25"}, y2={"field": "q75"}, **looks),
-        layer("times", "circle", {"color": INK, "size": 12}, x=x, y=y | {"field": "middle"}),
+        layer("times", "circle", {"color": draw.INK, "size": 12}, x=x, y=y | {"field": "middle"}),
     ), ranges
 
 
 def own_times(quiz: Quiz) -> tuple[Chart, pl.DataFrame]:
     """Return a histogram of one item's times by the credit earned, and every item's bars."""
     time, credit, (unit, seconds) = pl.col("time"), pl.col("credit"), _unit(quiz)
-    step = (time.quantile(0.98, "higher") / 20).over("question")
+    step = (pl.min_horizontal(time.max(), 6 * time.median()) / 20).over("question")
     place = (time / step).floor().clip(0, 19)
     earned = pl.when(credit >= 1).then(0).when(credit > 0).then(1).when(credit == 0).then(2)
     ends = {"start": place * step / seconds, "end": (place + 1) * step / seconds}
@@ -208,22 +197,16 @@ def own_times(quiz: Quiz) -> tuple[Chart, pl.DataFrame]:
         .group_by(pl.all())
         .len("students")
         .sort("item", "start", "kind")
-        .with_columns(
-            top=pl.col("students").cum_sum().over("item", "start"),
-            kind=pl.lit(pl.Series(list(_CREDITS))).gather("kind"),
-        )
-        .with_columns(bottom=pl.col("top") - pl.col("students"))
+        .with_columns(kind=pl.lit(pl.Series(list(_CREDITS))).gather("kind"))
     )
     kinds = [kind for kind in _CREDITS if kind in bars["kind"]]
     histogram = layer(
         "times",
-        "rect",
-        {"stroke": "white", "strokeWidth": 0.6},
-        x=quantity("start", f"Time ({unit})", grid=False, tickCount=8),
+        "bar",
+        x=quantity("start", f"Time ({unit})", grid=False, tickCount=8) | {"bin": "binned"},
         x2={"field": "end"},
-        y=whole_axis("top", "Students", 4),
-        y2={"field": "bottom"},
-        fill=category("kind", kinds, [_CREDITS[kind] for kind in kinds]),
+        y=draw.whole_axis("students", "Students", 4),
+        fill=draw.category("kind", kinds, [_CREDITS[kind] for kind in kinds]),
         tooltip=tooltip(kind="Credit", students="Students"),
     )
     return Chart("own-times", chart(190, histogram), {}, follows=["times"]), bars
@@ -231,22 +214,19 @@ def own_times(quiz: Quiz) -> tuple[Chart, pl.DataFrame]:
 
 def pool_variants(drawing: Drawing, pools: pl.DataFrame, items: pl.DataFrame) -> Chart:
     """Return the easiness of each variant of the first pools."""
-    drawn = pools.head(MAX_POOLS).select("pool", "differ", "hardest_easiness", "easiest_easiness")
+    drawn = pools.head(MAX_POOLS).select("pool", "differ")
     variants = items.filter("scored").join(drawn, on="pool", maintain_order="left")
     texts, hover = drawing.hover(variants, "item", "label", "easiness", "n")
-    named = pl.col("easiness").is_between("hardest_easiness", "easiest_easiness")
-    variants = variants.select("item", "pool", "differ", "easiness", *texts, named=named)
+    variants = variants.select("item", "pool", "differ", "easiness", *texts)
     axis = {"title": None, "ticks": False, "domain": False, "grid": True, "labelLimit": 150}
     dots = layer(
         "variants",
         "circle",
-        {"opacity": 0.6, "cursor": "pointer"},
+        {"opacity": 0.6, "size": 70, "cursor": "pointer"},
         x=share_axis("easiness", "Easiness"),
         y={"field": "pool", "type": "nominal", "sort": drawn["pool"].to_list(), "axis": axis},
-        color={"condition": {"test": "datum.differ", "value": BLUE}, "value": GREY},
-        size={"condition": {"test": "datum.named", "value": 70}, "value": 14},
+        color={"condition": {"test": "datum.differ", "value": draw.BLUE}, "value": draw.GREY},
         tooltip=hover,
     )
-    facts = {"drawn": drawn.height, "rare": not variants["named"].all()}
     spec = chart(28 * drawn.height, dots)
-    return Chart("pool-variants", spec, {"variants": variants}, _OPENS, facts=facts)
+    return Chart("pool-variants", spec, {"variants": variants}, _OPENS)

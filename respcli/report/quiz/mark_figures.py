@@ -4,20 +4,8 @@ import numpy as np
 import polars as pl
 
 from respcli.quiz.marks.grouped import one_row_each
-from respcli.report.figure import (
-    BLUE,
-    INK,
-    VERMILION,
-    Chart,
-    chart,
-    interval_rows,
-    layer,
-    quantity,
-    reference_line,
-    share_axis,
-    tooltip,
-    whole_axis,
-)
+from respcli.report import figure as draw
+from respcli.report.figure import Chart, chart, layer, quantity, share_axis, tooltip
 from respcli.report.formats import mark as written
 from respcli.report.labels import short_names
 from respcli.report.quiz.drawing import Drawing
@@ -25,7 +13,7 @@ from respcli.report.quiz.drawing import Drawing
 #: Marks that lie at least this far apart get a bar each; otherwise bars are this wide.
 _LEAST_STEP, _BIN = 0.025, 0.05
 _OWN_MARK = {"field": "mark", "title": "Mark", "format": ".2~%"}
-_OWN = {"color": VERMILION, "stroke": "white", "filled": True, "size": 170, "opacity": 1}
+_OWN = {"color": draw.VERMILION, "stroke": "white", "filled": True, "size": 170, "opacity": 1}
 
 
 def histogram(drawing: Drawing, marks: pl.DataFrame) -> Chart | None:
@@ -62,15 +50,15 @@ def histogram(drawing: Drawing, marks: pl.DataFrame) -> Chart | None:
         layer(
             "bars",
             "rect",
-            {"fill": BLUE, "stroke": "white", "strokeWidth": 1},
+            {"fill": draw.BLUE, "stroke": "white", "strokeWidth": 1},
             x=x,
             x2={"field": "end"},
-            y=whole_axis("students", "Students", 4),
+            y=draw.whole_axis("students", "Students", 4),
             y2={"datum": 0},
             tooltip=tooltip(shown="Mark", students="Students"),
         ),
-        reference_line("x", mastery),
-        layer(name, "rule", {"color": VERMILION, "strokeWidth": 2.5}, **own),
+        draw.reference_line("x", mastery),
+        layer(name, "rule", {"color": draw.VERMILION, "strokeWidth": 2.5}, **own),
         layer(name, "point", _OWN | {"shape": "diamond"}, **own, y={"value": 8}),
     )
     drawn = Chart("marks-histogram", spec, {"bars": bars}, needs=["mark"])
@@ -99,16 +87,16 @@ def over_term(drawing: Drawing, sittings: pl.DataFrame) -> Chart | None:
     # Quizzes in no known order are not joined up.
     joined = quiz.analysis.ordered
     lines = [
-        layer("spread", "line", {"color": BLUE, "strokeDash": [6, 3]}, x=x, y=y),
-        layer("sittings", "line", {"color": INK}, x=x, y=y),
+        layer("spread", "line", {"color": draw.BLUE, "strokeDash": [6, 3]}, x=x, y=y),
+        layer("sittings", "line", {"color": draw.INK}, x=x, y=y),
     ]
     half = {"x": x, "y": y | {"field": "low"}, "y2": {"field": "high"}}
     spec = chart(
         240,
-        layer("spread", "area" if joined else "bar", {"opacity": 0.16, "fill": BLUE}, **half),
+        layer("spread", "area" if joined else "bar", {"opacity": 0.16, "fill": draw.BLUE}, **half),
         *(lines if joined else []),
-        layer("spread", "square", {"color": BLUE, "size": 50}, x=x, y=y, tooltip=hover),
-        layer("sittings", "point", _OWN | {"color": INK}, x=x, y=y, tooltip=[_OWN_MARK]),
+        layer("spread", "square", {"color": draw.BLUE, "size": 50}, x=x, y=y, tooltip=hover),
+        layer("sittings", "point", _OWN | {"color": draw.INK}, x=x, y=y, tooltip=[_OWN_MARK]),
     )
     drawn = Chart("marks-over-term", spec, {"spread": spread}, needs=["mark"])
     return drawing.following(drawn, "sittings", sittings)
@@ -122,6 +110,6 @@ def by_group(drawing: Drawing, place: int, groups: pl.DataFrame, marks: pl.DataF
     x, name = share_axis("value", "Average mark"), f"mark_group{place}"
     own = layer(name, "point", _OWN | {"shape": "diamond"}, x=x | {"field": "mark"})
     own["transform"] = [{"filter": "isValid(datum.row)"}]
-    spec = interval_rows(x, rows.height, None, [*tooltip(name="Group"), *hover], own)
+    spec = draw.interval_rows(x, rows.height, None, [*tooltip(name="Group"), *hover], own)
     drawn = Chart(f"marks-by-group-{place + 1}", spec, {"estimates": rows}, needs=["mark", "row"])
     return drawing.following(drawn, name, marks)

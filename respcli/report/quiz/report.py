@@ -49,6 +49,7 @@ _LIMITS = {
     "options": views.MAX_OPTIONS,
     "rows": groups.MAX_ROWS,
     "panels": groups.MAX_PANELS,
+    "pools": item_figures.MAX_POOLS,
     "r_hat": R_HAT,
 }
 
@@ -110,9 +111,7 @@ def quiz_report(
         "skipped": responses.info.get("skipped", []),
         "breakdowns": [groups.breakdown(drawing, *each) for each in enumerate(by)],
     }
-    wanted = pl.concat(
-        [pl.Series(listed, dtype=pl.String), behind["person"], quiz.students["person"]]
-    )
+    wanted = pl.Series([*listed, *behind["person"], *quiz.students["person"]])
     labels = dict(quiz.items.select("item", "label").drop_nulls().rows())
     records = [
         Records(STUDENT, wanted.unique(maintain_order=True)),
@@ -146,8 +145,7 @@ def _of_students(drawing: Drawing) -> dict[str, Any]:
         "mastery": mastery,
         "headline": views.headline(quiz, mastery),
         "gap": contacts.gap_that_counts(quiz.students),
-        "regraded": views.moved(quiz.students, pl.col("mark") - pl.col("mark_before")),
-        "drawn": views.moved(quiz.students, pl.col("draw_effect")),
+        "regraded": views.regraded(quiz),
         "held_back": views.held_back_by_draw(quiz, mastery) if quiz.analysis.pools.height else None,
         "term": views.term(quiz) if quiz.is_term and quiz.has("credit") else None,
         "responses": views.responses(quiz),

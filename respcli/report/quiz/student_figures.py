@@ -8,32 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from respcli.report.figure import (
-    BLUE,
-    FAINT,
-    GREEN,
-    GREY,
-    INK,
-    NARROW_WIDTH,
-    ORANGE,
-    PURPLE,
-    SHAPES,
-    SKY,
-    VERMILION,
-    WIDTH,
-    Chart,
-    Spec,
-    category,
-    chart,
-    evenly,
-    layer,
-    quantity,
-    reference_line,
-    share_axis,
-    time_axis,
-    tooltip,
-    whole_axis,
-)
+from respcli.report import figure as draw
+from respcli.report.figure import Chart, Spec, chart, layer, quantity, share_axis, tooltip
 from respcli.report.labels import short_names
 from respcli.report.quiz.drawing import Drawing
 from respcli.report.quiz.summary import Quiz
@@ -66,7 +42,9 @@ def sample(drawing: Drawing, sittings: pl.DataFrame, most: int | None = None) ->
     ranked = sittings.sort(-pl.col("rod"), "mark", nulls_last=True, maintain_order=True)
     ranked = ranked.with_row_index("rank")
     wanted = ranked.filter(pl.col("person").is_in(drawing.listed)).head(most // 2)
-    others = evenly(ranked.join(wanted, "rank", "anti", maintain_order="left"), most - len(wanted))
+    others = draw.evenly(
+        ranked.join(wanted, "rank", "anti", maintain_order="left"), most - len(wanted)
+    )
     return pl.concat([wanted, others]).sort("rank")
 
 
@@ -99,9 +77,9 @@ def _own(quiz: Quiz, colour: str, hover: list[Spec], **place: Spec) -> list[Spec
         names = "pluck(data('responses'), 'name')"
         named = {"field": "name", "type": "nominal", "legend": legend}
         taken = {"domain": {"expr": f"length({names}) ? {names} : ['']"}}
-        colours = [INK, GREEN, PURPLE, ORANGE, "#5b2a86"]
+        colours = [draw.INK, draw.GREEN, draw.PURPLE, draw.ORANGE, "#5b2a86"]
         looks = {"color": named | {"scale": taken | {"range": colours}}}
-        shapes = {"shape": named | {"scale": taken | {"range": SHAPES}}}
+        shapes = {"shape": named | {"scale": taken | {"range": draw.SHAPES}}}
     dots = {"filled": True, "size": 50, "opacity": 1}
     layers = [
         layer("responses", "line", {"strokeWidth": 2.5}, **place, **looks),
@@ -132,11 +110,14 @@ def order_panels(drawing: Drawing) -> Chart | None:
     ordered = quiz.sittings.drop_nulls("rod")
     sittings = sample(drawing, ordered, MAX_PANELS)
     rows = quiz.responses.select("sitting", "step", "place")
-    lines, data = _crowd(drawing, sittings, rows, {"strokeWidth": 1.3, "color": BLUE})
+    lines, data = _crowd(drawing, sittings, rows, {"strokeWidth": 1.3, "color": draw.BLUE})
     names = [sittings["person"], *[quiz.quiz_names.gather(sittings["quiz"])] * quiz.is_term]
     longest = max(len(name) for each in names for name in each)
     specs = {}
-    for label, width, least, most in (("wide", WIDTH, 7, 15), ("narrow", NARROW_WIDTH, 3, 6)):
+    for label, width, least, most in (
+        ("wide", draw.WIDTH, 7, 15),
+        ("narrow", draw.NARROW_WIDTH, 3, 6),
+    ):
         room = int(0.92 * width / _LETTER)
         in_row = max(least, min(most, room // longest, round(1.4 * sittings.height**0.5) + 3))
         short = [each.replace(short_names(each, room // in_row)) for each in names]
@@ -190,9 +171,10 @@ def _panels(lines: Spec, panels: int, in_row: int, label_lines: int, label: str)
         rows * height,
         layer("responses", "rect", {"fill": "#ffd9b8"}, **box) | first,
         layer("responses", "text", limited, **place, text=title) | first,
-        layer("responses", "line", {"color": VERMILION}, **place, detail={"field": "name"})
+        layer("responses", "line", {"color": draw.VERMILION}, **place, detail={"field": "name"})
         | {"transform": [*picked, *path(own, "name")]},
-        layer("facts", "rect", {"cursor": "pointer", "fill": FAINT}, **box, tooltip=hover) | facts,
+        layer("facts", "rect", {"cursor": "pointer", "fill": draw.FAINT}, **box, tooltip=hover)
+        | facts,
         layer("facts", "text", name, **place, text={"field": label}) | facts,
         lines
         | {"transform": [*lines["transform"], *path(crowd, "line")]}
@@ -207,16 +189,16 @@ def order_together(drawing: Drawing, alone: bool = False) -> Chart | None:
         return None
     span = {"domain": [1, quiz.responses["place"].max()], "nice": False, "padding": 8}
     place = {
-        "x": whole_axis("step", "Answered first, second, third…", 15, span, labelOverlap=True),
-        "y": whole_axis("place", "Position in the quiz", 15, span, labelOverlap=True),
+        "x": draw.whole_axis("step", "Answered first, second, third…", 15, span, labelOverlap=True),
+        "y": draw.whole_axis("place", "Position in the quiz", 15, span, labelOverlap=True),
     }
     hover = tooltip(item="Item", place="Position", step="Answered as number")
-    own = _own(quiz, VERMILION, hover, **place)
+    own = _own(quiz, draw.VERMILION, hover, **place)
     if alone:
         return _following(drawing, "own-order", chart(200, *own), {})
     sittings = sample(drawing, quiz.sittings.drop_nulls("rod"))
     faint = 1.3 * _opacity(drawing, sittings.height)
-    style = {"color": GREY, "strokeWidth": 1.2, "strokeOpacity": faint}
+    style = {"color": draw.GREY, "strokeWidth": 1.2, "strokeOpacity": faint}
     rows = quiz.responses.select("sitting", "step", "place", *drawing.by)
     lines, data = _crowd(drawing, sittings, rows, style, **place)
     return _following(drawing, "order-together", chart(380, lines, *own), data)
@@ -239,7 +221,7 @@ def built_up(drawing: Drawing, alone: bool = False) -> Chart | None:
     span = {"expr": f"extent([{first:.4g}, {last:.4g}, {own_span}[0], {own_span}[1]])"}
     low, high = rows.select(low=pl.min("earned"), high=pl.max("earned")).row(0)
     place = {
-        "x": time_axis("elapsed", "Time used so far (logarithmic scale)", rows["elapsed"], 14)
+        "x": draw.time_axis("elapsed", "Time used so far (logarithmic scale)", rows["elapsed"], 14)
         | {"scale": {"type": "log", "nice": False, "padding": 10, "domain": span}},
         "y": share_axis("earned", "Mark so far")
         | {"scale": {"domain": [round(min(low, 0), 2), round(max(high, 1), 2)]}},
@@ -249,21 +231,27 @@ def built_up(drawing: Drawing, alone: bool = False) -> Chart | None:
         {"field": "elapsed", "title": "Seconds so far", "format": ",.0f"},
         {"field": "earned", "title": "Mark so far", "format": ".2~%"},
     ]
-    own = _own(quiz, INK, hover, **place)
+    own = _own(quiz, draw.INK, hover, **place)
     if alone:
-        average = layer("typical", "line", {"color": GREY, "strokeDash": [6, 3]}, **place)
+        average = layer("typical", "line", {"color": draw.GREY, "strokeDash": [6, 3]}, **place)
         return _following(drawing, "own-marks", chart(200, average, *own), {"typical": paths})
     # From the lowest ROD, so that those who jumped around are drawn on top.
     sittings = sample(drawing, quiz.sittings).reverse()
-    style = {"color": SKY, "strokeWidth": 1.2, "strokeOpacity": _opacity(drawing, sittings.height)}
+    style = {
+        "color": draw.SKY,
+        "strokeWidth": 1.2,
+        "strokeOpacity": _opacity(drawing, sittings.height),
+    }
     lines, data = _crowd(drawing, sittings, paths, style, **place)
     layers = [lines]
     if contrast := not by and data["facts"]["kind"].count() > 0:
         data["typical"] = _typical(rows.drop_nulls("kind"))
         jumped, kept = (_opacity(drawing, len(data["facts"].filter(kind=k))) for k in _KINDS[::-1])
         looks = {
-            "stroke": category("kind", _KINDS, [BLUE, VERMILION]),
-            "strokeDash": category("kind", _KINDS, [[1, 0], [6, 1.5]], legend={"symbolSize": 500}),
+            "stroke": draw.category("kind", _KINDS, [draw.BLUE, draw.VERMILION]),
+            "strokeDash": draw.category(
+                "kind", _KINDS, [[1, 0], [6, 1.5]], legend={"symbolSize": 500}
+            ),
         }
         faint = {"condition": {"test": {"field": "kind", "equal": HIGH_ROD}, "value": jumped}}
         lines["encoding"] |= looks | {"strokeOpacity": faint | {"value": kept}}
@@ -272,7 +260,7 @@ def built_up(drawing: Drawing, alone: bool = False) -> Chart | None:
         layers.append(layer("typical", "line", {"strokeWidth": 7, "color": "white"}, **mean))
         layers.append(layer("typical", "line", {"strokeWidth": 4}, **mean, **looks))
     narrow = {"narrow": {"config": {"legend": {"columns": 1}}}}
-    spec = chart(380, *layers, *own, reference_line("y", drawing.mastery), usermeta=narrow)
+    spec = chart(380, *layers, *own, draw.reference_line("y", drawing.mastery), usermeta=narrow)
     facts = {"contrast": contrast, "trimmed": paths.height < rows.height}
     return _following(drawing, "marks-and-time", spec, data, **facts)
 

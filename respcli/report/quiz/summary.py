@@ -16,6 +16,7 @@ from respcli.tables.text import as_text
 
 #: The kinds of record that a reader can look up.
 STUDENT, ITEM = "Student", "Item"
+_BLOOM_SPELLING = {name.lower(): name for name in BLOOM_RANKS}
 _CARRIED = {"cognitive_level": pl.String, "rod": pl.Int64, "rod_level": pl.String}
 
 
@@ -62,14 +63,6 @@ def marks_by_quiz(quiz: Quiz, quizzes: Sequence[int]) -> list[pl.Series]:
     ]
 
 
-def first_copy(responses: pl.DataFrame) -> pl.DataFrame:
-    """Return one conformed copy with its recorded times, and the imputed ones as ``model_time``."""
-    time = pl.col("time").cast(pl.Float64, strict=False) if "time" in responses.columns else None
-    imputed = "time_recorded" in responses.columns and time is not None
-    kept = responses.with_columns(model_time=time if imputed else pl.lit(None, pl.Float64))
-    return conform(as_recorded(kept))
-
-
 def summarise(
     responses: pl.DataFrame,
     by: Sequence[str] = (),
@@ -77,13 +70,15 @@ def summarise(
     unsubmitted: Sequence[Unsubmitted] = (),
 ) -> Quiz:
     """Return a quiz's responses with the statistics of its items, sittings and students."""
-    responses = first_copy(responses)
+    imputed = {"time", "time_recorded"} <= set(responses.columns)
+    model_time = (pl.col("time") if imputed else pl.lit(None)).cast(pl.Float64, strict=False)
+    responses = conform(as_recorded(responses.with_columns(model_time=model_time)))
     if present(responses, "order", "timestamp") and "rod" not in responses.columns:
         responses = add_rod(responses)
     require_groups(responses, by)
     analysis = analyse(responses, rules or Rules(), unsubmitted)
     groups = [encode(_group(responses[name])) for name in by]
-    when = present(responses, "order", "timestamp")
+    when, level = present(responses, "order", "timestamp"), pl.col("cognitive_level")
     carried = responses.select(
         "model_time",
         *(
@@ -92,7 +87,7 @@ def summarise(
         ),
         *(pl.Series(f"group{place}", codes) for place, (codes, _) in enumerate(groups)),
         order=pl.col(when[0]).to_physical() if when else pl.lit(None, pl.Int32),
-    ).with_columns(level=standard_levels(pl.col("cognitive_level")))
+    ).with_columns(level=level.str.to_lowercase().replace_strict(_BLOOM_SPELLING, default=level))
     ledger = analysis.ledger
     rows = ledger.with_columns(carried[ledger["row"]])
     if ledger["row"].has_nulls():
@@ -115,12 +110,6 @@ def summarise(
 
 def _group(values: pl.Series) -> pl.Series:
     return (as_ids if values.dtype.is_float() else as_text)(values).fill_null("(missing)")
-
-
-def standard_levels(written: pl.Expr) -> pl.Expr:
-    """Return cognitive levels with Bloom's in their standard letter case."""
-    spelling = {name.lower(): name for name in BLOOM_RANKS}
-    return written.str.to_lowercase().replace_strict(spelling, default=written)
 
 
 def _in_order(rows: pl.DataFrame) -> pl.DataFrame:

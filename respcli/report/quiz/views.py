@@ -38,9 +38,9 @@ def behind(quiz: Quiz, mastery: float) -> pl.DataFrame:
     )
 
 
-def moved(students: pl.DataFrame, change: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Return the students with a ``change`` up, and those with one down, the largest first."""
-    rows = students.with_columns(change=change.round(9))
+def regraded(quiz: Quiz) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the students whose mark rose, and those whose mark fell, the largest change first."""
+    rows = quiz.students.with_columns(change=(pl.col("mark") - pl.col("mark_before")).round(9))
     rows = rows.sort(-pl.col("change").abs(), maintain_order=True)
     return rows.filter(pl.col("change") > 0), rows.filter(pl.col("change") < 0)
 
