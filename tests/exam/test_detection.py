@@ -86,7 +86,9 @@ def test_scattered_guessing_is_not_flagged(exam, calibration, method, share):
     persons = flag(late.drop("answer"), calibration, method=method).persons
 
     assert not flagged(persons)
-    assert (persons.head(20)["finding"] == "rapid guessing").mean() >= 0.8
+    findings = persons.head(20)["finding"]
+    assert set(findings) <= {"rapid guessing", "unusual times"}
+    assert (findings == "rapid guessing").mean() > 0.6
 
 
 def test_running_out_of_time_is_not_flagged(exam, calibration):

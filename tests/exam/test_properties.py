@@ -84,6 +84,22 @@ def test_more_haste_never_reads_as_less(exam, calibration, seed, size, items):
     assert steps[-1][1] > 0.85
 
 
+@settings(max_examples=6)
+@given(SEEDS, st.integers(1, 40), st.integers(15, 80))
+def test_a_lone_cheaters_greater_haste_never_reads_as_less(exam, calibration, seed, who, items):
+    rng = np.random.default_rng(seed)
+    late, person, item = some(exam, 40, rng)
+    known = pl.Series((person == who - 1) & (rng.permutation(111) < items)[item])
+    steps = [
+        flag(changed(late.drop("answer"), known, score=1.0, time=TIME * factor), calibration)
+        .persons.select("evidence", seen=pl.col("flagged") | pl.col("unusual"))
+        .row(who - 1)
+        for factor in (0.3, 0.1, 0.03)
+    ]
+    assert (np.diff(steps, axis=0) > [-0.5, -1]).all()
+    assert steps[1][1]
+
+
 @settings(max_examples=10)
 @given(SEEDS, SIZES, st.floats(0.1, 1), st.sampled_from([0.0, 0.2]), st.floats(0.01, 0.3))
 def test_evidence_orders_p_values_and_strong_evidence_is_never_none(

@@ -199,7 +199,8 @@ def test_random_groups_are_significant_at_most_at_the_stated_rate():
     )
     centres = pl.Series(rng.integers(2000, size=40_000)).cast(pl.String)
     p_values = describe_groups("centre", centres, persons, 0.05)["members_p"]
-    assert (p_values < 0.05).mean() == pytest.approx(0.05, abs=4 * np.sqrt(0.05 * 0.95 / 2000))
+    # Counts are whole, so the test spends less than its level.
+    assert 0.01 < (p_values < 0.05).mean() < 0.05
 
 
 def test_a_faint_likeness_makes_no_ring_of_persons_flagged_on_other_grounds():

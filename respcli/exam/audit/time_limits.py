@@ -27,8 +27,8 @@ def find_limits(item: np.ndarray, log_time: np.ndarray, n_items: int) -> np.ndar
         return np.full(n_items, np.inf)
     ticks = np.unique(log_time)
     own = _piles(item, log_time, n_items, ticks)
-    # Where a pile is rare among the items, chance may have made it, and it must be clearer.
     if 0 < np.isfinite(own).mean() < RARE:
+        # Where piles are so rare among the items, chance may have made them.
         piled = np.isfinite(own)[item]
         own = _piles(item[piled], log_time[piled], n_items, ticks, NEGLIGIBLE * RARE)
     return np.minimum(own, _piles(item * 0, log_time, 1, ticks))

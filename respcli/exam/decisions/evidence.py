@@ -115,7 +115,9 @@ def _signs(inquiry: Inquiry, logs: dict[str, np.ndarray], exposed: np.ndarray) -
     too, so this orders records for review and flags none.
     """
     seen = inquiry.seen
-    knowing = [logs[name] for name in logs if name in ("burst", "leak", "known", "pilot")]
+    knowing = [logs[name] for name in logs if name in ("leak", "known", "pilot")]
+    # A lone burst cannot be told from a clock, yet it comes first for review.
+    knowing.append(np.minimum(inquiry.bursts[0].log_ratio, logs["burst"] - np.log(RARE)))
     knowing += [_strength(pattern) for pattern in inquiry.patterns if not pattern.likely_leak]
     if exposed.max() > 1 / 2:
         styles = (Style(factor, RECALL) for factor in HASTES)
@@ -150,10 +152,13 @@ def _suspect(
     for persons, items in sets:
         suspect |= data.spread(persons) & items[data.item]
     if len(persons := np.flatnonzero(bearing["burst"] & possible)):
-        suspect[data.responses_of(persons)[0]] |= burst.picked_out(inquiry.seen.take(persons))
+        # Times alone pick these out, so ability from the other items does not lean low.
+        quicker = burst.two_paces(inquiry.seen.take(persons)).quicker
+        suspect[data.responses_of(persons)[0]] |= quicker > burst.IN_DOUBT
     # Particular items account for halving the whole time only if they are most.
     whole = bearing["form"] & (2 * data.by_person(suspect) <= data.lengths)
-    return suspect | (data.spread(whole & possible) & counted[data.item])
+    # Pilot items stay a control only for someone who does worse on them.
+    return suspect | data.spread(whole & possible & ~bearing.get("pilot", whole & False))
 
 
 def _pairs(inquiry: Inquiry) -> pl.DataFrame:

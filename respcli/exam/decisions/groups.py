@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from scipy.special import bdtrc, gammaincc, stdtr
+from scipy.special import stdtr
 
 from respcli.exam.conventions import DEGREES, FEWEST, NOTABLE
 from respcli.exam.decisions.significance import harmonic_mean, q_values
@@ -45,7 +45,7 @@ def describe_groups(
         named = pl.DataFrame({"group": group, "person": persons["person"]}).group_by("group")
         columns["members"] = named.agg("person").sort("group")["person"]
         tests = {
-            "members_p": _by_members(group, persons["p_value"], flagged),
+            "members_p": _by_members(group, persons),
             "score_p": _by_mean(group, ability),
         }
         if "wrong_to_right" in persons.columns:
@@ -61,30 +61,14 @@ def describe_groups(
     return GROUPS.shaped(pl.DataFrame(columns))
 
 
-def _by_members(group: np.ndarray, p_value: pl.Series, flagged: np.ndarray) -> np.ndarray:
-    """Test whether each group's members have smaller p-values, or more flags, than the others.
-
-    With u the larger of a person's p-value and their share of the window at or below it, each
-    member with u under 5% adds log(0.05 / u): the truncated product method (Zaykin et al., 2002).
-    Ranks say little where many are flagged, and then the hypergeometric count of flags takes over.
-    """
-    size, everyone = np.bincount(group), len(group)
-    rank = np.maximum(p_value.rank("max").to_numpy() / (everyone + 1), p_value.to_numpy())
-    surprise = np.bincount(group, np.maximum(np.log(NOTABLE / rank), 0))
-    by_rank = np.array([_tail(n, total) for n, total in zip(size, surprise, strict=True)])
-    if not (flags := int(flagged.sum())):
-        return by_rank
+def _by_members(group: np.ndarray, persons: pl.DataFrame) -> np.ndarray:
+    """Test whether each group holds more of the flags and small p-values than its size explains."""
     from scipy.stats import hypergeom
 
-    return harmonic_mean([by_rank, hypergeom.sf(flagged - 1, everyone, flags, size)], [1, 1])
-
-
-def _tail(size: int, surprise: float) -> float:
-    """Return how often a random group reaches this sum: a binomial mixture of gammas."""
-    if not surprise:
-        return 1.0
-    exactly = -np.diff(bdtrc(np.arange(size + 1), size, NOTABLE))
-    return float(exactly @ gammaincc(np.arange(1, size + 1), surprise))
+    notable = (persons["flagged"] | (persons["p_value"] < NOTABLE)).to_numpy()
+    return hypergeom.sf(
+        np.bincount(group, notable) - 1, len(group), notable.sum(), np.bincount(group)
+    )
 
 
 def _means(group: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

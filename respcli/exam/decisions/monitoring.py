@@ -50,85 +50,48 @@ def watch_items(sample: Sample, period: np.ndarray, starts: pl.Series) -> Watch:
     def table(values: np.ndarray) -> np.ndarray:
         return np.bincount(cell, values, data.n_items * periods).reshape(-1, periods)
 
-    success = sample.records.success * data.scored
-    scored, right, expected = table(data.scored), table(data.correct), table(success)
-    ratios = [logits * right - table(np.log1p(np.expm1(logits) * success)) for logits in RISES]
-    drift = _easier(ratios, right - expected, table(success * (1 - success)), items.intercept_sd)
+    def rising(hit: np.ndarray, chance: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """Return log ratios for the odds of a hit having risen, for each item and onset.
 
+        An item's honest log odds are normal around the calibration's, and the periods before an
+        onset narrow them down. Dividing by 1 + information * variance integrates them out.
+        """
+        hits = table(hit)
+        surplus_before, surplus = _split(hits - table(chance))
+        known, information = _split(table(chance * (1 - chance)))
+        variance = 1 / (1 / (variance[:, None] + DRIFT**2) + known)
+        level, variance = surplus_before * variance, variance + (DRIFT / 2) ** 2
+        change = surplus / np.maximum(information, 1e-9) - level
+        onsets = zip(change.T, information.T, variance.T, strict=True)
+        variance += [excess_variance(*each) for each in onsets]
+        ratios = [_split(k * hits - table(np.log1p(np.expm1(k) * chance)))[1] for k in RISES]
+        beyond = ratios - np.multiply.outer(RISES, information * level)
+        return mean_ratio(beyond / (1 + information * variance))
+
+    success = sample.records.success * data.scored
     # A response without a score counts as quick, right or wrong, so it is unlike the baseline's.
     like = data.timed & (data.scored | ~items.calibrated_scores.any())
-    timed, quick = table(like), table(quickness * like)
     overall = (baseline.quickness.sum() + 1) / (baseline.responses.sum() + 2)
-    usual = timed * ((baseline.quickness + 1) / (baseline.responses + 1 / overall))[:, None]
-    # Grades are fractions, so they vary less than counts with the same mean.
-    unit = max(float(quickness @ quickness) / max(float(quickness.sum()), 1e-9), 0.1)
-    quicker = _quicker(quick / unit, usual / unit, (baseline.quickness + 1) / unit)
+    usual = ((baseline.quickness + 1) / (baseline.responses + 1 / overall))[data.item] * like
+    graded = rising(quickness * like, usual, 1 / (baseline.quickness + 1))
     # The quickest of all are rare enough to show a leak that the grades would dilute.
     rate = baseline.stray[:, 1] + ndtr(-BULK)
-    quickest = _quicker(
-        table((quickness >= 1) & like), timed * rate[:, None], rate * baseline.responses + 0.5
-    )
-    quicker = mean_ratio([quicker, quickest])
-    return Watch(
-        _weighted(quicker, timed, own | ~items.calibrated_times | baseline.from_sample),
-        _weighted(drift, scored, own | ~items.calibrated_scores),
-        {
-            "scored": scored,
-            "right": right,
-            "right_expected": expected,
-            "timed": timed,
-            "quick": quick,
-            "quick_expected": usual,
-        },
-        period,
-        starts,
-    )
+    far = (quickness >= 1) & like
+    quickest = rising(far, rate[data.item] * like, 1 / (rate * baseline.responses + 1))
+    easier = rising(data.correct, success, items.intercept_sd**2)
+    parts = (data.scored, data.correct, success, like, quickness * like, usual)
+    names = ("scored", "right", "right_expected", "timed", "quick", "quick_expected")
+    trend = {name: table(values) for name, values in zip(names, parts, strict=True)}
+    untimed = own | ~items.calibrated_times | baseline.from_sample
+    quick = _weighted(mean_ratio([graded, quickest]), trend["timed"], untimed)
+    drift = _weighted(easier, trend["scored"], own | ~items.calibrated_scores)
+    return Watch(quick, drift, trend, period, starts)
 
 
 def _split(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each item's sums before each period, and from it on."""
     before = np.cumsum(values, axis=1) - values
     return before, np.cumsum(values[:, ::-1], axis=1)[:, ::-1]
-
-
-def _easier(
-    ratios: list[np.ndarray], surplus: np.ndarray, information: np.ndarray, error: np.ndarray
-) -> np.ndarray:
-    """Return log ratios for having become easier, given each period's for each of RISES.
-
-    An item's honest difficulty is normal around the calibration's, and the periods before an
-    onset narrow it down. Dividing by 1 + information * variance integrates it out.
-    """
-    (surplus_before, surplus), (known, information) = _split(surplus), _split(information)
-    variance = 1 / (1 / (error[:, None] ** 2 + DRIFT**2) + known)
-    level = surplus_before * variance
-    variance += (DRIFT / 2) ** 2
-    variance += _excess(surplus / np.maximum(information, 1e-9) - level, information, variance)
-    beyond = [
-        _split(each)[1] - k * information * level for k, each in zip(RISES, ratios, strict=True)
-    ]
-    return mean_ratio(np.array(beyond) / (1 + information * variance))
-
-
-def _quicker(count: np.ndarray, mean: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Return negative binomial log ratios for a rate above one learnt from ``known`` counts."""
-    # A cohort may be quicker on every item. A cap keeps a leak's items from passing for that.
-    mean = mean * np.maximum(
-        np.minimum(count, 2 * mean + 2).sum(axis=0) / (mean.sum(axis=0) + 1e-9), 1
-    )
-    (count_before, count), (mean_before, mean) = _split(count), _split(mean)
-    shape = 1 / (1 / known[:, None] + DRIFT**2)
-    mean *= (shape + count_before) / (shape + mean_before)
-    variance = 1 / (shape + count_before) + (DRIFT / 2) ** 2
-    shape = 1 / (
-        variance + _excess(2 * (np.sqrt((count + 0.25) / (mean + 0.25)) - 1), mean, variance)
-    )
-    return mean_ratio(
-        [
-            (shape + count) * np.log((shape + mean) / (shape + k * mean)) + count * np.log(k)
-            for k in np.exp(RISES)
-        ]
-    )
 
 
 def _weighted(log_ratios: np.ndarray, takers: np.ndarray, learnt: np.ndarray) -> np.ndarray:
@@ -150,9 +113,3 @@ def onset_of_group(log_ratios: np.ndarray, members: float, period: np.ndarray) -
         share = min(members / max(len(after), 1), 1 - RARE)
         fits.append(np.logaddexp(np.log1p(-share), np.log(share) + after).sum())
     return int(np.argmax(fits))
-
-
-def _excess(change: np.ndarray, information: np.ndarray, usual: np.ndarray) -> np.ndarray:
-    """Return, for each onset, how much more the bulk of items has changed than is usual."""
-    columns = zip(change.T, information.T, usual.T, strict=True)
-    return np.array([excess_variance(*each) for each in columns])

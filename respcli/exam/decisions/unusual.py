@@ -24,7 +24,8 @@ from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
 
-#: The share of the error rate that goes to being like one other record.
+#: The share of the error rate that goes to being like other records: a partner's answers,
+#: or a pattern's times.
 FOR_LIKENESS = 0.1
 #: What makes many honest records' times unusual in each way.
 CAUSES = {
@@ -43,8 +44,11 @@ def unusual_persons(inquiry: Inquiry, duplicate: np.ndarray) -> pl.DataFrame:
     sample, found, reference = inquiry.sample, inquiry.statistics, inquiry.reference
     z = reference.z_scores(found)
     by_itself = np.nan_to_num(reference.p_value(surprise(z)), nan=1)
-    alike = ratio_p_value(inquiry.likeness)
-    p_value = harmonic_mean([by_itself, alike], [1 - FOR_LIKENESS, FOR_LIKENESS])
+    alike, timing = ratio_p_value(inquiry.likeness), ratio_p_value(inquiry.timing)
+    z["quick burst"] = np.where(timing < FOR_LIKENESS * by_itself, np.inf, z["quick burst"])
+    p_value = harmonic_mean(
+        [by_itself, np.minimum(alike, timing)], [1 - FOR_LIKENESS, FOR_LIKENESS]
+    )
     p_value = np.where(sample.assessed, np.minimum(p_value, 1), np.nan)
     most = np.nan_to_num(list(z.values()), nan=-np.inf).argmax(axis=0)
     sides = [each for each in found for name in (each.low, each.high) if name]
@@ -52,7 +56,7 @@ def unusual_persons(inquiry: Inquiry, duplicate: np.ndarray) -> pl.DataFrame:
         np.choose(most, [getattr(each, name) for each in sides]) for name in ("value", "usual")
     )
     way = np.array(list(z), object)[most]
-    pairs, similar = inquiry.similar[0], FOR_LIKENESS * by_itself > alike
+    pairs, similar = inquiry.similar[0], alike < np.minimum(FOR_LIKENESS * by_itself, timing)
     both = pl.concat(pairs.with_columns(index=side) for side in ("first", "second"))
     closest = both.sort("best_ratio").unique("index", keep="last")
     closest = closest.filter(similar[closest["index"]])

@@ -127,6 +127,21 @@ class Inquiry:
         """Each person's log ratio for having a partner's answers, at the share that fits best."""
         return self._by_person(self.similar, "best_ratio")
 
+    @cached_property
+    def timing(self) -> np.ndarray:
+        """Each person's log ratio for sharing a pattern of times that shows no gain."""
+        faults = (each for each in self.patterns if each.shows_gain < 1 / 2)
+        ratios = [-np.logaddexp(-each.if_clock, each.rivals["chance"]) for each in faults]
+        return np.max([np.full(self.sample.data.n_persons, IMPOSSIBLE), *ratios], axis=0)
+
+    @cached_property
+    def bursts(self) -> list[Account]:
+        """Knowing some items alone, and then its rivals."""
+        data = self.sample.data
+        return (
+            burst_accounts(self.seen) if data.timed.any() else [innocent(np.zeros(data.n_persons))]
+        )
+
     def families(self) -> Iterator[Family]:
         """Give each family of accounts that has a part in this run."""
         sample, data, seen = self.sample, self.sample.data, self.seen
@@ -134,8 +149,7 @@ class Inquiry:
         patterns, scored = self.patterns, self._enough(data.scored)
         keys = [k for k, each in enumerate(patterns) if each.is_key and each.likely_leak]
         others = [k for k in range(len(patterns)) if k not in keys]
-        alone = burst_accounts(seen) if data.timed.any() else [innocent(0.0 * both)]
-        yield Family(self._accounts(others) + alone, {"burst": both, "leak": scored})
+        yield Family(self._accounts(others) + self.bursts, {"burst": both, "leak": scored})
         if keys:
             # Wrong answers accuse whatever the times, so a key's rivals have its own times.
             strong = [self._strong(patterns[k]) for k in others if patterns[k].shows_gain > 1 / 2]

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from respcli.exam.audit.sittings import Sittings
-from respcli.exam.conventions import LEAST_CHANCE, SEVERAL
+from respcli.exam.conventions import NOTABLE, SEVERAL
 from respcli.exam.hypotheses.accounts import mean_ratio
 from respcli.exam.hypotheses.shared_answers import blocks
 
@@ -32,27 +32,17 @@ def in_step(
     previous[order[data.bounds[:-1]]] = np.nan
     gap = np.minimum(stamps - previous, _APART / 2)
     stamped, use = use, use & ~np.isnan(gap)
-    logs = np.log(np.where(use, gap, 0) + 1)
-    usual = data.by_item(logs) / np.maximum(data.by_item(use), 1)
-    own = data.by_person((logs - usual[data.item]) * use) / np.maximum(data.by_person(use), 1)
-    # Gaps are read both as they are, which keeps heaps at a limit, and at each person's pace.
-    paces = (np.ones(len(gap)), data.spread(np.exp(own)))
-    keys = [
-        np.sort((data.item * _APART + np.minimum(gap / pace, _APART / 2))[use]) for pace in paces
-    ]
+    key = np.sort((data.item * _APART + gap)[use])
     takers = np.maximum(data.by_item(use), 1)
 
     def chance(mine: np.ndarray, theirs: np.ndarray, width: float) -> np.ndarray:
         """Return the share of gaps that would have put my answer within ``width`` of theirs."""
         wanted, item = stamps[theirs] - previous[mine], data.item[mine]
-        counts = []
-        for key, pace in zip(keys, paces, strict=True):
-            low, high = (
-                item * _APART + np.clip((wanted + side) / pace[mine], -1, _APART / 2)
-                for side in (-width, width)
-            )
-            counts.append(np.searchsorted(key, high, "right") - np.searchsorted(key, low))
-        return np.maximum(np.maximum(*counts) / takers[item], LEAST_CHANCE)
+        low, high = (
+            item * _APART + np.clip(wanted + side, -1, _APART / 2) for side in (-width, width)
+        )
+        count = np.searchsorted(key, high, "right") - np.searchsorted(key, low)
+        return np.maximum(count / takers[item], NOTABLE)
 
     def weigh(first: np.ndarray, second: np.ndarray) -> pl.DataFrame:
         mine, theirs, pair = data.in_common(stamped, first, second)

@@ -4,8 +4,8 @@ import numpy as np
 
 from respcli.exam.conventions import BULK, MIN_RESPONSES
 from respcli.exam.hypotheses.accounts import mean_ratio
-from respcli.exam.hypotheses.burst import quick
-from respcli.exam.hypotheses.likelihood import HASTES, Observed
+from respcli.exam.hypotheses.burst import clocks
+from respcli.exam.hypotheses.likelihood import Observed
 from respcli.exam.null.reference import Statistic
 from respcli.exam.null.sample import Sample
 
@@ -62,7 +62,7 @@ def _time_spread(sample: Sample) -> Statistic:
 
 def _burst(sample: Sample, seen: Observed) -> Statistic:
     data = sample.data
-    ratio = mean_ratio([quick(seen, factor) for factor in HASTES[1:]])
+    ratio = mean_ratio(clocks(seen))
     usual = data.by_person(data.timed * sample.baseline.stray.mean(axis=1)[data.item])
     far = data.by_person(sample.z < -BULK)
     return Statistic("", "quick burst", _signed_root(ratio), None, far, usual)

@@ -96,8 +96,8 @@ def find_patterns(
                 same = int(np.argmax([each.membership @ members for each in patterns]))
                 patterns[same] = patterns[same].blended(pattern)
             # A start that a strength has drawn off may have a real leak of its own to find.
-            again = new if pattern.likely_leak else searches < patience
-            if again and start.keeps in ("any", "hurried"):
+            again = pattern.likely_leak or searches < patience
+            if again and (start.persons is None or (new and start.keeps == "hurried")):
                 starts.append(start)
             free = free & ~members
     return patterns
