@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -36,7 +36,6 @@ from respcli.wording import count
 
 log = logging.getLogger(__name__)
 
-Key = TypeVar("Key")
 #: Each model's tables, after "time_" or "score_".
 _MODEL_TABLES = ("fit", "draws", "effects", OTHER_MODEL, WITHOUT_CEILING)
 _NAMES = {"time": "time", "score": "success"}
@@ -86,17 +85,17 @@ def run_quiz(
     responses = conform(responses)
     facts: dict[str, Any] = {"choices": list(choices)}
     facts |= {} if unsubmitted is None else {"unsubmitted": list(unsubmitted)}
-    lists = {"drop_items": drop_items, "full_credit": full_credit, "quiz_order": quiz_order}
-    rules = rules_of(key, missing, **lists)
+    named = {"drop_items": drop_items, "full_credit": full_credit, "quiz_order": quiz_order}
+    rules = rules_of(key, missing, **named)
     if "rod" not in responses.columns or reading != "rank" or high_cut is not None:
         with muted():
             responses = add_rod(responses, reading=reading, high_cut=high_cut)
     tables: dict[str, Table | None] = dict.fromkeys(["responses", *TABLES])
     items = None
     if present(responses, "score") or rules.key or gradebook is not None:
-        book: dict[str, Any] = {"gradebook": gradebook, "gradebook_column": gradebook_column}
+        given: dict[str, Any] = {**named, **facts, "gradebook_column": gradebook_column}
         marked = marks(
-            responses, key=key, missing=missing, mastery=mastery, **(lists | book | facts)
+            responses, key=key, missing=missing, mastery=mastery, gradebook=gradebook, **given
         )
         responses = with_sections(responses, marked.marks)
         tables |= {name: table for name, table in marked.tables.items() if table.frame.height}
@@ -153,7 +152,7 @@ def run_quiz(
     return Results(tables)
 
 
-def attempted(fitters: Mapping[Key, Callable[[], Fit]]) -> dict[Key, Attempt]:
+def attempted(fitters: Mapping[Any, Callable[[], Fit]]) -> dict[Any, Attempt]:
     """Make every fit in silence, so that one is prepared and compiled while another samples."""
 
     def attempt(fitter: Callable[[], Fit]) -> Attempt:
@@ -178,10 +177,8 @@ def _warn_of_omissions(family: Family, fit: Fit, covariates: Sequence[str]) -> N
 
 def _as_graded(responses: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     """Return the responses as the models take them: with the key's scores, less void items."""
-    if not rules.regrade:
-        return responses
     graded, dropped, full_credit, _ = regraded(responses, rules)
-    return graded.filter(~dropped, ~full_credit)
+    return graded.filter(~dropped, ~full_credit) if rules.regrade else responses
 
 
 def _check_models(recorded: pl.DataFrame, designs: Mapping[Family, Mapping[str, Any]]) -> None:

@@ -11,7 +11,6 @@ from respcli.quiz.mixed.fit import Fit
 from respcli.report.labels import with_assessment
 from respcli.report.quiz.findings import IS_VERY_EASY, VERY_EASY
 from respcli.report.quiz.fits import ITEM_EFFECTS, NO_CEILING, PAPER
-from respcli.tables.responses import present
 from respcli.tables.table import Table
 from respcli.wording import listing
 
@@ -38,8 +37,8 @@ class Variants:
         self.notes: list[str] = []
         easy = []
         if items is not None:
-            void = pl.any_horizontal(present(items, "dropped", "full_credit"))
-            labelled = items.with_columns(item=with_assessment(items, "item")).filter(~void)
+            labelled = items.with_columns(item=with_assessment(items, "item"))
+            labelled = labelled.filter(dropped=False, full_credit=False)
             easy = labelled.filter(IS_VERY_EASY)["item"].to_list()
         options: dict[str, Any] = {}
         if "imputation" in responses.columns:

@@ -81,14 +81,16 @@ def simulate_quiz(
         }
     )
     known = responses.with_columns(order_deviation(responses)["rod_level"].gather(person))
-    truth = []
+    truth: list[tuple[str, str, float]] = []
 
     def linear_predictor(model: str, values: dict[str, float], data: pl.DataFrame) -> np.ndarray:
-        truth.append(_truth(list(values), model, list(values.values())))
+        truth.extend((term, model, value) for term, value in values.items())
         total = sum(v * _column(t, data) for t, v in values.items() if not t.startswith("sd("))
         for group, index in (("person", person), ("item", item)):
             effects = rng.normal(0, values[f"sd({group})"], len(ids[group]))
-            truth.append(_truth(f"{model}_effect", ids[group], effects))
+            truth.extend(
+                (f"{model}_effect", *each) for each in zip(ids[group], effects, strict=True)
+            )
             total = total + effects[index]
         return np.asarray(total)
 
@@ -105,17 +107,11 @@ def simulate_quiz(
         pl.Series("answer", _OPTIONS[(key + slip) % len(_OPTIONS)]),
         pl.exclude("person", "item"),
     )
-    return responses, pl.concat(truth)
+    return responses, pl.DataFrame(truth, ["parameter", "id", "value"], orient="row")
 
 
 def _ids(prefix: str, number: int) -> pl.Series:
-    return prefix + pl.int_range(1, number + 1, eager=True).cast(pl.String).str.zfill(
-        len(str(number))
-    )
-
-
-def _truth(parameter: object, id: object, value: object) -> pl.DataFrame:
-    return pl.DataFrame({"parameter": parameter, "id": id, "value": value})
+    return pl.Series([f"{prefix}{each + 1:0{len(str(number))}}" for each in range(number)])
 
 
 def _column(term: str, data: pl.DataFrame) -> np.ndarray:

@@ -104,7 +104,7 @@ def test_a_random_question_is_regraded_by_variant_and_dropped_by_pool(long):
     )
     assert marks(responses, key=key_of(("Q1-2", "B"))).marks["points"].to_list() == [2, 1, 0, 1]
     assert marks(responses, drop_items=["Q1"]).marks["mark"].to_list() == [1, 1, 0, 0]
-    with pytest.raises(InputError, match=r"each variant: Q1-1 Sum 1, Q1-2 Sum 2\."):
+    with pytest.raises(InputError, match=r"it has Q1-1, Q1-2\).*for each variant"):
         marks(responses, key=key_of(("Q1", "B")))
 
 

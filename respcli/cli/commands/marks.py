@@ -100,8 +100,10 @@ def marks(
 
 def marking_options(stage: Stage, responses: "Table", options: dict[str, Any]) -> dict[str, Any]:
     """Take the options of marking out of a command's, and return them as the library's keywords."""
-    if options.pop("gradebook_out") and not options["gradebook"]:
-        raise InputError("--gradebook-out needs the platform's export. Give it with --gradebook.")
+    if (options.pop("gradebook_out") or options["gradebook_column"]) and not options["gradebook"]:
+        raise InputError(
+            "--gradebook-out and --gradebook-column need the export: --gradebook FILE."
+        )
     return {
         "drop_items": options.pop("drop_item") or (),
         **{name: options.pop(name) or () for name in ("full_credit", "quiz_order")},

@@ -33,24 +33,21 @@ def describe(analysis: Analysis, contacts: pl.DataFrame) -> None:
         100 * students.select(pl.mean("mark")).item(),
         "" if others or alpha is None else f", reliability (alpha) {alpha:.3f}",
     )
-    for note in analysis.changes:
+    for note in analysis.notes:
         log.info("%s", note)
     if present(sittings, "mark_before"):
         rose = count(int((sittings["mark"] > sittings["mark_before"] + 1e-9).sum()), "mark")
-        if (fell := sittings.drop_nulls("fell_because")).height:
-            who = f"{named(fell, 'person')}. For the first, {fell['fell_because'][0]}"
-            log.warning(
-                "%s rose and %d fell: %s. The marks table says why for each.",
-                rose,
-                fell.height,
-                who,
-            )
-        else:
-            log.info("%s rose and 0 fell.", rose)
-    if not analysis.ordered and (students["n_quizzes"] >= MIN_QUIZZES).any():
-        log.info(
-            "No trends, since not every quiz has its date. State their order with --quiz-order."
+        fell = sittings.drop_nulls("fell_because")
+        who = f": {named(fell, 'person')}. The marks table says why" if fell.height else ""
+        log.log(
+            logging.WARNING if who else logging.INFO,
+            "%s rose and %d fell%s.",
+            rose,
+            fell.height,
+            who,
         )
+    if not analysis.ordered and (students["n_quizzes"] >= MIN_QUIZZES).any():
+        log.info("No trends: a quiz has no date. State the quizzes' order with --quiz-order.")
     absent = contacts["person"].is_in(analysis.unsubmitted["person"].implode()).sum()
     log.info(
         "To contact: %s%s.",

@@ -10,7 +10,7 @@ from respcli.quiz.marks.classes import compare_classes
 from respcli.quiz.marks.grouped import one_row_each
 from respcli.quiz.marks.items import item_statistics, option_statistics
 from respcli.quiz.marks.keys import check_keys
-from respcli.quiz.marks.ledger import UNANSWERED, ledger, weights
+from respcli.quiz.marks.ledger import UNANSWERED, ledger
 from respcli.quiz.marks.pools import compare_variants
 from respcli.quiz.marks.reliability import reliability
 from respcli.quiz.marks.term import students_of
@@ -18,9 +18,8 @@ from respcli.tables.kinds.marks import Rules, Unsubmitted
 from respcli.tables.responses import present
 from respcli.wording import count
 
-#: The rules of `ingest --attempt`. The mark by each is in the column ``RULE_mark``.
-ATTEMPTS = ("first", "last", "best")
-_OF_ATTEMPTS = [f"{name}_mark" for name in (*ATTEMPTS, "later", "stated")]
+#: The mark that each rule of `ingest --attempt` would give.
+ATTEMPTS = ("first_mark", "last_mark", "best_mark")
 _UNSUBMITTED = {"person": pl.String, "assessment": pl.String, "began": pl.Boolean}
 
 
@@ -29,8 +28,7 @@ class Analysis:
     """The tables of `marks` with the ledger that they come from, and its numbers to join them by.
 
     Sittings and students also have ``class_mark``, the class's mark on their own items, and
-    ``best_since``, their mark or a later attempt's if that is better. ``changes`` say where marks
-    are not simply the recorded ones, and ``remarks`` say how else they were counted.
+    ``best_since``, their mark or a later attempt's if that is better.
     """
 
     ledger: pl.DataFrame
@@ -43,13 +41,7 @@ class Analysis:
     comparison: pl.DataFrame
     unsubmitted: pl.DataFrame
     rules: Rules
-    changes: list[str]
-    remarks: list[str]
-
-    @property
-    def notes(self) -> list[str]:
-        """Every sentence on how the marks were counted."""
-        return [*self.changes, *self.remarks]
+    notes: list[str]
 
     @property
     def ordered(self) -> bool:
@@ -61,7 +53,7 @@ def analyse(
     responses: pl.DataFrame, rules: Rules, unsubmitted: Sequence[Unsubmitted] = ()
 ) -> Analysis:
     """Mark one conformed copy of the responses. Without scores, every mark is null."""
-    rows, changes = ledger(responses, rules)
+    rows, notes = ledger(responses, rules)
     if rules.drop_items and not rows["counts"].any():
         raise InputError("--drop-item leaves no item that earns points. Keep at least one.")
     items = item_statistics(rows)
@@ -81,13 +73,13 @@ def analyse(
         effect = (pl.lit(gained["luck"]) / pl.col("points_available")).fill_nan(None)
         even = (mark - effect).clip(mark.clip(upper_bound=0), mark.clip(lower_bound=1))
         sittings = sittings.with_columns(draw_effect=mark - even, mark_even_draw=even)
-    quizzes, remarks = _quizzes(rows, sittings), weights(rows)
+    quizzes = _quizzes(rows, sittings)
     if (partly := quizzes.filter(pl.col("n_alpha") < pl.col("n"))).height:
         shares = (
             f"{used:,} of {size:,}" + (f" in {name}" if quizzes.height > 1 else "")
             for name, used, size in partly["assessment", "n_alpha", "n"].rows()
         )
-        remarks.append(
+        notes.append(
             "Alpha and the standard error of a mark rest on the students who were marked on the "
             f"same questions: {', '.join(shares)}."
         )
@@ -95,7 +87,7 @@ def analyse(
         *(rows, sittings, items, option_statistics(rows, sittings["mark"]), pools),
         *(students_of(sittings), quizzes, compare_classes(rows)),
         pl.DataFrame([*map(tuple, unsubmitted)], _UNSUBMITTED, orient="row"),
-        *(rules, changes + _other_attempts(sittings), remarks),
+        *(rules, notes + _other_attempts(sittings)),
     )
 
 
@@ -125,7 +117,8 @@ def _sittings(rows: pl.DataFrame, responses: pl.DataFrame) -> pl.DataFrame:
         when=pl.col("when").median(),
     )
     sittings = sittings.with_columns(
-        responses[name].gather(sittings["row"]) for name in present(responses, *_OF_ATTEMPTS)
+        responses[name].gather(sittings["row"])
+        for name in present(responses, *ATTEMPTS, "later_mark", "stated_mark")
     )
     best = pl.max_horizontal("mark", *present(sittings, "later_mark"))
     return sittings.drop("row").with_columns(best_since=best)
@@ -156,31 +149,19 @@ def _falls(rows: pl.DataFrame, earlier: pl.DataFrame, sittings: pl.DataFrame) ->
 
 
 def _other_attempts(sittings: pl.DataFrame) -> list[str]:
-    changed = {
-        rule: int(((sittings[name] - recorded_mark(sittings)).abs() > 1e-6).sum())
-        for rule in ATTEMPTS
-        if (name := f"{rule}_mark") in sittings.columns
-    }
     others = [
-        f"--attempt {rule} would change {count(n, 'mark')}" for rule, n in changed.items() if n
+        f"--attempt {name.removesuffix('_mark')} would change {count(int(changed), 'mark')}"
+        for name in present(sittings, *ATTEMPTS)
+        if (changed := ((sittings[name] - recorded_mark(sittings)).abs() > 1e-6).sum())
     ]
     return [f"Some students had several attempts: {', and '.join(others)}."] if others else []
 
 
 def _quizzes(rows: pl.DataFrame, sittings: pl.DataFrame) -> pl.DataFrame:
     mark = pl.col("mark")
-    quizzes = one_row_each(
-        sittings,
-        "quiz",
-        "assessment",
-        n=pl.len(),
-        mean=mark.mean(),
-        median=mark.median(),
-        sd=mark.std(),
-    )
-    parts = rows.select("quiz", "sitting", "slot", "points", "worth").partition_by(
-        "quiz", as_dict=True
-    )
-    precision = [reliability(parts[quiz,]) for quiz in quizzes["quiz"]]
+    spread = {"mean": mark.mean(), "median": mark.median(), "sd": mark.std()}
+    quizzes = one_row_each(sittings, "quiz", "assessment", n=pl.len(), **spread)
+    parts = rows.select("quiz", "sitting", "slot", "points", "worth").sort("quiz")
+    precision = list(map(reliability, parts.partition_by("quiz")))
     columns = {"alpha": pl.Float64, "standard_error": pl.Float64, "n_alpha": pl.Int64}
     return quizzes.hstack(pl.DataFrame(precision, columns, orient="row"))

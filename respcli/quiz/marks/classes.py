@@ -29,7 +29,7 @@ def compare_classes(ledger: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(
         same=pl.struct(text.alias("text"), pl.when(text.is_null()).then(by_id)).rank("dense"),
         matched_by=pl.when(text.is_null()).then(pl.lit("id")).otherwise(pl.lit("text")),
-        cell=pl.col("question").cast(pl.Int64) * rows.height + numbered(rows, "section"),
+        cell=numbered(rows, "question", "section"),
     )
     apart = pl.col("person").n_unique() > (1 - _REPEATS) * pl.len()
     cells = one_row_each(

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from respcli.errors import InputError
 from respcli.quiz.marks.analysis import ATTEMPTS, recorded_mark
 from respcli.quiz.marks.roster import POINTS_POSSIBLE
 from respcli.tables.files import read_bytes
+from respcli.tables.responses import present
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -71,17 +73,11 @@ class Gradebook:
         ready = rows.filter(
             "complete", pl.col("row").is_not_null(), empty | cell.str.contains(_NUMBER)
         )
+        why = "Answers await marking, or the gradebook has no row or no number for them."
         if ready.is_empty():
-            raise InputError(
-                f'no mark can be written in "{name}". Mark the answers that await it, and export '
-                "the gradebook with points, not letters or percentages."
-            )
+            raise InputError(f'no mark can be written in "{name}" for these students. {why}')
         if left := sorted(set(rows["person"]) - set(ready["person"])):
-            log.warning(
-                "no mark is written for %s: they have answers still to be marked, a word in the "
-                "gradebook's cell, or no row there.",
-                listing(left),
-            )
+            log.warning("no mark is written for %s. %s", listing(left), why)
         changed = ready.filter(empty | (pl.col("regraded") != pl.col("recorded")))
         places = max(_decimals(rows["cell"]), 2)
         point = "," if self.cells[name].str.contains(r"^\d+,\d+$").any() else "."
@@ -125,24 +121,20 @@ class Gradebook:
         scales = [*filter(None, stated)] or [*filter(None, (points, shown))]
         return min(map(on, scales), key=lambda each: each["apart"].sum())
 
-    def _holds(self, name: str) -> bool:
-        """Whether most of a column's cells are the marks of the attempt kept, or of another."""
-        for marks in (recorded_mark(self.sittings), *self._by_attempt().values()):
-            rows = self._compared(name, marks).filter("complete")
-            agree = rows.filter(~pl.col("apart"))["value"]
-            if 2 * len(agree) > rows.height and agree.n_unique() > 2:
-                return True
-        return False
+    def _by_attempt(self, name: str) -> Iterator[tuple[str, pl.DataFrame]]:
+        """Compare a column with the marks of the attempt kept, and then with those of each rule."""
+        yield "", self._compared(name, recorded_mark(self.sittings))
+        for marks in present(self.sittings, *ATTEMPTS):
+            yield marks.removesuffix("_mark"), self._compared(name, self.sittings[marks])
 
-    def _by_attempt(self) -> dict[str, pl.Series]:
-        known = (rule for rule in ATTEMPTS if f"{rule}_mark" in self.sittings.columns)
-        return {rule: self.sittings[f"{rule}_mark"] for rule in known}
+    def _holds(self, name: str) -> bool:
+        """Whether most of a column's cells, and not all alike, are the marks of some attempt."""
+        agreeing = (rows.filter("complete", apart=False) for _, rows in self._by_attempt(name))
+        most = (self.sittings["n_unmarked"] == 0).sum() / 2
+        return any(rows.height > most and rows["value"].n_unique() > 2 for rows in agreeing)
 
     def _disagreement(self, name: str, apart: pl.DataFrame) -> str:
-        others = self._by_attempt().items()
-        agreeing = (
-            rule for rule, marks in others if not self._compared(name, marks)["apart"].any()
-        )
+        agreeing = (rule for rule, rows in self._by_attempt(name) if not rows["apart"].any())
         remedy = (
             f"The gradebook counts another attempt: ingest the quiz with --attempt {rule}"
             if (rule := next(agreeing, None))

@@ -14,9 +14,10 @@ def one_row_each(frame: pl.DataFrame, key: str, *kept: str, **statistics: pl.Exp
 
 
 def numbered(frame: pl.DataFrame, *names: str) -> pl.Series:
-    """Number the combinations of some text columns from 0, in natural order."""
+    """Number the combinations of some columns from 0, in natural order."""
     codes = np.zeros(frame.height, np.int64)
     for name in names:
-        own, labels = encode(frame[name].fill_null(""))
-        codes = codes * len(labels) + own
+        column = frame[name]
+        own = column.to_numpy() if column.dtype.is_integer() else encode(column.fill_null(""))[0]
+        codes = codes * (int(own.max(initial=0)) + 1) + own
     return pl.Series(codes).rank("dense") - 1

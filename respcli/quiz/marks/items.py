@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from respcli.quiz.marks.grouped import one_row_each
+from respcli.quiz.marks.grouped import numbered, one_row_each
 from respcli.quiz.marks.ledger import UNANSWERED
 from respcli.tables.answers import against_own_key
 
@@ -52,10 +52,9 @@ def option_statistics(ledger: pl.DataFrame, mark: pl.Series) -> pl.DataFrame:
     """
     answered = pl.col("answer").count().over("question") > 0
     rows = ledger.filter(pl.col("question").is_not_null(), answered)
-    answer = pl.col("answer").rank("dense").cast(pl.Int64).fill_null(rows.height + 1)
+    rows = rows.with_columns(place=pl.col("answer").rank("dense").fill_null(rows.height + 1))
     rows = rows.with_columns(
-        mark=mark.gather(rows["sitting"]),
-        option=pl.col("question").cast(pl.Int64) * (rows.height + 2) + answer,
+        mark=mark.gather(rows["sitting"]), option=numbered(rows, "question", "place")
     )
     options = one_row_each(
         rows,

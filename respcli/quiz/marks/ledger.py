@@ -7,7 +7,7 @@ from respcli.quiz.marks.pools import pool_of_items
 from respcli.quiz.marks.rules import regraded
 from respcli.quiz.marks.term import in_sequence
 from respcli.tables.kinds.marks import Rules
-from respcli.tables.responses import present
+from respcli.tables.responses import ROLES, present
 from respcli.wording import count
 
 UNANSWERED = pl.col("status").is_in(["omitted", "not reached"]).fill_null(False)
@@ -16,22 +16,8 @@ _MOST = 2 / 3
 #: A question that reached no more than this share, such as a redrawn one, is no part of a form.
 _RARE = 0.05
 _BLANK = pl.all_horizontal(pl.col("score", "answer", "status", "time").is_null())
-_OPTIONAL = {
-    "assessment": pl.String,
-    "score": pl.Float64,
-    "max_score": pl.Float64,
-    "extra_points": pl.Float64,
-    "scored": pl.Boolean,
-    "answer": pl.String,
-    "key": pl.String,
-    "status": pl.String,
-    "time": pl.Float64,
-    "position": pl.Int32,
-    "n_options": pl.Int32,
-    "pool": pl.String,
-    "label": pl.String,
-    "section": pl.String,
-}
+_OPTIONAL = "assessment score max_score extra_points scored answer key status time position"
+_OPTIONAL += " n_options pool label section"
 
 
 def ledger(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, list[str]]:
@@ -55,7 +41,7 @@ def ledger(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, list[st
         full_credit.alias("full_credit"),
         *(
             (pl.col(name) if name in scored.columns else pl.lit(None)).cast(dtype).alias(name)
-            for name, dtype in _OPTIONAL.items()
+            for name, dtype in ((each, ROLES.get(each) or pl.String) for each in _OPTIONAL.split())
         ),
     ).with_row_index("row")
     rows = rows.with_columns(
@@ -63,12 +49,7 @@ def ledger(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, list[st
         *in_sequence(numbered(rows, "assessment"), scored, rules.quiz_order),
         sitting=numbered(rows, "person", "assessment"),
     )
-    rows = rows.with_columns(
-        question=(pl.col("quiz").cast(pl.Int64) * rows.height + numbered(rows, "item")).rank(
-            "dense"
-        )
-        - 1
-    )
+    rows = rows.with_columns(question=numbered(rows, "quiz", "item"))
     usual = pl.col("max_score").max().over("question")
     rows = _with_slots(rows.with_columns(pl.col("max_score").fill_null(usual).fill_null(1.0)))
 
@@ -108,9 +89,10 @@ def _with_slots(rows: pl.DataFrame) -> pl.DataFrame:
         return rows.with_columns(slot="question")
     first = pl.col("question").min().over("quiz", "pool")
     slot = pl.when(pl.col("pool").is_null()).then("question").otherwise(first)
-    rows = rows.with_columns(slot=slot.cast(pl.Int64))
-    draw = pl.int_range(pl.len()).over("sitting", "slot")
-    return rows.with_columns(slot=(pl.col("slot") * rows.height + draw).rank("dense") - 1)
+    rows = rows.with_columns(slot=slot).with_columns(
+        draw=pl.int_range(pl.len()).over("sitting", "slot")
+    )
+    return rows.with_columns(slot=numbered(rows, "slot", "draw")).drop("draw")
 
 
 def _whole_forms(rows: pl.DataFrame) -> pl.DataFrame:
@@ -159,23 +141,11 @@ def _gaps(rows: pl.DataFrame, whole: pl.DataFrame) -> pl.DataFrame:
     return gaps.sort("sitting", "slot")
 
 
-def weights(rows: pl.DataFrame) -> list[str]:
-    """Say what counts for how much, wherever that is not one point for each response."""
-    notes = []
-    counted = rows.filter("counts")
-    if counted["max_score"].n_unique() > 1:
-        least, most = counted.select(low=pl.min("max_score"), high=pl.max("max_score")).row(0)
-        notes.append(f"Items count by their points, from {least:.3g} to {most:.3g}.")
-    if (rows["extra_points"] != 0).any():
-        notes.append("Penalties and bonuses count in the marks, but not in an item's easiness.")
+def _account(rows: pl.DataFrame) -> list[str]:
+    """Say how the responses that are unscored, missing or not yet marked were counted."""
+    notes, counted = [], rows.filter("counts")
     if len(pilots := rows.filter(~pl.col("scored"))["item"].unique().sort()):
         notes.append(f"Not scored, and so worth no points: {', '.join(pilots)}.")
-    return notes
-
-
-def _account(rows: pl.DataFrame) -> list[str]:
-    """Say how the responses that are missing or not yet marked were counted."""
-    notes, counted = [], rows.filter("counts")
 
     def extent(some: pl.DataFrame) -> str:
         return f"{count(some.height, 'response')} of {count(some['person'].n_unique(), 'student')}"

@@ -96,8 +96,6 @@ def marks(
     """
     if not 0 < mastery <= 1:
         raise InputError(f"--mastery {mastery:g} must be above 0 and at most 1.")
-    if gradebook is None and gradebook_column is not None:
-        raise InputError("--gradebook-column needs the gradebook. Give it with --gradebook.")
     lists = {"drop_items": drop_items, "full_credit": full_credit, "quiz_order": quiz_order}
     rules = rules_of(key, missing, **lists)
     responses = conform(as_recorded(responses))
@@ -121,9 +119,7 @@ def marks(
         each.join(named, "person", "left", maintain_order="left")
         for each in (analysis.sittings, contacts)
     )
-    items = analysis.items
-    unused = [name for name in ("label", "full_credit") if not any(items[name])]
-    frames = [sittings, items.drop(unused), analysis.options, analysis.pools, analysis.students]
+    frames = [sittings, analysis.items, analysis.options, analysis.pools, analysis.students]
     shaped: dict[str, Any] = {
         name: _KINDS[name].shaped(frame)
         for name, frame in zip(_KINDS, [*frames, contacts, analysis.comparison], strict=True)
@@ -148,10 +144,7 @@ def _with_class(
     known = pl.concat([analysis.students["person"], analysis.unsubmitted["person"]])
     others = roster.filter(~pl.col("person").is_in(known.implode()))
     if column := book.column():
-        settled = book.cells[column].gather(others["row"]).str.contains(r"\w").fill_null(False)
-        if len(passed := others.filter(settled)["person"]):
-            log.info("Not in the quiz's export, but marked or excused: %s.", listing(passed))
-        others = others.filter(~settled)
+        others = others.remove(book.cells[column].gather(others["row"]).str.contains(r"\w"))
     others = others.select("person").with_columns(began=pl.lit(began, pl.Boolean))
     return replace(analysis, unsubmitted=pl.concat([analysis.unsubmitted, others], how="diagonal"))
 

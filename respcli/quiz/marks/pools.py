@@ -5,25 +5,13 @@ import polars as pl
 from scipy.special import fdtrc
 
 from respcli.quiz.marks.grouped import one_row_each
+from respcli.tables.kinds.marks import POOLS
 
 #: The chance that any pool of a table is said to differ when no variants do.
 FALSE_ALARM = 0.05
 #: A rare variant is extreme by chance. To be named as its pool's hardest or easiest, it needs this
 #: many students, or as many as the pool's middle variant.
 MIN_STUDENTS = 20
-
-_POOLS = {
-    "assessment": pl.String,
-    "pool": pl.String,
-    "variants": pl.Int64,
-    "n": pl.Int64,
-    "easiness": pl.Float64,
-    "hardest": pl.String,
-    "hardest_easiness": pl.Float64,
-    "easiest": pl.String,
-    "easiest_easiness": pl.Float64,
-    "p_value": pl.Float64,
-}
 
 
 def pool_of_items(rows: pl.DataFrame) -> pl.Series:
@@ -104,7 +92,8 @@ def compare_variants(ledger: pl.DataFrame, questions: int) -> tuple[pl.DataFrame
             lead[pool["question"]] = shrunk - n @ shrunk / total
         known = pool.filter(pl.col("n") >= min(MIN_STUDENTS, np.sort(n)[(size - 1) // 2]))
         ends = known.sort("easiness", "question").select("item", "easiness")
-        name = pool.select("assessment", "pool").row(0)
-        pools.append((*name, size, int(total), mean, *ends.row(0), *ends.row(-1), p_value))
+        name = pool.select("pool", "assessment").row(0)
+        pools.append((*name, size, int(total), mean, *ends.row(0), *ends.row(-1), p_value, None))
     differ = (pl.col("p_value") * pl.len() < FALSE_ALARM).fill_null(False)
-    return pl.DataFrame(pools, _POOLS, orient="row").with_columns(differ=differ), lead
+    schema = {name: column.dtype for name, column in POOLS.columns.items()}
+    return pl.DataFrame(pools, schema, orient="row").with_columns(differ=differ), lead

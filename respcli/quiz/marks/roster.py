@@ -13,19 +13,14 @@ ABOUT = ("name", "email", "section")
 #: Canvas has these rows among the students'.
 POINTS_POSSIBLE = "points possible"
 _NO_STUDENTS = (POINTS_POSSIBLE, "student, test", "test student")
-_HEADERS = {
-    "first": "first ?name|given name",
-    "last": "last ?name|surname|family name",
-    "whole": "(student|full)? ?name|student",
-    "section": "sections?|groups?",
-}
+_NAME, _SECTION = "(first|last|given|family|sur|full|student)? ?name|student", "sections?|groups?"
 #: An id as `ingest --pseudonymize-key` makes it.
 _PSEUDONYM = r"^[0-9a-f]{20}$"
 
 
-def cells_of(gradebook: pl.DataFrame) -> pl.DataFrame:
-    """Return a gradebook's own columns as trimmed text."""
-    own = (each for each in gradebook if not each.name.startswith("__respcli"))
+def cells_of(table: pl.DataFrame) -> pl.DataFrame:
+    """Return a side table's own columns as trimmed text."""
+    own = (each for each in table if not each.name.startswith("__respcli"))
     return pl.DataFrame([as_ids(each).str.strip_chars().replace("", None) for each in own])
 
 
@@ -39,21 +34,19 @@ def roster_of(cells: pl.DataFrame, persons: pl.Series) -> pl.DataFrame:
             "the ids are pseudonyms, and --gradebook would put names beside them. Leave it out, "
             "or ingest the quiz without --pseudonymize-key."
         )
-    first, last, whole, section = (
-        next((each for each in cells if re.fullmatch(words, each.name.strip(), re.I)), None)
-        for words in _HEADERS.values()
+    parts, sections = (
+        [each for each in cells if re.fullmatch(words, each.name.strip(), re.I)]
+        for words in (_NAME, _SECTION)
     )
-    email = next((each for each in cells if 2 * each.str.contains("@").sum() > each.count()), None)
-    parts = [each for each in (first, last) if each is not None] if whole is None else [whole]
     # In every language, Moodle begins with the first name and the last.
     parts = parts or [each for each in cells[:, :2] if not each.str.contains(r"@|^\d+$").all()]
-    nothing = pl.lit(None, pl.String)
-    roster = cells.with_row_index("__respcli_row").select(
-        row="__respcli_row",
+    emails = [each for each in cells if 2 * each.str.contains("@").sum() > each.count()]
+    nothing = pl.repeat(None, cells.height, dtype=pl.String)
+    roster = pl.select(
         name=pl.concat_str(*parts, nothing, separator=" ", ignore_nulls=True).replace("", None),
-        email=nothing if email is None else email,
-        section=nothing if section is None else section,
-    )
+        email=pl.coalesce(*emails, nothing),
+        section=pl.coalesce(*sections, nothing),
+    ).with_row_index("row")
     person = _matched([*cells, roster["name"]], persons.unique())
     student = ~pl.col("name").str.to_lowercase().is_in(_NO_STUDENTS).fill_null(False)
     return (

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import polars as pl
 
 from respcli.errors import InputError, require_choice
+from respcli.quiz.marks.roster import cells_of
 from respcli.tables.answers import accepted, canonical, comparable
-from respcli.tables.ids import as_ids
 from respcli.tables.kinds.marks import Missing, Rules
 from respcli.tables.responses import present
 from respcli.wording import count, listing
@@ -26,16 +26,14 @@ def rules_of(key: pl.DataFrame | None, missing: Missing, **named: Sequence[str])
 
 
 def _key_rows(key: pl.DataFrame) -> list[tuple[str | None, str, str, float]]:
-    named = {name.strip().lower(): name for name in key.columns}
+    named = {each.name.strip().lower(): each for each in cells_of(key)}
     if not {"item", "key"} <= set(named) or key.is_empty():
         raise InputError(
             f'--key needs the columns "item" and "key", with a row for each accepted answer (it '
             f"has {listing(key.columns, 8)}, and {count(key.height, 'row')})."
         )
-    rows = key.select(
-        (_text(key[named[name]]) if name in named else pl.lit(None, pl.String)).alias(name)
-        for name in _KEY
-    ).filter(pl.any_horizontal(pl.all().is_not_null()))
+    rows = key.select(named.get(name, pl.lit(None, pl.String)).alias(name) for name in _KEY)
+    rows = rows.filter(pl.any_horizontal(pl.all().is_not_null()))
     if rows["item"].has_nulls() or rows["key"].has_nulls():
         raise InputError(
             "--key has a row without an item or without an answer. Fill it in or take it out; "
@@ -46,10 +44,6 @@ def _key_rows(key: pl.DataFrame) -> list[tuple[str | None, str, str, float]]:
     if len(odd := written.filter(~credit.is_between(0, 1).fill_null(False))):
         raise InputError(f'--key has the credit "{odd[0]}". Give a share, such as 0.5 or 50%.')
     return rows.with_columns(credit).unique().sort(pl.all()).rows()
-
-
-def _text(values: pl.Series) -> pl.Series:
-    return as_ids(values).str.strip_chars().replace("", None)
 
 
 def regraded(
@@ -100,7 +94,7 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
     old = pl.col("score") if "score" in responses.columns else pl.lit(None, pl.Float64)
     answer, item = pl.col("answer"), ["assessment", "item"]
     given = responses.select("item", answer, assessment=_quiz(responses), score=old)
-    keys = _placed(key, given.drop_nulls("answer").select(item).unique(), responses)
+    keys = _placed(key, given.drop_nulls("answer").select(item).unique())
     # Whether the order within an answer counts is judged from the key and the answers together.
     both = canonical(pl.concat([given, keys.select(*item, answer)], how="diagonal"))
     given = given.with_columns(answer=both[: given.height]).with_columns(given=comparable(answer))
@@ -138,9 +132,6 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
     notes += spellings
     if kept := int(scores["kept"].sum()):
         notes.append(f"Credit was kept for {count(kept, 'response')} with no recorded answer.")
-    partial = scores.filter("again", pl.col("old").is_between(0, 1, "none"), new=pl.col("old"))
-    if partial.height:
-        notes.append(f"Partial credit stays for {count(partial.height, 'response')}.")
     if unchosen.height:
         pairs = (f"“{text}” on {item}" for item, text in unchosen["item", "answer"].rows())
         notes.append(f"Nobody gave these accepted answers: {', '.join(pairs)}.")
@@ -153,7 +144,7 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
     return responses.with_columns(score=scores["new"])
 
 
-def _placed(key: pl.DataFrame, answered: pl.DataFrame, responses: pl.DataFrame) -> pl.DataFrame:
+def _placed(key: pl.DataFrame, answered: pl.DataFrame) -> pl.DataFrame:
     """Return the key's answers in each quiz that they apply to, among the ``answered`` items."""
     keys = (
         key.rename({"assessment": "only", "key": "answer"})
@@ -162,17 +153,13 @@ def _placed(key: pl.DataFrame, answered: pl.DataFrame, responses: pl.DataFrame) 
         .filter(pl.col("only").fill_null(pl.col("assessment")) == pl.col("assessment"))
     )
     unknown = key["item"][sorted(set(range(key.height)) - set(keys["row"]))].unique().sort()
-    if len(unknown) and present(responses, "pool") and unknown[0] in responses["pool"]:
-        variants = responses.filter(pool=unknown[0]).select(present(responses, "item", "label"))
-        named = map(" ".join, variants.fill_null("").unique().sort("item").rows())
-        raise InputError(
-            f"--key names {unknown[0]}, which was not the same question for everyone. Give the key "
-            f"of each variant: {listing(named, 10)}."
-        )
     if len(unknown):
+        items = answered["item"].unique().sort()
+        variants = items.filter(items.str.starts_with(f"{unknown[0]}-"))
         raise InputError(
-            f"--key names {listing(unknown)}, for which the table has no answers (its items are "
-            f"{listing(answered['item'].unique().sort(), 10)})."
+            f"--key names {listing(unknown)}, for which the table has no answers (it has "
+            f"{listing(variants if len(variants) else items, 10)}). Give a random question's key "
+            "for each variant."
         )
     return keys.sort("row", "assessment")
 

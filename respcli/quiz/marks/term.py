@@ -105,19 +105,13 @@ def _missed(rows: pl.DataFrame, students: int) -> pl.Series:
     Classmates are those who took the same quizzes, so another year's quiz, or a parallel form,
     is missed by nobody.
     """
-    missed = pl.DataFrame(schema={"student": pl.UInt32, "assessment": pl.String})
-    if students < rows.height:
-        from scipy.sparse import csr_array  # One quiz need not wait for this import.
+    if students == rows.height:
+        return pl.repeat(None, students, dtype=pl.List(pl.String), eager=True).fill_null([])
+    from scipy.sparse import csr_array  # One quiz need not wait for this import.
 
-        took = csr_array((np.ones(rows.height), rows.select("student", "quiz").to_numpy().T))
-        also_took = (took.T @ took).multiply(1 / took.sum(axis=0)[:, None])
-        classmates = (took @ also_took).multiply(1 / took.sum(axis=1)[:, None])
-        student, quiz = ((classmates > 0.5) > took).nonzero()
-        names = one_row_each(rows, "quiz", "assessment")["assessment"].fill_null("(no name)")
-        missed = pl.DataFrame({"student": student, "assessment": names[quiz], "quiz": quiz})
-        missed = missed.sort("student", "quiz").cast({"student": pl.UInt32})
-    lists = missed.group_by("student").agg("assessment")
-    everyone = pl.DataFrame({"student": pl.int_range(students, dtype=pl.UInt32, eager=True)})
-    return everyone.join(lists, "student", "left", maintain_order="left")["assessment"].fill_null(
-        []
-    )
+    took = csr_array((np.ones(rows.height), rows.select("student", "quiz").to_numpy().T))
+    also_took = (took.T @ took).multiply(1 / took.sum(axis=0)[:, None])
+    classmates = (took @ also_took).multiply(1 / took.sum(axis=1)[:, None])
+    names = one_row_each(rows, "quiz", "assessment")["assessment"].fill_null("(no name)").to_list()
+    missed = ((classmates > 0.5) > took).tolil().rows
+    return pl.Series([[names[quiz] for quiz in own] for own in missed], dtype=pl.List(pl.String))

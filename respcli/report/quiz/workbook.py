@@ -111,7 +111,7 @@ def workbook(quiz: Quiz, mastery: float, notes: Sequence[str], named: Sequence[T
 
 _TERMS = (
     "A mark is the points earned, as a share of the points available.",
-    "Easiness is the share of an item's credit that students earned.",
+    "Easiness is the share of an item's credit that students earned, without penalties or bonuses.",
     "The item-rest correlation is that of an item's score with the mark on the other items.",
     "Alpha is Cronbach's. The standard error of a mark is the marks' SD × √(1 − alpha).",
 )
