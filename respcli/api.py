@@ -57,12 +57,12 @@ def _accepting(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
     """Add the conversions that need more than `respcli.tables`, or hold for one function."""
     # Not at the top: `set_threads` must still be able to come before Polars.
     from respcli.tables.arguments import accepting, as_frame, as_table, path_or_frame
-    from respcli.tables.files import TYPED_LISTS
+    from respcli.tables.files import SIDE_TABLES, TYPED_LISTS
 
     def side_table(given: Any, argument: str) -> Any:
         from respcli.ingest.sources import Options, open_table
 
-        if isinstance(given, str | os.PathLike):  # Of any format, as on the command line.
+        if isinstance(given, str | os.PathLike):
             return open_table(given, Options(short_rows=argument in TYPED_LISTS))[1]
         return path_or_frame(given, argument)
 
@@ -71,7 +71,7 @@ def _accepting(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
             return given
         return wanted.load(given if isinstance(given, str | os.PathLike) else as_table(given))
 
-    own: dict[str, Any] = dict.fromkeys(["key", "gradebook", "bank", *TYPED_LISTS], side_table)
+    own: dict[str, Any] = dict.fromkeys(SIDE_TABLES, side_table)
     if name == "ingest":
         own |= dict.fromkeys(["persons", "items", "times"], path_or_frame)
     if name == "run_exam":

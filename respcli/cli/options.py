@@ -1,9 +1,10 @@
 """Arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable, Collection
 from enum import Enum, auto
-from inspect import Parameter
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,8 +12,8 @@ import typer
 class Use(Enum):
     """What an option is for, where that calls for more than its value.
 
-    It is the last part of the option's annotation: ``Annotated[Path, Option(), Use.TABLE_OUT]``.
-    A path without one is an input.
+    It is the last part of the option's annotation: ``Annotated[Path, Option(), Use.FILE_OUT]``.
+    Without one, `--output` and `--*-out` write a table, and any other path is an input.
     """
 
     TABLE_OUT = auto()
@@ -23,13 +24,37 @@ class Use(Enum):
     BY_ROLE = auto()
 
 
+Command = Callable[..., None]
 OUTPUTS = (Use.TABLE_OUT, Use.FILE_OUT, Use.FOLDER_OUT)
 
 
-def use_of(parameter: Parameter) -> Use | None:
+def use_of(parameter: inspect.Parameter) -> Use | None:
     """Return what a command's parameter is declared to be for."""
     parts = getattr(parameter.annotation, "__metadata__", ())
-    return next((part for part in reversed(parts) if isinstance(part, Use)), None)
+    by_name = Use.TABLE_OUT if parameter.name.endswith(("output", "_out")) else None
+    return next((part for part in reversed(parts) if isinstance(part, Use)), by_name)
+
+
+def with_options_of(
+    *stages: Command, but: Collection[str] = (), outputs: bool = False
+) -> Callable[[Command], Command]:
+    """Give a command the options of these stages, which it receives as its last parameter.
+
+    Each option named in ``but`` is left out, and so are the stages' files unless ``outputs``.
+    """
+
+    def extend(command: Command) -> Command:
+        *own, _ = inspect.signature(command).parameters.values()
+        parameters = {parameter.name: parameter for parameter in own}
+        for stage in stages:
+            _, _, *options = inspect.signature(stage).parameters.values()
+            for option in options:
+                if (outputs or use_of(option) not in OUTPUTS) and option.name not in but:
+                    parameters.setdefault(option.name, option.replace(kind=option.KEYWORD_ONLY))
+        command.__signature__ = inspect.Signature([*parameters.values()])  # type: ignore[attr-defined]
+        return command
+
+    return extend
 
 
 Source = Annotated[
@@ -44,9 +69,15 @@ Output = Annotated[
         metavar="FILE",
         help="Write Parquet here, not to standard output; a name in .csv or .json gets that.",
     ),
-    Use.TABLE_OUT,
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Random seed.")]
+Formula = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="Your own model, written as for lme4.")
+]
+Sampler = Annotated[
+    Literal["auto", "nuts"],
+    typer.Option(help="The tuned sampler, or NumPyro's NUTS on the same model (far slower)."),
+]
 CorrectAt = Annotated[
     float | None,
     typer.Option(metavar="SHARE", help="Score from which partial credit is correct; else 1."),

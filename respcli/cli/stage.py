@@ -12,12 +12,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from respcli.cli.options import Use
+from respcli.cli.options import OUTPUTS, Use
 from respcli.cli.paths import REPORT, STANDARD_STREAM, check_outputs, paths_in, protect_inputs
 from respcli.errors import InputError, RespcliError
 from respcli.settings import threads
 from respcli.tables import manifest
-from respcli.tables.files import TYPED_LISTS, Outputs, read_bytes
+from respcli.tables.files import SIDE_TABLES, TYPED_LISTS, Outputs, read_bytes
 from respcli.tables.provenance import CARRIED, versions, withheld
 from respcli.wording import listing, printable
 
@@ -27,6 +27,9 @@ if TYPE_CHECKING:
     from respcli.tables.table import Table
 
 log = logging.getLogger(__name__)
+
+#: The keywords of the library that are not spelt as their options.
+_KEYWORDS = {"covariate": "covariates", "prior": "priors", "drop_item": "drop_items"}
 
 
 class Stage:
@@ -46,7 +49,7 @@ class Stage:
             for name, value in arguments.items()
             if value is not None and not paths_in(value)
         }
-        self._arguments = arguments
+        self.arguments = arguments
         self._uses = uses
         self._outputs = outputs
         self._stdout = sys.stdout
@@ -79,16 +82,25 @@ class Stage:
         self.note_input(role, table.frame, None if role == "input" else table.steps)
         return table
 
-    def read_export(self, path: Path | None, role: str) -> pl.DataFrame | None:
-        """Read an optional side table, from any file that `ingest` can open."""
-        if path is None:
-            return None
-        from respcli.ingest.options import Options
-        from respcli.ingest.sources import open_table
+    def keywords(self, but: str = "") -> dict[str, Any]:
+        """Return the options that were set, as the library's keywords, with their tables read.
 
-        _, frame = open_table(path, Options(short_rows=role in TYPED_LISTS))
-        self.note_input(role, frame)
-        return frame
+        Outputs, the main input and the options that ``but`` names are left out.
+        """
+        keywords = {}
+        for name, value in self.arguments.items():
+            is_left_out = name in ("source", "config", *but.split())
+            if value is None or is_left_out or self._uses.get(name) in OUTPUTS:
+                continue
+            if name == "history":
+                value = [self.read(path, "responses", name).frame for path in value]
+            elif name in SIDE_TABLES:
+                from respcli.ingest.sources import Options, open_table
+
+                value = open_table(value, Options(short_rows=name in TYPED_LISTS))[1]
+                self.note_input(name, value)
+            keywords[_KEYWORDS.get(name, name)] = value
+        return keywords
 
     def note_input(
         self, role: str, frame: pl.DataFrame, steps: list[dict[str, Any]] | None = None
@@ -127,7 +139,7 @@ class Stage:
         results = {path: result for path, result in (further or {}).items() if path}
         results[output or STANDARD_STREAM] = main
         printed = results.pop(STANDARD_STREAM, None)
-        protect_inputs(self._arguments, self._uses, results)
+        protect_inputs(self.arguments, self._uses, results)
         for path, result in results.items():
             self._outputs.add(path, _encoded(result, path))
         if printed is None:
@@ -139,9 +151,9 @@ class Stage:
 
     def write_set(self, folder: Path, name: str, files: Mapping[str, bytes | None]) -> None:
         """Write files into a folder, in place of the last run's set of this name."""
-        protect_inputs(self._arguments, self._uses, [folder / file for file in files])
+        protect_inputs(self.arguments, self._uses, [folder / file for file in files])
         self._outputs.add_folder(folder, files, name)
-        known = {path.name for value in self._arguments.values() for path in paths_in(value)}
+        known = {path.name for value in self.arguments.values() for path in paths_in(value)}
         known |= {line[-1] for line in manifest.read(folder)} | {*files, REPORT}
         suffixes = {Path(file).suffix for file in files}
         alike = [path.name for path in folder.iterdir() if path.suffix in suffixes]

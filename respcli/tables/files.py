@@ -17,6 +17,8 @@ from respcli.tables import manifest
 
 #: Lists that people add to by hand, so that a row may stop after its first cell.
 TYPED_LISTS = ("compromised", "retired", "reviewed")
+#: Options and keywords that take a table in any format that `ingest` can open.
+SIDE_TABLES = ("key", "gradebook", "bank", *TYPED_LISTS)
 _DRAFT_PREFIX = ".respcli-draft-"
 #: No living run keeps a draft this long, so an older one was left by a run that was killed.
 _STALE_SECONDS = 24 * 3600

@@ -19,12 +19,12 @@ import typer
 import respcli.cli.commands.show
 from respcli import errors
 from respcli.cli.main import main
-from respcli.cli.options import Output, Use
+from respcli.cli.options import Output
 from respcli.progress import working
 
 log = logging.getLogger("respcli.probe")
 
-More = Annotated[Path | None, typer.Option(), Use.TABLE_OUT]
+More = Annotated[Path | None, typer.Option()]
 
 def probe(stage, output: Output = None, more_out: More = None):
     {body}

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from respcli.cli.commands.fit_options import Sampler
-from respcli.cli.options import CorrectAt, Output, Seed, Source, Use
+from respcli.cli.options import CorrectAt, Output, Sampler, Seed, Source
 from respcli.cli.stage import Stage
 from respcli.settings import DEFAULT_SEED
 
@@ -43,12 +42,10 @@ def calibrate_rt(
     correct_at: CorrectAt = None,
     sampler: Sampler = "auto",
     persons_out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Write each person's ability and speed."),
-        Use.TABLE_OUT,
+        Path | None, typer.Option(metavar="FILE", help="Write each person's ability and speed.")
     ] = None,
     draws_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the posterior draws."), Use.TABLE_OUT
+        Path | None, typer.Option(metavar="FILE", help="Write the posterior draws.")
     ] = None,
     seed: Seed = DEFAULT_SEED,
 ) -> None:
@@ -62,27 +59,12 @@ def calibrate_rt(
       respcli ingest 2010.csv | respcli calibrate-rt -o calibration.parquet
     """
     responses = stage.read(source, "responses").frame
-    values = stage.read_export(bank, "bank")
-
     from respcli.exam import calibrate
 
-    result = calibrate.calibrate_rt(
-        responses,
-        model=model,
-        bank=values,
-        group=group or (),
-        min_responses=min_responses,
-        min_ess=min_ess,
-        correct_at=correct_at,
-        sampler=sampler,
-        seed=seed,
-    )
+    result = calibrate.calibrate_rt(responses, **stage.keywords())
     assert result.persons is not None and result.draws is not None
-    stage.write(
-        output,
-        stage.table("calibration", result.items, result.info),
-        {
-            persons_out: stage.table("calibration_persons", result.persons),
-            draws_out: stage.table("draws", result.draws),
-        },
-    )
+    further = {
+        persons_out: stage.table("calibration_persons", result.persons),
+        draws_out: stage.table("draws", result.draws),
+    }
+    stage.write(output, stage.table("calibration", result.items, result.info), further)

@@ -5,95 +5,84 @@ from typing import Annotated, Literal
 
 import typer
 
-from respcli.cli.options import Output, Source, Use
+from respcli.cli.options import Output, Source
 from respcli.cli.stage import Stage
 from respcli.errors import EXIT_FLAGGED, InputError
 
-CalibrationFile = Annotated[
-    Path, typer.Option("--calibration", metavar="FILE", help="The output of calibrate-rt.")
-]
-History = Annotated[
-    list[Path] | None,
-    typer.Option(metavar="FILE", help="Earlier responses: searched, but not reported again."),
-]
-Method = Annotated[
-    Literal["combined", "paper"], typer.Option(help="Every hypothesis, or Qian et al.'s counts.")
-]
-Threshold = Annotated[
-    float, typer.Option(metavar="Z", help="A residual below minus this is a fast response.")
-]
 Fdr = Annotated[float, typer.Option(metavar="SHARE", help="False discovery rate among flags.")]
-Compromised = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="A table of items known to have leaked.")
-]
-Condition = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="COLUMN", help="Judge times within each accommodation, language or version."
-    ),
-]
-By = Annotated[
-    list[str] | None, typer.Option(metavar="COLUMN", help="Also judge groups, such as centres.")
-]
-Fairness = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN", help="Count flags by a background column; accuses no group."),
-]
-PassMark = Annotated[
-    float | None,
-    typer.Option(metavar="N", help="Points needed to pass: adds who passed, and who would have."),
-]
-Retired = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Items already dealt with; they raise no exit 4."),
-]
-Reviewed = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE", help="Persons or groups already dealt with; they raise no exit 4."
-    ),
-]
-Window = Annotated[
-    int, typer.Option(min=0, metavar="N", help="Candidates expected in the whole testing window.")
-]
-FailOnFlag = Annotated[
-    bool, typer.Option("--fail-on-flag", help="Exit with 4 for a new flag or unusual record.")
-]
 
 
 def flag(
     stage: Stage,
     source: Source = None,
     *,
-    calibration: CalibrationFile,
+    calibration: Annotated[
+        Path, typer.Option("--calibration", metavar="FILE", help="The output of calibrate-rt.")
+    ],
     output: Output = None,
-    history: History = None,
-    method: Method = "combined",
-    threshold: Threshold = 1.96,
-    fdr: Fdr = 0.05,
-    compromised: Compromised = None,
-    condition: Condition = None,
-    by: By = None,
-    fairness: Fairness = None,
-    window: Window = 0,
-    pass_mark: PassMark = None,
-    retired: Retired = None,
-    reviewed: Reviewed = None,
-    items_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="One row an item."), Use.TABLE_OUT
+    history: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="Earlier responses: searched, but not reported again."),
     ] = None,
+    method: Annotated[
+        Literal["combined", "paper"],
+        typer.Option(help="Every hypothesis, or Qian et al.'s counts."),
+    ] = "combined",
+    threshold: Annotated[
+        float, typer.Option(metavar="Z", help="A residual below minus this is a fast response.")
+    ] = 1.96,
+    fdr: Fdr = 0.05,
+    compromised: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A table of items known to have leaked.")
+    ] = None,
+    condition: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="Judge times within each accommodation, language or version."
+        ),
+    ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Also judge groups, such as centres.")
+    ] = None,
+    fairness: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN", help="Count flags by a background column; accuses no group."
+        ),
+    ] = None,
+    window: Annotated[
+        int,
+        typer.Option(min=0, metavar="N", help="Candidates expected in the whole testing window."),
+    ] = 0,
+    pass_mark: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N", help="Points needed to pass: adds who passed, and who would have."
+        ),
+    ] = None,
+    retired: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Items already dealt with; they raise no exit 4."),
+    ] = None,
+    reviewed: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Persons or groups already dealt with; they raise no exit 4."
+        ),
+    ] = None,
+    items_out: Annotated[Path | None, typer.Option(metavar="FILE", help="One row an item.")] = None,
     residuals_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="One row a response."), Use.TABLE_OUT
+        Path | None, typer.Option(metavar="FILE", help="One row a response.")
     ] = None,
     pairs_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Pairs with similar answers."), Use.TABLE_OUT
+        Path | None, typer.Option(metavar="FILE", help="Pairs with similar answers.")
     ] = None,
     groups_out: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="One row a group; needs --by or --fairness."),
-        Use.TABLE_OUT,
+        Path | None, typer.Option(metavar="FILE", help="One row a group; needs --by or --fairness.")
     ] = None,
-    fail_on_flag: FailOnFlag = False,
+    fail_on_flag: Annotated[
+        bool, typer.Option("--fail-on-flag", help="Exit with 4 for a new flag or unusual record.")
+    ] = False,
 ) -> None:
     """Find candidates with preknowledge, and compromised items.
 
@@ -111,22 +100,8 @@ def flag(
         raise InputError("--groups-out needs --by or --fairness, such as --by centre.")
     responses = stage.read(source, "responses").frame
     calibrated = stage.read(calibration, "calibration", "calibration")
-    result = flagging.flag(
-        responses,
-        Calibration.of(calibrated),
-        history=[stage.read(path, "responses", "history").frame for path in history or ()],
-        method=method,
-        threshold=threshold,
-        fdr=fdr,
-        compromised=stage.read_export(compromised, "compromised"),
-        condition=condition or (),
-        by=by or (),
-        fairness=fairness or (),
-        window=window,
-        pass_mark=pass_mark,
-        retired=stage.read_export(retired, "retired"),
-        reviewed=stage.read_export(reviewed, "reviewed"),
-    )
+    options = stage.keywords(but="calibration fail_on_flag")
+    result = flagging.flag(responses, Calibration.of(calibrated), **options)
     further = {
         items_out: stage.table("items", result.items, result.info),
         residuals_out: stage.table("residuals", result.residuals, result.info),

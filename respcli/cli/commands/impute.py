@@ -38,8 +38,5 @@ def impute(
     """
     from respcli.quiz.imputation.impute import impute
 
-    responses = stage.read(source, "responses").frame
-    copies = impute(
-        responses, cutoff=cutoff, m=m, method=method, auxiliary=auxiliary or (), seed=seed
-    )
+    copies = impute(stage.read(source, "responses").frame, **stage.keywords())
     stage.write(output, stage.table("responses", copies))

@@ -140,33 +140,17 @@ def ingest(
         stage.options["na"] = [c if c.startswith(_IMPERSONAL) else "withheld" for c in na]
     made: list[str] = []
     absent: list[tuple[str, str | None, bool]] = []
+    options = stage.keywords(but="files col names na min_visit")
     with choices.passed_to(made.append):
         responses = pipeline.ingest(
             files or [Path("-")],
             col={role: given[-1] for role, given in _pairs(col, "--col ROLE=NAME").items()},
-            format=format,
             names=[name.strip() for name in names.split(",")] if names else (),
-            time_unit=time_unit,
             na=_pairs(na, "--na ROLE=VALUE"),
-            persons=persons,
-            items=items,
-            times=times,
-            allow_unmatched=allow_unmatched,
-            drop=drop or (),
-            keep=keep or (),
-            where=where,
-            ids=ids,
-            attempt=attempt,
-            pages=pages,
             min_visit=None if min_visit is None else parse_duration(min_visit, "--min-visit"),
-            max_score=max_score,
-            clip_scores=clip_scores,
-            decimal=decimal,
-            date_format=date_format,
-            encoding=encoding,
-            pseudonymize_key=pseudonymize_key,
             on_read=stage.note_input,
             on_absent=absent.extend,
+            **options,
         )
     facts = {"choices": list(dict.fromkeys(made))} | ({"unsubmitted": absent} if absent else {})
     stage.write(output, stage.table("responses", responses, facts))

@@ -9,6 +9,7 @@ from respcli.cli.options import Output, Source, Use
 from respcli.cli.stage import Stage
 from respcli.errors import InputError
 from respcli.quiz.defaults import MASTERY
+from respcli.tables.provenance import CARRIED
 
 if TYPE_CHECKING:
     from respcli.tables.contents import Table
@@ -63,18 +64,12 @@ def marks(
         typer.Option(metavar="NAME", help="This quiz's column in it; else found by its marks."),
     ] = None,
     gradebook_out: GradebookOut = None,
-    items_out: Annotated[Path | None, _table_out("each item's statistics"), Use.TABLE_OUT] = None,
-    options_out: Annotated[
-        Path | None, _table_out("each answer's share and mean mark"), Use.TABLE_OUT
-    ] = None,
-    pools_out: Annotated[
-        Path | None, _table_out("how each pool's variants differ"), Use.TABLE_OUT
-    ] = None,
-    term_out: Annotated[Path | None, _table_out("each student's term"), Use.TABLE_OUT] = None,
-    contacts_out: Annotated[Path | None, _table_out("whom to contact"), Use.TABLE_OUT] = None,
-    comparison_out: Annotated[
-        Path | None, _table_out("items by year or section"), Use.TABLE_OUT
-    ] = None,
+    items_out: Annotated[Path | None, _table_out("each item's statistics")] = None,
+    options_out: Annotated[Path | None, _table_out("each answer's share and mean mark")] = None,
+    pools_out: Annotated[Path | None, _table_out("how each pool's variants differ")] = None,
+    term_out: Annotated[Path | None, _table_out("each student's term")] = None,
+    contacts_out: Annotated[Path | None, _table_out("whom to contact")] = None,
+    comparison_out: Annotated[Path | None, _table_out("items by year or section")] = None,
 ) -> None:
     """Give each student's points and mark, and analyse the items.
 
@@ -84,11 +79,10 @@ def marks(
       respcli marks quiz.parquet --key corrected.csv --drop-item Q7
       respcli marks quiz.parquet --gradebook gradebook.csv --contacts-out contacts.csv
     """
-    options = dict(locals())
     from respcli.quiz.marks import marks
 
     responses = stage.read(source, "responses")
-    result = marks(responses.frame, **marking_options(stage, responses, options))
+    result = marks(responses.frame, **marking_options(stage, responses))
     if result.gradebook and gradebook and gradebook_out:
         stage.write(gradebook_out, result.gradebook.filled(gradebook))
     main, *others = (
@@ -98,17 +92,12 @@ def marks(
     stage.write(output, main, dict(zip(paths, others, strict=True)))
 
 
-def marking_options(stage: Stage, responses: "Table", options: dict[str, Any]) -> dict[str, Any]:
-    """Take the options of marking out of a command's, and return them as the library's keywords."""
-    if (options.pop("gradebook_out") or options["gradebook_column"]) and not options["gradebook"]:
+def marking_options(stage: Stage, responses: "Table", but: str = "") -> dict[str, Any]:
+    """Return the command's keywords, with what `ingest` noted of the responses."""
+    given = stage.arguments
+    if (given["gradebook_out"] or given["gradebook_column"]) and not given["gradebook"]:
         raise InputError(
             "--gradebook-out and --gradebook-column need the export: --gradebook FILE."
         )
-    return {
-        "drop_items": options.pop("drop_item") or (),
-        **{name: options.pop(name) or () for name in ("full_credit", "quiz_order")},
-        **{name: stage.read_export(options.pop(name), name) for name in ("key", "gradebook")},
-        **{name: options.pop(name) for name in ("missing", "mastery", "gradebook_column")},
-        "choices": responses.info.get("choices", ()),
-        "unsubmitted": responses.info.get("unsubmitted"),
-    }
+    noted = {name: responses.info[name] for name in CARRIED & responses.info.keys()}
+    return stage.keywords(but) | noted

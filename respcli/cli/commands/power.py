@@ -62,17 +62,7 @@ def power(
 
     if time_factor is None and seconds is None:
         time_factor = 1 / 3
-    result = studies.power(
-        responses,
-        scenarios=[Scenario(leaked, known or leaked, time_factor, seconds, wrong)]
-        if leaked
-        else [],
-        share=share,
-        false_alarms=false_alarms,
-        fdr=fdr,
-        repeats=repeats,
-        model=model,
-        correct_at=correct_at,
-        seed=seed,
-    )
+    cases = [Scenario(leaked, known or leaked, time_factor, seconds, wrong)] if leaked else []
+    options = stage.keywords(but="leaked known time_factor seconds wrong")
+    result = studies.power(responses, scenarios=cases, **options)
     stage.write(output, stage.table("power", result))

@@ -101,25 +101,25 @@ def report(
         title=title,
     )
     page = (result.linking(dossiers, output) if dossiers else result).html().encode()
-    if dossiers:
-        write_dossiers(stage, result, dossiers)
-    if feedback:
-        write_pages(stage, "feedback", result.feedback(), feedback)
-    if figures:
-        stage.write_set(figures, "figures", result.figure_files())
+    write_sets(stage, result, figures, dossiers, feedback)
     stage.write(output, page)
     if output:
         log.info("Report: %s", output)
 
 
-def write_dossiers(stage: Stage, report: "Report", folder: Path) -> None:
-    """Write each candidate's dossier, in place of an earlier run's."""
-    files = report.dossiers()
-    stage.write_set(folder, "dossiers", files)
-    log.info("%s in %s", count(len(files), "dossier"), folder)
-
-
-def write_pages(stage: Stage, option: str, files: dict[str, bytes], folder: Path) -> None:
-    """Write a page for each of some people, in place of an earlier run's."""
-    stage.write_set(folder, option, files)
-    log.info("%s in %s", count(len(files), "page"), folder)
+def write_sets(
+    stage: Stage,
+    report: "Report",
+    figures: Path | None,
+    dossiers: Path | None,
+    feedback: Path | None,
+) -> None:
+    """Write each set of files that was given a folder, in place of an earlier run's."""
+    for name, folder, make, noun in (
+        ("dossiers", dossiers, report.dossiers, "dossier"),
+        ("feedback", feedback, report.feedback, "page"),
+        ("figures", figures, report.figure_files, "picture"),
+    ):
+        if folder:
+            stage.write_set(folder, name, files := make())
+            log.info("%s in %s", count(len(files), noun), folder)

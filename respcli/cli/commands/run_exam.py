@@ -8,12 +8,10 @@ import typer
 from respcli.cli.commands.calibrate_rt import calibrate_rt
 from respcli.cli.commands.flag import flag
 from respcli.cli.commands.report import Dossiers, Figures, Title
-from respcli.cli.commands.running import Folder, with_options_of, write_results
-from respcli.cli.options import Source
+from respcli.cli.commands.running import Folder, write_results
+from respcli.cli.options import Source, with_options_of
 from respcli.cli.stage import Stage
 from respcli.errors import EXIT_FLAGGED
-
-_LISTS = ("bank", "compromised", "retired", "reviewed")
 
 
 @with_options_of(calibrate_rt, flag, but=["calibration"])
@@ -41,21 +39,15 @@ def run_exam(
     """
     late = stage.read(source, "responses").frame
     early = stage.read(baseline, "responses", "baseline").frame if baseline else None
-    fail_on_flag = options.pop("fail_on_flag")
-    history = options["history"] or ()
-    options |= {
-        "history": [stage.read(path, "responses", "history").frame for path in history],
-        **{name: stage.read_export(options[name], name) for name in _LISTS},
-        **{name: options[name] or () for name in ("by", "fairness", "condition")},
-    }
+    keywords = stage.keywords(but="baseline title fail_on_flag")
 
     from respcli.exam.decisions.flags import Flags
     from respcli.exam.decisions.summary import alarm
     from respcli.run.exam import run_exam
 
-    results = run_exam(late, early, **options)
+    results = run_exam(late, early, **keywords)
     write_results(stage, results, output, figures, dossiers, title=title)
-    if fail_on_flag and results.any_flagged:
+    if options["fail_on_flag"] and results.any_flagged:
         flags = Flags.from_tables({name: table for name, table in results.tables.items() if table})
         alarm(flags.persons, flags.items, flags.groups)
         raise typer.Exit(EXIT_FLAGGED)

@@ -1,17 +1,17 @@
 """`respcli run quiz`."""
 
+from inspect import signature
 from typing import Annotated, Any
 
 import typer
 
-from respcli.cli.commands.fit_options import Formula
 from respcli.cli.commands.fit_score import fit_score
 from respcli.cli.commands.impute import impute
 from respcli.cli.commands.marks import GradebookOut, marking_options, marks
 from respcli.cli.commands.report import Feedback, Figures, QuizBy, Title
 from respcli.cli.commands.rod import rod
-from respcli.cli.commands.running import Folder, with_options_of, write_results
-from respcli.cli.options import Source
+from respcli.cli.commands.running import Folder, write_results
+from respcli.cli.options import Formula, Source, with_options_of
 from respcli.cli.stage import Stage
 from respcli.muting import muted
 
@@ -52,11 +52,11 @@ def run_quiz(
     responses = stage.read(source, "responses")
     persons = [] if person is None else [person]
     gradebook, mastery = options["gradebook"], options["mastery"]
-    options["gradebook_out"] = gradebook_out
-    marking = marking_options(stage, responses, options)
+    keywords = marking_options(stage, responses, but="by person title")
     frame = responses.frame
     if gradebook:
         # Before any fit, so that a refusal comes at once and --by can name the sections.
+        marking = {name: keywords[name] for name in keywords.keys() & signature(marks).parameters}
         with muted():
             marked = marks(frame, **marking)
         frame = with_sections(frame, marked.marks)
@@ -64,16 +64,6 @@ def run_quiz(
             stage.write(gradebook_out, marked.gradebook.filled(gradebook))
     check_options(frame, by or (), mastery, persons)
 
-    results = run_quiz(
-        responses.frame,
-        **marking,
-        auxiliary=options.pop("auxiliary") or (),
-        covariates=options.pop("covariate") or (),
-        categorical=options.pop("categorical") or (),
-        time_formula=time_formula,
-        score_formula=score_formula,
-        sensitivity=sensitivity,
-        **options,
-    )
+    results = run_quiz(responses.frame, **keywords)
     shown = {"by": by or (), "mastery": mastery, "title": title, "persons": persons}
     write_results(stage, results, output, figures, feedback=feedback, **shown)

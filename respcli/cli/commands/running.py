@@ -1,8 +1,6 @@
-"""What `run quiz` and `run exam` share: their stages' options, and writing their folder."""
+"""What `run quiz` and `run exam` share: writing their folder."""
 
-import inspect
 import logging
-from collections.abc import Callable, Collection
 from dataclasses import replace
 from operator import call
 from pathlib import Path
@@ -10,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from respcli.cli.commands.report import write_dossiers, write_pages
-from respcli.cli.options import OUTPUTS, Use, use_of
+from respcli.cli.commands.report import write_sets
+from respcli.cli.options import Use
 from respcli.cli.paths import REPORT
 from respcli.cli.stage import Stage
 from respcli.settings import in_parallel
@@ -22,32 +20,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-Command = Callable[..., None]
 Folder = Annotated[
     Path,
     typer.Option("--output", "-o", metavar="DIR", help="Write the tables and report.html here."),
     Use.FOLDER_OUT,
 ]
-
-
-def with_options_of(*stages: Command, but: Collection[str] = ()) -> Callable[[Command], Command]:
-    """Give a command the options of these stages, which it receives as ``**options``.
-
-    The stages' inputs and outputs are left out, and so is each option named in ``but``.
-    """
-
-    def extend(command: Command) -> Command:
-        *own, _ = inspect.signature(command).parameters.values()
-        parameters = {parameter.name: parameter for parameter in own}
-        for stage in stages:
-            _, _, *options = inspect.signature(stage).parameters.values()
-            for option in options:
-                if use_of(option) not in OUTPUTS and option.name not in but:
-                    parameters.setdefault(option.name, option.replace(kind=option.KEYWORD_ONLY))
-        command.__signature__ = inspect.Signature([*parameters.values()])  # type: ignore[attr-defined]
-        return command
-
-    return extend
 
 
 def write_results(
@@ -72,10 +49,5 @@ def write_results(
     report = report.linking(dossiers, folder / REPORT) if dossiers else report
     stored, pages = in_parallel(call, [results.files, report.files])
     stage.write_set(folder, RESULTS, stored | pages)
-    if dossiers:
-        write_dossiers(stage, report, dossiers)
-    if feedback:
-        write_pages(stage, "feedback", report.feedback(), feedback)
-    if figures:
-        stage.write_set(figures, "figures", report.figure_files())
+    write_sets(stage, report, figures, dossiers, feedback)
     log.info("Report: %s", folder / REPORT)

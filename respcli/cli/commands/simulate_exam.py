@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from respcli.cli.commands.simulated import TruthOut, write_simulated
-from respcli.cli.options import Output, Seed, Use
+from respcli.cli.options import Output, Seed
 from respcli.cli.stage import Stage
 from respcli.settings import DEFAULT_SEED
 
@@ -14,13 +14,9 @@ if TYPE_CHECKING:
     from respcli.simulate.candidates import SimulatedExam
 
 Sample = Annotated[Literal["early", "late"], typer.Option(help="Which sample to write.")]
-LateOut = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Also write the late sample."), Use.TABLE_OUT
-]
+LateOut = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write the late sample.")]
 BankOut = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Write the true item values, as for --bank."),
-    Use.TABLE_OUT,
+    Path | None, typer.Option(metavar="FILE", help="Write the true item values, as for --bank.")
 ]
 Model = Annotated[
     str, typer.Option(metavar="NAME", help="The model of scores: rasch, 2pl, 3pl or gpcm.")
@@ -88,24 +84,7 @@ def simulate_exam(
     """
     from respcli.simulate import exam
 
-    simulated = exam.simulate_exam(
-        model=model,
-        persons=persons,
-        late_persons=late_persons,
-        items=items,
-        common_items=common_items,
-        ability_shift=ability_shift,
-        speed_shift=speed_shift,
-        leak_persons=leak_persons,
-        leak_items=leak_items,
-        items_known=items_known,
-        time_factor=time_factor,
-        exposed_persons=exposed_persons,
-        ring=ring,
-        guessers=guessers,
-        clean=clean,
-        seed=seed,
-    )
+    simulated = exam.simulate_exam(**stage.keywords(but="sample"))
     write_exam(stage, simulated, sample, output, late_out, truth_out, bank_out)
 
 

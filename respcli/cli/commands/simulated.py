@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from respcli.cli.options import Use
 from respcli.cli.stage import STANDARD_STREAM, Stage
 
 if TYPE_CHECKING:
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
 TruthOut = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Write the true values here; else beside the -o file."),
-    Use.TABLE_OUT,
 ]
 
 
