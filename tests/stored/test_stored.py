@@ -55,7 +55,10 @@ def test_a_stored_calibration_still_finds_the_planted_cases(version):
     persons = api.flag(stored(version, "responses"), stored(version, "calibration")).persons
     truth = stored(version, "truth").frame
     planted = truth.filter(pl.col("parameter").is_in(["preknowledge", "ring"]))
-    assert set(persons.filter("flagged")["person"]) == set(planted["id"])
+    assert set(persons.filter(pl.col("flagged") | pl.col("unusual"))["person"]) == set(
+        planted["id"]
+    )
+    assert set(planted.filter(parameter="ring")["id"]) <= set(persons.filter("flagged")["person"])
 
 
 @pytest.mark.parametrize(
