@@ -1,13 +1,15 @@
 """Options reach the functions behind their commands."""
 
+import inspect
+import pkgutil
 from pathlib import Path
 
 import polars as pl
+import pytest
 from typer.testing import CliRunner
 
 from respcli import api
 from respcli.cli.program import build_app
-from respcli.simulate import power as studies
 
 STORED = Path(__file__).parents[1] / "stored/v2"
 CALIBRATION, RESPONSES = STORED / "calibration.parquet", STORED / "responses.parquet"
@@ -39,18 +41,67 @@ def test_flag_gives_the_tables_of_its_function(respcli, tmp_path, monkeypatch):
     assert (flags.info["threshold"], flags.info["window"]) == (2.5, 900)
 
 
-def test_power_is_given_the_case_that_its_options_describe(monkeypatch, tmp_path):
-    given = {}
-    monkeypatch.setattr(
-        studies, "power", lambda _, **options: given.update(options) or pl.DataFrame()
-    )
+class Reached(Exception):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("words", "function", "expected"),
+    [
+        (
+            "power IN --leaked 8 --known 4 --seconds 9 --wrong 0.25 --share 0.1 --false-alarms 0.2",
+            "simulate.power:power",
+            {"scenarios": [api.Scenario(8, 4, None, 9, 0.25)], "share": 0.1, "false_alarms": 0.2},
+        ),
+        (
+            "impute IN --imputations 3 --auxiliary centre",
+            "quiz.imputation.impute:impute",
+            {"m": 3, "auxiliary": ["centre"]},
+        ),
+        (
+            "fit-time IN --loo-out loo --covariate a --prior a=normal(0,1)",
+            "quiz.mixed.fit:fit_time",
+            {"loo": True, "covariates": ["a"], "priors": ["a=normal(0,1)"]},
+        ),
+        (
+            "fit-score IN --correct-at 0.5",
+            "quiz.mixed.fit:fit_score",
+            {"loo": False, "correct_at": 0.5},
+        ),
+        (
+            "calibrate-rt IN --min-responses 7",
+            "exam.calibrate:calibrate_rt",
+            {"min_responses": 7},
+        ),
+        (
+            "run exam IN --condition centre --min-responses 7",
+            "run.exam:run_exam",
+            {"condition": ["centre"], "min_responses": 7},
+        ),
+        (
+            "run quiz IN --sensitivity --drop-item Q1 --title T",
+            "run.quiz:run_quiz",
+            {"sensitivity": True, "drop_items": ["Q1"]},
+        ),
+        (
+            "simulate exam --truth-out t --ability-shift 0.3 --ring 4 --guessers 2 --clean",
+            "simulate.exam:simulate_exam",
+            {"ability_shift": 0.3, "ring": 4, "guessers": 2, "clean": True},
+        ),
+    ],
+    ids=lambda value: value.partition(" -")[0] if isinstance(value, str) else "",
+)
+def test_options_arrive_as_keywords(words, function, expected, monkeypatch, tmp_path):
+    signature = inspect.signature(pkgutil.resolve_name(f"respcli.{function}"))
+
+    def stop(*arguments, **keywords):
+        signature.bind(*arguments, **keywords)
+        raise Reached(keywords)
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(f"respcli.{function}".replace(":", "."), stop)
     monkeypatch.setattr("respcli.cli.messages.configure", lambda *_: None)
-    words = "--leaked 8 --known 4 --seconds 9 --wrong 0.25 --share 0.1 --false-alarms 0.02"
-
-    done = CliRunner().invoke(
-        build_app(), ["power", str(RESPONSES), *words.split(), "-o", tmp_path / "a"]
-    )
-
-    assert done.exit_code == 0, done.exception
-    assert given["scenarios"] == [api.Scenario(8, 4, None, 9, 0.25)]
-    assert (given["share"], given["false_alarms"]) == (0.1, 0.02)
+    typed = [str(RESPONSES) if word == "IN" else word for word in words.split()]
+    with pytest.raises(Reached) as reached:
+        CliRunner().invoke(build_app(), [*typed, "-o", "out"], catch_exceptions=False)
+    assert {name: reached.value.args[0][name] for name in expected} == expected

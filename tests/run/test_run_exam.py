@@ -30,7 +30,9 @@ def test_a_flag_fails_the_run_after_everything_is_written(respcli, exam, tmp_pat
     dossiers = {path.name for path in (tmp_path / "dossiers").glob("*.html")}
     assert dossiers == {f"candidate-{person}.html" for person in flagged}
     # The baseline is recognised among the files by its digest.
-    assert respcli("report", early, *folder.glob("*.parquet")).stdout.decode() == page
+    again = folder / "again.html"
+    respcli("report", early, *folder.glob("*.parquet"), "-o", again, *options[-2:])
+    assert again.read_text() == page and 'href="../dossiers/candidate-' in page
 
 
 def test_without_a_baseline_the_one_table_serves_and_the_report_says_so(exam):
