@@ -43,10 +43,6 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     found = getattr(import_module(_HOMES[name]), name)
-    if name not in _NAMES["errors"]:
-        from respcli.tables.result import Result
-
-        Result.build_report = lambda *given, **more: __getattr__("build_report")(*given, **more)
     if isfunction(found):
         found = _accepting(name, found)
         found.__module__ = __name__  # Where pickle looks for it, as a pool of processes needs.

@@ -15,8 +15,8 @@ import polars as pl  # noqa: E402
 import pytest  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
-from respcli.api import compare  # noqa: E402
 from respcli.tables import kinds  # noqa: E402
+from respcli.tables.compare import compare  # noqa: E402
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")

@@ -1,9 +1,10 @@
 """What every result of several tables can do: be saved, be loaded and make its report."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, Self
 
 from respcli.errors import InputError
 from respcli.tables.files import Outputs, table_format
@@ -15,9 +16,6 @@ from respcli.wording import count, listing
 
 class Result:
     """A subclass gives ``tables`` and ``from_tables``, and inherits the rest."""
-
-    #: Reports are built on results, so `respcli.api` hands down the function that builds them.
-    build_report: ClassVar[Callable[..., Any]]
 
     if TYPE_CHECKING:  # A subclass may have it as a field or as a property.
 
@@ -76,7 +74,8 @@ class Result:
 
     def report(self, *others: Any, **options: Any) -> Any:
         """Return the report of this result and any further tables, as `build_report` does."""
-        return Result.build_report([self, *others], **options)
+        # The one call upward: reports are built on results, so they are found only when asked for.
+        return resolve_name("respcli.run.results:Results")(self.tables).report(*others, **options)
 
     def _repr_html_(self) -> str:
         """Show the main table in a notebook, and name the others."""
