@@ -1,9 +1,10 @@
 """The exam commands beside an earlier respcli, in one run on the same data.
 
-Run as `python -m benchmarks.exam_speed [credential] [tenfold] [national]`, with EARLIER naming a
-checkout of the respcli to compare with.
+Run as `python -m benchmarks.exam_speed [credential] [tenfold] [national] [mirt]`, with EARLIER
+naming a checkout of the respcli to compare with, and RSCRIPT an Rscript with mirt.
 """
 
+import os
 import shutil
 import sys
 import tempfile
@@ -47,6 +48,24 @@ def credential(folder: Path) -> None:
     both("`flag`, credential", FLAG, folder, 5)
 
 
+def mirt(folder: Path) -> None:
+    """mirt fits the scores alone; the last columns are its time and memory."""
+    rscript = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
+    if not (rscript and real_data.DATA.is_dir()):
+        return
+    responses = real_data.credential()
+    responses.write_parquet(folder / "early.parquet")
+    scores = responses.pivot("item", index="person", values="score").drop("person")
+    scores.write_csv(folder / "scores.csv")
+    ours = [measure(f"respcli {CALIBRATE.format(0)}", folder) for _ in range(2)][1]
+    for label, errors in (("point estimates", "FALSE"), ("with standard errors", "TRUE")):
+        fit = f"mirt::mirt(read.csv('scores.csv'), 1, SE = {errors}, verbose = FALSE)"
+        peer = measure(f'{rscript} -e "fit <- {fit}"', folder)
+        cells = [x for run in (ours, peer) for x in (f"{run.seconds:.1f}", f"{run.megabytes:,.0f}")]
+        ratio = f"{peer.seconds / ours.seconds:.2f}×"
+        print_row(f"`calibrate-rt`, credential, warm, against mirt, {label}", *cells, ratio)
+
+
 def tenfold(folder: Path) -> None:
     for persons in (1636, 16360):
         sizes = f"--persons 1000 --late-persons {persons} --items 170 --common-items 170"
@@ -68,7 +87,7 @@ def national(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    studies = {each.__name__: each for each in (credential, tenfold, national)}
+    studies = {each.__name__: each for each in (credential, tenfold, national, mirt)}
     print_heading("Command", "s", "MB", "Earlier s", "MB", "Ratio")
     for name in sys.argv[1:] or studies:
         with tempfile.TemporaryDirectory() as scratch:

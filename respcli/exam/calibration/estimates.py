@@ -8,6 +8,7 @@ import polars as pl
 from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.bank import Design
 from respcli.exam.calibration.posterior import Posterior, population_draws, term_names
+from respcli.exam.conventions import FEWEST
 from respcli.exam.models.known import (
     INTERCEPT,
     PARAMETERS,
@@ -18,9 +19,9 @@ from respcli.exam.models.known import (
 )
 from respcli.tables.responses import present
 
-#: A link is weak with fewer common items than this, or if it leaves the gap in mean ability with
-#: a posterior SD above this share of the SD of ability.
-LINK_ITEMS, LINK_ERROR = 3, 0.2
+#: A link is weak if it leaves the gap in mean ability with a posterior SD above this share of the
+#: SD of ability.
+LINK_ERROR = 0.2
 
 
 def item_means(known: Known, posterior: Posterior) -> np.ndarray:
@@ -86,7 +87,7 @@ def groups(known: Known, posterior: Posterior) -> list[dict[str, Any]]:
     """Return each group's means with 95% intervals, and its link to the largest; [] if only one."""
     draws, measure = np.concatenate(posterior.groups), int(not known.scored)
     error = np.std(draws[:, 0] - draws[:, 0, :1], axis=0) / posterior.population[..., 1].mean()
-    weak = (known.references(LINK_ITEMS)[measure] > 0) | (known.scored & (error > LINK_ERROR))
+    weak = (known.references(FEWEST)[measure] > 0) | (known.scored & (error > LINK_ERROR))
     columns = {
         "name": known.groups.names,
         "n_persons": np.bincount(known.groups.of),

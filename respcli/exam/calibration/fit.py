@@ -21,6 +21,7 @@ from respcli.exam.calibration.sampler.start import RoughFit
 from respcli.exam.calibration.score_checks import Fitted, dimensions, item_fit_p, item_rest_z
 from respcli.exam.calibration.summary import summarise
 from respcli.exam.calibration.time_checks import check_times
+from respcli.exam.conventions import MANY
 from respcli.exam.models.known import INTERCEPT, SCORE_ROWS, Known
 from respcli.exam.models.priors import Priors
 from respcli.progress import working
@@ -33,7 +34,6 @@ from respcli.wording import count
 MOST_ITEM_DRAWS = 20_000_000
 #: A slope, or a correlation with the other items, is negative from this many SDs below 0.
 CLEARLY = 2.0
-FEWEST_SCORES = 20
 
 
 @configured()
@@ -92,12 +92,12 @@ def fit_joint_model(
 def _check_enough(known: Known) -> None:
     """Refuse a pool too thin for values that cannot be pooled: they would inflate the scale."""
     scores = known.responses[INTERCEPT, known.free[INTERCEPT]]
-    if not len(scores) or scores.mean() >= FEWEST_SCORES:
+    if not len(scores) or scores.mean() >= MANY:
         return
     found = f"items have {scores.mean():.1f} scores each on average, and"
     if known.self_scaled:
         raise InputError(
-            f"{found} an adaptive test needs {FEWEST_SCORES} to set its own scale. Give the "
+            f"{found} an adaptive test needs {MANY} to set its own scale. Give the "
             "difficulties that chose its items with --bank, and use --model rasch."
         )
 

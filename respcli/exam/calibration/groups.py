@@ -10,6 +10,7 @@ from scipy.special import entr, expit, log_expit, xlogy
 
 from respcli.errors import InputError
 from respcli.exam.audit.sittings import Sittings
+from respcli.exam.conventions import DECISIVE, MANY
 from respcli.exam.models.known import Groups
 from respcli.tables.ids import encode
 from respcli.tables.responses import present
@@ -18,11 +19,11 @@ from respcli.wording import count, listing
 log = logging.getLogger(__name__)
 
 MOST_GROUPS = 64
-#: A form has at least this many takers, and forms together hold at least this share of sittings.
-FORM_TAKERS, ON_FORMS = 20, 0.9
+#: Forms, of many takers each, together hold at least this share of the sittings.
+ON_FORMS = 0.9
 #: Routing shows when a rule on the common items explains who took which form better than two
-#: overlapping groups do: by this share of the forms' entropy, and by this much log likelihood.
-ROUTED_SHARE, ROUTED_GAIN = 0.06, 10.0
+#: overlapping groups do: decisively, and by this share of the forms' entropy.
+ROUTED_SHARE = 0.06
 
 
 def groups_of(data: Sittings, rows: pl.DataFrame, columns: Sequence[str]) -> Groups:
@@ -87,13 +88,13 @@ def _forms(data: Sittings, who: pl.DataFrame) -> np.ndarray | None:
         seed = np.argmax(lengths * untried)
         shared = seen @ seen[[seed]].toarray()[0]
         likeness = (form < 0) * shared / (lengths + lengths[seed] - shared)
-        alike = (likeness >= np.sort(likeness)[-FORM_TAKERS:][0]) & (form < 0)
+        alike = (likeness >= np.sort(likeness)[-MANY:][0]) & (form < 0)
         items = 2 * (alike @ seen) > alike.sum()
         within = (seen @ items == lengths) & (form < 0) & np.isin(assessment, assessment[alike])
-        if within.sum() >= FORM_TAKERS:
+        if within.sum() >= MANY:
             form[within], untried[within] = len(forms), False
             forms.append(items)
-        elif not forms and (~untried).sum() >= FORM_TAKERS:
+        elif not forms and (~untried).sum() >= MANY:
             break
         untried[seed] = False
     if (form >= 0).mean() < ON_FORMS or not 1 < len(np.unique(forms, axis=0)) <= MOST_GROUPS:
@@ -132,7 +133,7 @@ def _routed(scores: np.ndarray, first: np.ndarray) -> bool:
         n, hits = np.bincount(level), np.bincount(level, first)
         rule = isotonic_regression(hits / n, weights=n).x
         as_routes = -np.sum(xlogy(hits, rule) + xlogy(n - hits, 1 - rule))
-        if as_groups - as_routes > max(ROUTED_SHARE * entropy, ROUTED_GAIN):
+        if as_groups - as_routes > max(ROUTED_SHARE * entropy, DECISIVE):
             return True
     return False
 
