@@ -1,6 +1,6 @@
 """NumPyro's own No-U-Turn sampler on a model function, as chains for `converge`."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,14 +11,11 @@ from numpyro.infer import NUTS, init_to_median
 
 from respcli.sampling.convergence import Health, Watched
 from respcli.sampling.runtime import tracing
+from respcli.sampling.segments import SEGMENT, Segments, Sites
 from respcli.settings import in_parallel
 
-#: One compiled program makes this many transitions; warm-up and longer runs all call it.
-SEGMENT = 50
 #: NumPyro's target acceptance, then those that are tried in turn while trajectories diverge.
 _TARGETS = (0.8, 0.95, 0.99)
-
-Sites = Mapping[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -31,23 +28,18 @@ class Nuts:
     #: Sites too large for that, of which only the mean and SD are kept.
     summed: tuple[str, ...] = ()
     chains: int = 4
-    warm_up: int = 10 * SEGMENT
+    warm_up: int = 20 * SEGMENT
     #: Both as for `numpyro.infer.NUTS`, with a tuple of tuples for blocks of dense mass.
     init_strategy: Callable[..., Any] = init_to_median
     dense_mass: bool | tuple[tuple[str, ...], ...] = False
 
 
-class NutsChains:
+class NutsChains(Segments):
     """Chains of NUTS on ``nuts.model(*args)``.
 
     ``args`` are trees of arrays, and are traced; bind anything else to the model beforehand.
-    ``watch`` picks what must converge from :attr:`draws`. Past ``most_draws`` a chain, every
-    second draw is dropped, so that memory stays bounded. Use it within `runtime.configured`.
+    Use it within `runtime.configured`.
     """
-
-    _draws: dict[str, list[np.ndarray]]
-    _accepted: np.ndarray
-    _divergences: int
 
     def __init__(
         self,
@@ -57,64 +49,24 @@ class NutsChains:
         rng: np.random.Generator,
         most_draws: int = 2000,
     ) -> None:
-        self._nuts, self._args, self._watch = nuts, jax.device_put(args), watch
-        self._rng, self._most_draws = rng, most_draws
+        super().__init__(nuts.chains, watch, most_draws)
+        self._nuts, self._args, self._rng = nuts, jax.device_put(args), rng
         self._targets = list(_TARGETS)
-        self._restart()
-
-    def run_to(self, length: int) -> None:
-        """Bring each chain to at least this many transitions after its warm-up."""
-        if not self._states:
-            self._warm_up()
-        while self.length < length:
-            segments = in_parallel(self._advance, range(self._nuts.chains))
-            sites, sums, accepted, divergent = jax.tree.map(lambda *x: np.array(x), *segments)
-            skipped = -self.length % self.thinning
-            for name, values in sites.items():
-                self._draws.setdefault(name, []).append(values[:, skipped :: self.thinning])
-            for name, values in sums.items():
-                self._sums[name] = self._sums.get(name, 0) + values.sum(axis=0)
-            self._accepted += accepted
-            self._divergences += int(divergent.sum())
-            self.length += SEGMENT
-            if self.length > self._most_draws * self.thinning:
-                self._draws = {name: [x[:, ::2]] for name, x in self.draws.items()}
-                self.thinning *= 2
-
-    @property
-    def draws(self) -> Sites:
-        """Each kept site's draws, as (chains, draws, ...)."""
-        return {name: np.concatenate(parts, axis=1) for name, parts in self._draws.items()}
-
-    def moments(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """Return the posterior mean and SD of a summed site."""
-        mean, square = self._sums[name] / (self.length * self._nuts.chains)
-        return mean, np.sqrt(np.maximum(square - mean**2, 0))
-
-    def watched(self) -> Iterable[Watched]:
-        """Give what must converge."""
-        return self._watch(self.draws)
+        self._warm_up()
 
     def health(self) -> Health:
         """Say how the transitions so far went."""
-        acceptance = float(self._accepted.min() / self.length)
-        return Health(self.length * self._nuts.chains, self._divergences, acceptance)
+        acceptance = float(self.sums["accepted"].min() / self.length)
+        return Health(self.length * self._count, int(self.sums["divergent"].sum()), acceptance)
 
     def shorten_steps(self) -> bool:
         """Start afresh with a higher target acceptance, if there is one."""
         if len(self._targets) == 1:
             return False
         del self._targets[0]
-        self._restart()
+        self.clear()
+        self._warm_up()
         return True
-
-    def _restart(self) -> None:
-        #: The transitions a chain so far, and how many of them there are to a kept draw.
-        self.length, self.thinning = 0, 1
-        self._states: list[Any] = []
-        self._draws = {}
-        self._sums: dict[str, Any] = {}
-        self._accepted, self._divergences = np.zeros(self._nuts.chains), 0
 
     def _warm_up(self) -> None:
         keys = self._rng.integers(2**32, size=(self._nuts.chains, 2), dtype=np.uint32)
@@ -122,13 +74,13 @@ class NutsChains:
 
         def adapt(chain: int) -> None:
             while self._states[chain].i < self._nuts.warm_up:
-                self._advance(chain)
+                self.advance(chain)
 
         # One segment runs alone, or each thread would compile the same program.
-        self._advance(0)
+        self.advance(0)
         in_parallel(adapt, range(self._nuts.chains))
 
-    def _advance(self, chain: int) -> Any:
+    def advance(self, chain: int) -> Any:
         self._states[chain], result = _segment(
             self._nuts, self._targets[0], self._states[chain], self._args
         )
@@ -167,4 +119,4 @@ def _segment(nuts: Nuts, target: float, state: Any, args: tuple[Any, ...]) -> An
 
     state, (kept, summed, accepted, divergent) = jax.lax.scan(transition, state, length=SEGMENT)
     sums = {name: jax.numpy.stack([x.sum(0), (x**2).sum(0)]) for name, x in summed.items()}
-    return state, (kept, sums, accepted.sum(), divergent.sum())
+    return state, (kept, sums | {"accepted": accepted.sum(), "divergent": divergent.sum()})

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import numpy as np
 import numpyro
 from jax.experimental.serialize_executable import deserialize_and_load, serialize
 from jaxlib import xla_client
@@ -37,7 +36,7 @@ def compiled(function: Callable[..., Any], arguments: tuple, *sources: Any) -> C
     function and ``sources``. Whatever else may change must be among the arguments.
     """
     leaves, tree = jax.tree.flatten((arguments, {}))
-    kind = function.__qualname__, tree, *((np.shape(x), np.result_type(x)) for x in leaves)
+    kind = function.__qualname__, tree, *(str(jax.typeof(x)) for x in leaves)
     if kind in _loaded:
         return _loaded[kind]
     folders = {Path(inspect.getfile(each)).parent for each in (function, compiled, *sources)}

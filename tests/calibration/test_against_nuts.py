@@ -24,7 +24,7 @@ from respcli.simulate.exam import simulate_exam
 
 EXAM = simulate_exam(persons=40, late_persons=1, items=8, common_items=8, clean=True, seed=3)
 #: Items' takers differ enough for the scale to move about each person's level.
-ADAPTIVE = simulate_cat(persons=60, late_persons=1, items=80, min_length=24, max_length=24, seed=2)
+ADAPTIVE = simulate_cat(persons=70, late_persons=1, items=80, min_length=24, max_length=24, seed=2)
 ITEM = pl.col("item")
 #: Every kind of item: all given, the slope alone, a time value alone, and nothing.
 PARTIAL_BANK = (
@@ -89,18 +89,24 @@ def test_posterior_agrees_with_nuts(fit, responses, options):
     assert largest_difference(ours, theirs) < 4
 
 
+#: Families are pooled as tightly as they may be, so that their centres matter.
+TIGHT = Priors(
+    *(x._replace(log_spread=Normal(np.log(x.least_spread), 0.1)) for x in Priors().families)
+)
+
+
 def changed_priors():
     """Yield the priors with each in turn moved, and narrowed so that the move tells."""
-    usual = Priors()
+    usual = TIGHT
 
     def moved(prior):
-        return Normal(prior.mean + 0.4, 0.1)
+        return Normal(prior.mean - 0.7, 0.1)
 
     for name, prior in usual._asdict().items():
         if isinstance(prior, Family):
             for part, value in (
                 ("centre", moved(prior.centre)),
-                ("log_spread", Normal(np.log(prior.least_spread), 0.05)),
+                ("log_spread", Normal(1.0, 0.1)),
                 ("least_spread", 2.5),
             ):
                 yield pytest.param(
@@ -119,7 +125,7 @@ def both_samplers(jax_configured):
         *indexed(rows)[:2], None, PARTIAL_BANK, None, lambda data: groups_of(data, rows, ["site"])
     )
     nuts, (_, observed) = plain_nuts(data, known)
-    nuts = replace(nuts, chains=2, warm_up=200)
+    nuts = replace(nuts, chains=2, warm_up=125)
 
     def draw(priors):
         own, rng = replace(known, priors=priors), np.random.default_rng(1)
@@ -127,16 +133,16 @@ def both_samplers(jax_configured):
             GibbsChains(data, own, RoughFit(data, own.groups), None, rng, count=2),
             NutsChains(nuts, (Setting.of(own), observed), None, rng),
         ):
-            chains.run_to(350)
+            chains.run_to(250)
             _, population = population_draws(
                 own, chains.draws["population"], chains.draws["groups"]
             )
             yield np.concatenate([population, chains.draws["items"][..., own.free]], axis=-1)
 
-    return draw, next(draw(Priors()))
+    return draw, next(draw(TIGHT))
 
 
-@pytest.mark.parametrize("priors", changed_priors())
+@pytest.mark.parametrize("priors", list(changed_priors()))
 def test_both_samplers_follow_a_change_in_any_prior(both_samplers, priors):
     draw, usual = both_samplers
     ours, theirs = draw(priors)

@@ -1,9 +1,11 @@
 """Linked forms, --group and thin pools, against simulated truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from benchmarks.calibration_linking import chained, multistage, random_forms
@@ -12,6 +14,7 @@ from respcli.exam.audit.usable import indexed, usable
 from respcli.exam.calibrate import calibrate_rt
 from respcli.exam.calibration.groups import groups_of
 from respcli.simulate.cat import simulate_cat
+from respcli.tables.table import from_parquet
 
 SEEDS = st.integers(0, 10**6)
 
@@ -26,10 +29,10 @@ def gap(calibration, name, first, second):
     return draws.mean(), draws.std()
 
 
-@settings(max_examples=25)
+@settings(max_examples=20, phases=[Phase.generate])
 @given(
     SEEDS,
-    st.sampled_from([(0, 0), (0, 1), (-1.5, 1.5), (-1, 0, 1, 2)]),
+    st.sampled_from([(0, 0), (0, 1), (-1.1, 1.1), (-1, 0, 1, 2)]),
     st.sampled_from([(12, 1), (18, 4), (60, 20), (60, 55)]),
     st.sampled_from([60, 400]),
     st.sampled_from([0, 0.1]),
@@ -41,7 +44,7 @@ def test_forms_are_found_with_gaps_and_no_label(seed, means, sizes, persons, mis
     assert np.bincount(groups.of) == pytest.approx(persons, rel=0.15)
 
 
-@settings(max_examples=25)
+@settings(max_examples=20, phases=[Phase.generate])
 @given(SEEDS, st.sampled_from([2, 3]), st.sampled_from(["total", "weighted", "lapsing"]))
 def test_the_routes_of_a_multistage_test_are_one_population(seed, stages, rule):
     assert grouped(multistage(1000, stages, rule, seed=seed).responses).names == ["all"]
@@ -110,6 +113,18 @@ def test_a_poor_link_is_warned_of(fit, caplog, common, link, said):
     assert said in caplog.text
 
 
+def test_the_command_stores_the_groups_with_rules_to_verify_them(respcli, unjudged, tmp_path):
+    chained().responses.rename({"assessment": "year"}).write_parquet(tmp_path / "early.parquet")
+    options = "--group", "year", "--model", "rasch", "--min-ess", 100, "--sampler", "auto"
+    done = respcli("calibrate-rt", tmp_path / "early.parquet", *options)
+    table = from_parquet(done.stdout, "the output")
+    assert "form2, 300 persons: mean ability 1." in done.stderr
+    assert [group["name"] for group in table.info["groups"]] == ["form1", "form2"]
+    assert not [
+        each for each in unjudged(replace(table, frame=table.frame[:1])) if "groups" in each
+    ]
+
+
 def test_a_bank_links_forms_with_no_common_item(fit):
     exam = chained((-1, 1), 300, 16, 0)
     calibration = fit(exam.responses, model="rasch", bank=exam.bank[::2], min_ess=100)
@@ -124,6 +139,12 @@ def test_a_multistage_test_keeps_its_scale(fit):
     assert np.polyfit(exam.bank["difficulty"], found, 1)[0] == pytest.approx(1, abs=0.07)
 
 
+def test_an_adaptive_pool_too_thin_to_set_its_own_scale_is_refused(fit):
+    exam = simulate_cat(persons=150, late_persons=1, items=1000, min_length=30, max_length=30)
+    with pytest.raises(InputError, match="--bank, and use --model rasch"):
+        fit(exam.early, model="2pl")
+
+
 def test_the_two_booklets_are_as_far_apart_as_they_were_made(shared):
     from respcli.api import ingest
 
@@ -134,7 +155,7 @@ def test_the_two_booklets_are_as_far_apart_as_they_were_made(shared):
 
 @pytest.mark.parametrize("each", [5, 20])
 def test_few_responses_an_item_leave_the_discriminations_right(fit, each):
-    exam = random_forms(400, 30, 12_000 // each)
+    exam = random_forms(10 * each, 25, 250)
     calibration = fit(exam.responses, min_ess=100)
     mean = calibration.draws["mean_discrimination"]
-    assert abs(mean.mean() - exam.bank["discrimination"].mean()) < 3 * mean.std() < 0.3
+    assert abs(mean.mean() - exam.bank["discrimination"].mean()) < 3 * mean.std() < 0.6

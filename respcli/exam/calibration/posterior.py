@@ -17,7 +17,8 @@ from respcli.exam.models.densities import Setting
 from respcli.exam.models.joint import Observed, joint_model
 from respcli.exam.models.known import POPULATION, Known
 from respcli.sampling.convergence import R_HAT_ITEMS, Watched, converge
-from respcli.sampling.nuts import SEGMENT, Nuts, NutsChains, Sites
+from respcli.sampling.nuts import Nuts, NutsChains
+from respcli.sampling.segments import SEGMENT, Sites
 
 Sampler = Literal["auto", "nuts"]
 

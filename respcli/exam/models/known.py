@@ -62,8 +62,6 @@ class Known:
     top: np.ndarray
     #: Values to hold fixed, and NaN elsewhere.
     given: np.ndarray
-    #: How many responses bear on each value.
-    responses: np.ndarray
     groups: Groups
     #: The share of ability's variance that lies between items' takers within a group: 0 on a
     #: fixed form, and near 1 on an adaptive test.
@@ -81,8 +79,12 @@ class Known:
             given[TIME_ROWS] = times
         if data.scored.any():
             given[SLOPE:][: 2 + len(curves.shape)] = curves.slope, curves.intercept, *curves.shape
-        counts = [data.by_item(data.timed), data.by_item(data.scored)]
-        return cls(model, top, given, np.repeat(counts, [2, len(given) - 2], axis=0), groups)
+        return cls(model, top, given, groups)
+
+    @cached_property
+    def responses(self) -> np.ndarray:
+        """How many responses bear on each value."""
+        return np.repeat(self.groups.measured.sum(axis=1)[::-1], [2, len(self.given) - 2], axis=0)
 
     @property
     def shape_priors(self) -> dict[str, Normal]:

@@ -38,7 +38,8 @@ class Censored(NamedTuple):
     cell: Array
     limit: Array
     weight: Array
-    #: For each item, whether most of its times reach a limit; and then that limit, or else 0.
+    #: For each item, whether many of its times reach a limit; whether most do; and then that limit.
+    limited: Array
     usual: Array
     usual_limit: Array
 
@@ -129,8 +130,7 @@ def _censored(data: Sittings, cell: np.ndarray, setting: Setting) -> tuple:
     rows, free = np.flatnonzero(data.censored), setting.free
     weight = np.arange(power_of_two(len(rows), FEWEST_PERSONS)) < len(rows)
     rows = np.resize(rows, len(weight))
-    usual = padded(2 * data.by_item(data.censored) > data.by_item(data.timed), free.shape[1])
-    usual &= free[0] & free[1]
-    limits = np.where(usual, padded(data.caps, len(usual)), 0)
-    item = data.item[rows]
-    return Censored(data.person[rows], item, cell[rows], data.caps[item], weight, 1 * usual, limits)
+    share = padded(data.by_item(data.censored) / data.by_item(data.timed).clip(1), free.shape[1])
+    usual, item = (share > 0.5) & free[0] & free[1], data.item[rows]
+    of_items = share > 0.1, 1 * usual, np.where(usual, padded(data.caps, len(usual)), 0)
+    return Censored(data.person[rows], item, cell[rows], data.caps[item], weight, *of_items)

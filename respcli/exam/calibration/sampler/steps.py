@@ -13,7 +13,7 @@ from respcli.exam.models.item_model import NUDGE
 
 #: A target of this variance counts as half wide. A wide one is seldom close to normal, so its
 #: proposals are less overrelaxed and have heavier tails.
-WIDE = 0.15
+WIDE = 0.1
 #: Noise is sinh(tail × normal) / tail, for narrow and for wide targets. With normal tails, a
 #: chain sticks in a skewed target's long tail, because nothing would propose the way back.
 LIGHTEST_TAIL, HEAVIEST_TAIL = 0.1, 0.55
@@ -145,7 +145,7 @@ def _proposal(
         jnp.where(free & free[:, None], jnp.where(eye, curvature, precision), eye)
     )
     step = jnp.sum(inverse * jnp.sum(inverse * gradient, axis=1)[:, None], axis=0)
-    variance = jnp.sum(free / _diagonal(root) ** 2, axis=0) / jnp.maximum(free.sum(axis=0), 1)
+    variance = jnp.sum(free / _diagonal(root) ** 2, axis=0) / jnp.maximum(free.sum(axis=0) / 2, 1)
     narrow = (1 / (1 + variance / WIDE)).astype(gradient.dtype)
     correlation = jnp.where(caution < 1, 0.99 * (1 - caution), manner.overrelaxation * narrow)
     reach = (1 - correlation) / jnp.maximum(1, jnp.sqrt(jnp.sum(step**2, axis=0)) / LONGEST_STEP)

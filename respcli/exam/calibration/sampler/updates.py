@@ -3,6 +3,7 @@
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.scipy.special import log_ndtr, ndtr, ndtri
 
@@ -12,7 +13,7 @@ from respcli.exam.calibration.sampler.likelihood import (
     scores_by_person,
     summed,
 )
-from respcli.exam.calibration.sampler.state import Censored, Problem
+from respcli.exam.calibration.sampler.state import MILDEST, Censored, Problem
 from respcli.exam.calibration.sampler.steps import Local, Noise, newton_step
 from respcli.exam.models.densities import (
     Parameters,
@@ -57,13 +58,15 @@ def update_times(
             density += summed(chances.astype(float), censored.item, len(density))
         return density + log_item_priors(moved, problem.setting)
 
-    start = jnp.stack(
-        [(intensity - limit) * jnp.exp(bent * log_discrimination), log_discrimination]
-    )
-    free = problem.setting.free[TIME_ROWS]
-    place, accepted = newton_step(
-        noise, start, lambda place: Local.at(place, log_density), free, problem.manner
-    )
+    def evaluate(place: Array) -> Local:
+        # Only a limit ties an item's two values. Any other tie is noise, and traps a chain.
+        local, tied = Local.at(place, log_density), censored.limited if censored else False
+        return local._replace(precision=local.precision * (np.eye(2, dtype=bool)[..., None] | tied))
+
+    above = (intensity - limit) * jnp.exp(bent * log_discrimination)
+    start, free = jnp.stack([above, log_discrimination]), problem.setting.free[TIME_ROWS]
+    manner = problem.manner._replace(overrelaxation=MILDEST)
+    place, accepted = newton_step(noise, start, evaluate, free, manner)
     return restored(place), accepted
 
 
