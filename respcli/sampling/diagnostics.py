@@ -26,25 +26,21 @@ def ess_bulk(draws: np.ndarray) -> np.ndarray:
 
 def ess_tail(draws: np.ndarray) -> np.ndarray:
     """Return the smaller effective sample size of the 5% and the 95% quantile."""
-    return _ess_tail(_normal_scores(_split(draws)))
+    cuts = np.quantile(draws, [0.05, 0.95], axis=(0, 1))
+    return np.fmin(*(_ess(_split(draws <= cut).astype(np.float32)) for cut in cuts))
 
 
 def diagnose(draws: np.ndarray) -> np.ndarray:
     """Return :func:`r_hat`, :func:`ess_bulk` and :func:`ess_tail` as rows."""
 
     def batch(first: int) -> np.ndarray:
-        halves = _split(draws[..., first : first + _BATCH])
+        part = draws[..., first : first + _BATCH]
+        halves = _split(part)
         scores = _normal_scores(halves)
-        return np.stack(
-            [np.maximum(_r_hat(scores), _folded_r_hat(halves)), _ess(scores), _ess_tail(scores)]
-        )
+        r_hat = np.maximum(_r_hat(scores), _folded_r_hat(halves))
+        return np.stack([r_hat, _ess(scores), ess_tail(part)])
 
     return np.hstack([np.empty((3, 0)), *in_parallel(batch, range(0, draws.shape[2], _BATCH))])
-
-
-def _ess_tail(scores: np.ndarray) -> np.ndarray:
-    cuts = np.quantile(scores, [0.05, 0.95], axis=(1, 2), keepdims=True)
-    return np.fmin(*(_ess((scores <= cut).astype(np.float32)) for cut in cuts))
 
 
 def _split(draws: np.ndarray) -> np.ndarray:
