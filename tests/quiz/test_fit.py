@@ -144,3 +144,22 @@ def test_a_level_with_no_wrong_answer_is_fitted_by_default_and_refused_by_paper(
 def test_a_total_time_copied_to_every_item_is_refused(completed):
     with pytest.raises(InputError, match="its own time"):
         fit_time(completed.with_columns(pl.col("time").sum().over("person")))
+
+
+def test_two_groups_with_nearly_the_same_levels_converge():
+    rng, person = np.random.default_rng(0), np.arange(246) % 240
+    pace = rng.normal(4, 0.3, 240)[person] + rng.normal(0, 0.25, 246)
+    sitting, item = np.divmod(np.arange(246 * 8), 8)
+    columns = {"person": person[sitting], "assessment": sitting // 240, "item": item}
+    table = pl.DataFrame(columns | {"time": np.exp(rng.normal(pace[sitting], 0.5))})
+    draws = fit_time(table, formula="~ (1 | person/assessment)", min_ess=300).draws
+    both = np.hypot(draws["sd(person)"], draws["sd(person:assessment)"])
+    assert both.mean() == pytest.approx(np.hypot(0.3, 0.25), abs=0.06)
+
+
+def test_each_levels_slope_of_time_is_stored(completed):
+    fit = fit_score(completed, covariates=COVARIATES, details=False)
+    first, *_, last = fit.info["time_slopes"]
+    assert first["mean"] == pytest.approx(row(fit, "log_time")["mean"])
+    summed = fit.draws["log_time"] + fit.draws[f"log_time:cognitive_level[{last['level']}]"]
+    assert [last["lower"], last["upper"]] == pytest.approx(np.quantile(summed, [0.025, 0.975]))

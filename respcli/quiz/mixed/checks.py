@@ -14,17 +14,12 @@ log = logging.getLogger(__name__)
 _REPLICATES = 200
 #: Replicates are made this many at a time, which takes one pass over the design.
 _BATCH = 8
-_OF_RIGHT_OR_WRONG = (
-    "share correct",
-    "SD of persons' shares correct",
-    "share of persons with all correct",
-    "SD of items' shares correct",
-)
-_OF_CATEGORIES = (
-    "mean score",
-    "SD of persons' mean scores",
-    "share of persons always in the top category",
-    "SD of items' mean scores",
+#: The names of each statistic of scores, for right or wrong and for ordered categories.
+_OF_SCORES = (
+    ("share correct", "mean score"),
+    ("SD of persons' shares correct", "SD of persons' mean scores"),
+    ("share of persons with all correct", "share of persons always in the top category"),
+    ("SD of items' shares correct", "SD of items' mean scores"),
 )
 
 
@@ -37,13 +32,8 @@ def predictive_checks(
     the observed value, ties counting half. A ``p`` near 0 or 1 shows misfit.
     """
     rows, variables = design.rows(0), design.variables
-    matrix, size = (
-        Matrix(*(x.astype(np.float32) for x in rows.matrix(design.size))),
-        len(rows.outcome),
-    )
-    person, item = (
-        _Grouping(ids[variables.copies[0]]) for ids in (variables.person, variables.item)
-    )
+    matrix, size = Matrix(*(x.astype("f") for x in rows.matrix(design.size))), len(rows.outcome)
+    person, item = (_Grouping(x[variables.copies[0]]) for x in (variables.person, variables.item))
     top, categories = design.gaps + 1, variables.categories
     graded = (item.means(rows.outcome > top) == 0)[item.codes]
     # A score stands for its category's mean; the last is for a wrong answer on an ungraded item.
@@ -52,10 +42,9 @@ def predictive_checks(
     def measure(outcome: np.ndarray) -> dict[str, float]:
         if design.family == "time":
             return _of_times(design.unit * outcome, person, item)
-        names = _OF_CATEGORIES if categories else _OF_RIGHT_OR_WRONG
-        return dict(
-            zip(names, _of_scores(worth[outcome], outcome == top, person, item), strict=True)
-        )
+        scores, flawless = worth[outcome], np.mean(person.means(outcome == top) == 1)
+        values = scores.mean(), person.means(scores).std(), flawless, item.means(scores).std()
+        return {names[bool(categories)]: x for names, x in zip(_OF_SCORES, values, strict=True)}
 
     def drawn(draw: int, predictor: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if design.family == "time":
@@ -120,10 +109,3 @@ def _of_times(times: np.ndarray, person: _Grouping, item: _Grouping) -> dict[str
         "SD of items' mean log times": item_means.std(),
         "SD of items' SDs of log time": np.sqrt(item_variances).std(),
     }
-
-
-def _of_scores(
-    scores: np.ndarray, at_top: np.ndarray, person: _Grouping, item: _Grouping
-) -> tuple[float, ...]:
-    flawless = np.mean(person.means(at_top) == 1)
-    return scores.mean(), person.means(scores).std(), flawless, item.means(scores).std()

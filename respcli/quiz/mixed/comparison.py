@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.tables.kinds.fits import LOO, MOST_PARETO_K
+from respcli.tables.kinds.fits import COMPARISON, LOO, MOST_PARETO_K
 from respcli.tables.result import Result
 from respcli.tables.table import Table, read_table
 from respcli.wording import count
@@ -42,25 +42,19 @@ def compare_fits(fits: Mapping[str, Given] | Sequence[Given]) -> pl.DataFrame:
         elpd = frame["elpd"].to_numpy()
         both = np.array([elpd, elpd - reference["elpd"].to_numpy()])
         error, difference_error = both.std(axis=1, ddof=1) * np.sqrt(len(elpd))
-        rows.append(
-            (str(name), *both.sum(axis=1), difference_error, error, unreliable(name, frame))
-        )
-    schema = ["model", "elpd", "difference", "difference_se", "elpd_se", "unreliable"]
-    return pl.DataFrame(rows, schema, orient="row").sort(
-        "elpd", descending=True, maintain_order=True
-    )
+        doubtful = unreliable(name, frame)
+        rows.append((str(name), *both.sum(axis=1), difference_error, error, doubtful))
+    ranked = pl.DataFrame(rows, [*COMPARISON.columns], orient="row")
+    return ranked.sort("elpd", descending=True, maintain_order=True)
 
 
 def model_names(fits: Sequence[Given]) -> list[str]:
-    """Name files by their stems, or in full where those repeat, and fits by their formulas."""
-    for name in (lambda path: Path(path).stem, str):
-        names = [
-            name(x) if isinstance(x, str | Path) else _left_out("a fit", x).info["formula"]
-            for x in fits
-        ]
-        if len({*names}) == len(names):
-            return names
-    return [f"{place}: {name}" for place, name in enumerate(names, 1)]
+    """Name files by their stems and fits by their formulas; number them if a name repeats."""
+    names = [
+        Path(x).stem if isinstance(x, str | Path) else _left_out("a fit", x).info["formula"]
+        for x in fits
+    ]
+    return names if len({*names}) == len(names) else [f"{n}: {x}" for n, x in enumerate(names, 1)]
 
 
 def unreliable(name: str, left_out: pl.DataFrame) -> int:

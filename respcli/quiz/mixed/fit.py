@@ -6,7 +6,6 @@ from dataclasses import asdict, dataclass, field
 from itertools import pairwise, starmap
 from typing import Any, Self
 
-import jax
 import numpy as np
 import polars as pl
 
@@ -25,7 +24,6 @@ from respcli.quiz.mixed.runs import Run, Sampler, sample
 from respcli.quiz.mixed.sampler.chain import CHAINS
 from respcli.quiz.mixed.variables import Factor, Variables
 from respcli.settings import DEFAULT_SEED, in_parallel
-from respcli.tables.kinds.fits import TimeSlope
 from respcli.tables.responses import conform
 from respcli.tables.result import Result
 from respcli.tables.table import Table
@@ -67,9 +65,8 @@ class Fit(Result):
         if "time_fit" in tables and "score_fit" in tables:
             raise InputError("these tables hold two fits. Load time_fit or score_fit by its file.")
         summary = tables.get("time_fit") or tables["score_fit"]
-        further = {
-            kind: tables[kind].frame if kind in tables else pl.DataFrame() for kind in _FURTHER
-        }
+        further = dict.fromkeys(_FURTHER, pl.DataFrame())
+        further |= {kind: table.frame for kind, table in tables.items() if kind in _FURTHER}
         return cls(summary.frame, info=dict(summary.info), **further)
 
 
@@ -96,10 +93,8 @@ def fit_time(
     ``sampler="nuts"`` runs NumPyro's NUTS on the same model, far more slowly. Without ``details``
     there are no effects and no predictive checks, which saves time in a large class.
     """
-    design, info = design_of(
-        responses, "time", covariates, categorical, formula, paper, None, priors
-    )
-    return _fit(design, info, predict, loo, sampler, min_ess, seed, details)
+    made = design_of(responses, "time", covariates, categorical, formula, paper, None, priors)
+    return _fit(*made, predict, loo, sampler, min_ess, seed, details)
 
 
 def fit_score(
@@ -123,14 +118,13 @@ def fit_score(
     ``paper`` gives the paper's equation 8. Scores from ``correct_at`` count as right; without
     it, partial credit is modelled as ordered categories. Other options are as for :func:`fit_time`.
     """
-    design, info = design_of(
-        responses, "score", covariates, categorical, formula, paper, correct_at, priors
-    )
+    terms = covariates, categorical, formula
+    design, info = design_of(responses, "score", *terms, paper, correct_at, priors)
     categories = design.variables.categories
     info["correct_at"] = None if categories else correct_at or 1
     info["categories"] = [asdict(category) for category in categories] if categories else None
     fit = _fit(design, info, predict, loo, sampler, min_ess, seed, details)
-    fit.info["time_slopes"] = [asdict(slope) for slope in _time_slopes(design, fit.draws)]
+    fit.info["time_slopes"] = _time_slopes(design, fit.draws)
     return fit
 
 
@@ -199,14 +193,9 @@ def _fit(
     with working("Sampling"):
         runs = sample(design, sampler, min_ess, seed)
 
-    draws = pooled(
-        np.array([np.concatenate(run.kept.parameters) for run in runs]), *bounded(design)
-    )
+    parameters, some = zip(*(run.flat() for run in runs), strict=True)
+    draws, rng = pooled(np.array(parameters), *bounded(design)), np.random.default_rng(seed)
     summary, checks, effects = _summary(design, runs, draws), [], pl.DataFrame()
-    rng = np.random.default_rng(seed)
-    some: list[Draw] = [
-        jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), run.kept.some) for run in runs
-    ]
     if details:
         checks = predictive_checks(design, some[0].coefficients, some[0].residual_sd, rng)
         effects = _effects(design, some)
@@ -278,42 +267,30 @@ def _summary(design: Design, runs: list[Run], draws: np.ndarray) -> pl.DataFrame
 
 
 def _draws(design: Design, runs: list[Run], draws: np.ndarray) -> pl.DataFrame:
-    copy, chain, draw = np.indices(
-        (len(runs), *runs[0].kept.parameters.shape[:2]), np.int32
-    ).reshape(3, -1)
+    shape = len(runs), *runs[0].kept.parameters.shape[:2]
+    copy, chain, draw = np.indices(shape, np.int32).reshape(3, -1)
     keys = design.variables.imputations[copy], chain + 1, draw + 1
     names = [*DRAW_KEYS, *names_of(design)]
     return pl.DataFrame(dict(zip(names, [*keys, *draws.T], strict=True)))
 
 
-def _time_slopes(design: Design, draws: pl.DataFrame) -> list[TimeSlope]:
+def _time_slopes(design: Design, draws: pl.DataFrame) -> list[dict[str, Any]]:
     """Return the slope of log time at each cognitive level, if it differs by nothing else."""
-    levels = design.variables.values.get(LEVEL)
-    if not isinstance(levels, Factor):
+    levels, time, slopes = design.variables.values.get(LEVEL), LOG_TIME.label(), []
+    crossed = [{*term} for term in design.model.terms if LOG_TIME in term and len(term) > 1]
+    if not isinstance(levels, Factor) or crossed != [{LOG_TIME, LEVEL}]:
         return []
-    time, level = LOG_TIME.label(), LEVEL.label()
-    found = {
-        each: [
-            n for n in (f"{time}:{level}[{each}]", f"{level}[{each}]:{time}") if n in design.names
-        ]
-        for each in levels.levels
-    }
-    common, differing = [time] if time in design.names else [], sum(map(len, found.values()))
-    if (
-        not differing
-        or sum(time in name.split(":") for name in design.names) > len(common) + differing
-    ):
-        return []
-    slopes = []
-    for place, (each, own) in enumerate(found.items()):
+    for place, level in enumerate(levels.levels):
+        label = f"{LEVEL.label()}[{level}]"
+        names = [n for n in (time, f"{time}:{label}", f"{label}:{time}") if n in design.names]
         # A later level without a term of its own was left out for want of data.
-        if own or (common and not place):
-            figures = _intervals(np.sum([draws[name].to_numpy() for name in common + own], axis=0))
-            slopes.append(TimeSlope(each, *(float(figures[n]) for n in ("mean", "lower", "upper"))))
+        if names and (names != [time] or not place):
+            figures = _intervals(np.sum([draws[name].to_numpy() for name in names], axis=0))
+            slopes.append({"level": level} | {n: float(x) for n, x in figures.items() if n != "sd"})
     return slopes
 
 
-def _effects(design: Design, copies: list[Draw]) -> pl.DataFrame:
+def _effects(design: Design, copies: Sequence[Draw]) -> pl.DataFrame:
     def summarise(levels: slice) -> dict[str, np.ndarray]:
         return _intervals(stretched(np.array([copy.coefficients[:, levels] for copy in copies])))
 
@@ -324,7 +301,6 @@ def _effects(design: Design, copies: list[Draw]) -> pl.DataFrame:
             edges = [*range(start, start + len(group.levels), _BATCH), start + len(group.levels)]
             parts = in_parallel(summarise, starmap(slice, pairwise(edges)))
             figures = {n: np.hstack([x[n] for x in parts]) * design.unit / unit for n in parts[0]}
-            frames.append(
-                pl.DataFrame({"group": group.name, "level": group.levels, "term": term, **figures})
-            )
+            keys = {"group": group.name, "level": group.levels, "term": term}
+            frames.append(pl.DataFrame(keys | figures))
     return pl.concat(frames)

@@ -5,9 +5,9 @@ person is left out whole, with their effects integrated out, and Pareto-smoothed
 sampling stands in for refitting (Vehtari, Gelman and Gabry, 2017).
 """
 
+from collections.abc import Sequence
 from functools import partial
-from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -18,6 +18,7 @@ from scipy import linalg
 from respcli.errors import InputError
 from respcli.quiz.mixed import model
 from respcli.quiz.mixed.design import Design
+from respcli.quiz.mixed.matrix import Matrix
 from respcli.quiz.mixed.model import Draw
 from respcli.quiz.mixed.sampler.posterior import joint
 from respcli.sampling.runtime import QUICK_TO_RUN, configured
@@ -26,21 +27,13 @@ from respcli.tables.digest import digest
 
 #: Draws that are used, over all copies.
 _DRAWS = 1000
-#: By the number of a person's effects, the nodes along each. More effects get random nodes.
-_NODES, _RANDOM_NODES = {1: 7, 2: 5}, 32
-
-
-class _Rows(NamedTuple):
-    """One copy's recorded rows, with each row's multiplier of each of its person's effects."""
-
-    outcome: Any
-    person: Any
-    own: Any
+#: Quadrature nodes for one effect a person, and random ones for more.
+_NODES, _RANDOM_NODES = 7, 32
 
 
 @configured()
 def leave_out_persons(
-    design: Design, copies: list[Draw], rng: np.random.Generator
+    design: Design, copies: Sequence[Draw], rng: np.random.Generator
 ) -> tuple[pl.DataFrame, str]:
     """Return each person's ``elpd`` and ``pareto_k``, and a digest of the outcomes predicted.
 
@@ -56,11 +49,10 @@ def leave_out_persons(
     jobs = zip(copies, [rows, *others], range(len(copies)), rng.spawn(len(copies)), strict=True)
     densities = np.vstack([_log_densities(design, *job) for job in jobs])
     elpd, pareto_k, _ = array_stats.loo(densities.T[:, None])
-    persons = (
-        variables.ids[rows].group_by("person", maintain_order=True).agg(rows=pl.len().cast(int))
-    )
+    ids = variables.ids[rows]
+    persons = ids.group_by("person", maintain_order=True).agg(rows=pl.len().cast(int))
     elpd -= persons["rows"].to_numpy() * np.log(design.unit)
-    outcomes = variables.ids[rows].with_columns(outcome=variables.outcome[rows].astype(np.float32))
+    outcomes = ids.with_columns(outcome=variables.outcome[rows].astype(np.float32))
     return persons.with_columns(elpd=elpd, pareto_k=pareto_k), digest(outcomes)
 
 
@@ -69,36 +61,32 @@ def _log_densities(
 ) -> np.ndarray:
     """Return the log density of each person's outcomes, at some of a copy's draws."""
     rows, kept = design.rows(copy), scored - design.variables.copies[copy].start
-    whole = rows.matrix(design.size)
-    matrix = whole._replace(dense=whole.dense[:, kept], rest=whole.rest[kept])
+    matrix = Matrix(rows.dense[:, kept], rows.matrix(design.size).rest[kept])
     # Rows are sorted by person.
     begins = np.diff(design.variables.person[scored], prepend=-1) != 0
     starts, person = np.flatnonzero(begins), begins.cumsum() - 1
-    shared, own, repeats = np.ones(design.size), [], {}
+    shared, own, numbers = np.ones(design.size), [], []
     for number, (group, block) in enumerate(zip(design.groups, design.blocks, strict=True)):
         levels, level = np.unique(group.codes[scored], return_inverse=True)
         owners = np.unique(person * len(levels) + level, return_inverse=True)[1]
         if owners.max() < len(levels):  # No level has two persons.
             place = owners - np.minimum.reduceat(owners, starts)[person]
             entries = matrix.rest[:, block.span].tocoo()
-            repeats[number], shared[block.span] = place.max() + 1, 0
-            own.append(np.zeros((len(kept), repeats[number], block.terms)))
+            own.append(np.zeros((len(kept), place.max() + 1, block.terms)))
             own[-1][entries.row, place[entries.row], entries.col // block.slots] = entries.data
+            numbers += [number] * own[-1].shape[1]
+            shared[block.span] = 0
     multipliers = np.hstack([x.reshape(len(kept), -1) for x in own] or [np.zeros((len(kept), 1))])
-    data = jax.device_put(_Rows(rows.outcome[kept].astype("f"), person, multipliers.astype("f")))
+    data = jax.device_put((rows.outcome[kept].astype("f"), person, multipliers.astype("f")))
     mean = draws.coefficients.mean(axis=0)
     near = _near(design.family, len(starts), data, matrix.times(mean), mean[design.log_gaps])
 
-    def at(job: tuple[int, tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+    def at(job: tuple[int, Any]) -> np.ndarray:
         coefficients, residual_sd, covariances = jax.tree.map(lambda x: x[job[0]], draws)
-        roots = [np.linalg.cholesky(covariances[n]) for n in repeats for _ in range(repeats[n])]
-        given = (
-            coefficients[design.log_gaps],
-            residual_sd,
-            linalg.block_diag(*roots or [np.zeros(1)]),
-        )
+        root = linalg.block_diag(*[np.linalg.cholesky(covariances[n]) for n in numbers] or [[0.0]])
         rest = matrix.times(coefficients * shared).astype("f")
-        return np.asarray(_integrated(design.family, data, near, rest, *given, *job[1]))
+        draw = rest, coefficients[design.log_gaps], residual_sd, root
+        return np.asarray(_integrated(design.family, data, near, draw, *job[1]))
 
     count = min(-(-_DRAWS // len(design.variables.copies)), len(draws.coefficients))
     chosen = np.arange(count) * len(draws.coefficients) // count
@@ -111,12 +99,11 @@ def _nodes(family: str, effects: int, rng: np.random.Generator) -> tuple[np.ndar
     """Return standard normal points and their weights. For times, any one point is exact."""
     if family == "time":
         return np.zeros((1, effects)), np.ones(1)
-    if effects not in _NODES:
-        half = rng.standard_normal((_RANDOM_NODES // 2, effects))
-        return np.vstack([half, -half]), np.ones(_RANDOM_NODES)
-    nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES[effects])
-    points, shares = (np.array([*product(x, repeat=effects)]) for x in (nodes, weights))
-    return points, shares.prod(axis=1)
+    if effects == 1:
+        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES)
+        return nodes[:, None], weights
+    half = rng.standard_normal((_RANDOM_NODES // 2, effects))
+    return np.vstack([half, -half]), np.ones(_RANDOM_NODES)
 
 
 def _log_density(family: str, outcome: Any, predictor: Any, log_gaps: Any, sd: Any) -> jax.Array:
@@ -126,37 +113,32 @@ def _log_density(family: str, outcome: Any, predictor: Any, log_gaps: Any, sd: A
 
 
 @partial(jax.jit, static_argnums=(0, 1))
-def _near(family: str, persons: int, rows: _Rows, predictor: Any, log_gaps: Any) -> tuple[Any, ...]:
+def _near(family: str, persons: int, rows: Any, predictor: Any, log_gaps: Any) -> tuple[Any, ...]:
     """Expand each row's log density about ``predictor``, with a residual SD of 1.
 
     Return its slope at a predictor of 0, its curvature, and the information on persons' effects.
     """
-    gradient = jax.grad(lambda x: _log_density(family, rows.outcome, x, log_gaps, 1.0).sum())
+    outcome, person, own = rows
+    gradient = jax.grad(lambda x: _log_density(family, outcome, x, log_gaps, 1.0).sum())
     slope, bend = jax.jvp(gradient, (predictor,), (jnp.ones_like(predictor),))
-    products = -bend[:, None, None] * rows.own[:, None] * rows.own[..., None]
-    return slope - bend * predictor, bend, jax.ops.segment_sum(products, rows.person, persons)
+    products = -bend[:, None, None] * own[:, None] * own[..., None]
+    return slope - bend * predictor, bend, jax.ops.segment_sum(products, person, persons)
 
 
 @partial(jax.jit, static_argnums=0, compiler_options=QUICK_TO_RUN)
-def _integrated(
-    family: str,
-    rows: _Rows,
-    near: Any,
-    rest: Any,
-    log_gaps: Any,
-    sd: Any,
-    root: Any,
-    nodes: Any,
-    weights: Any,
-) -> jax.Array:
-    """Integrate each person's effects out, by adaptive Gauss–Hermite quadrature."""
-    slope, bend, information = near
-    by_person = partial(jax.ops.segment_sum, segment_ids=rows.person, num_segments=len(information))
-    pull = by_person(rows.own * (slope + bend * rest)[:, None])
+def _integrated(family: str, rows: Any, near: Any, draw: Any, nodes: Any, weights: Any) -> Any:
+    """Integrate each person's effects out, on nodes placed around their posterior.
+
+    ``rows`` holds outcomes, persons, and each row's multiplier of each of its person's effects.
+    """
+    (outcome, person, own), (slope, bend, information) = rows, near
+    rest, log_gaps, sd, root = draw
+    by_person = partial(jax.ops.segment_sum, segment_ids=person, num_segments=len(information))
+    pull = by_person(own * (slope + bend * rest)[:, None])
     placed = jax.vmap(jax.vmap(joint, (None, None, None, 0)), (None, 0, 0, None))
     standard, log_slope = placed(root, information / sd**2, pull / sd**2, nodes)
-    effects = (standard @ root.T).astype(jnp.float32)[rows.person]
-    predictor = rest[:, None] + jnp.sum(effects * rows.own[:, None], axis=2)
-    density = by_person(_log_density(family, rows.outcome[:, None], predictor, log_gaps, sd))
+    effects = (standard @ root.T).astype(jnp.float32)[person]
+    predictor = rest[:, None] + jnp.sum(effects * own[:, None], axis=2)
+    density = by_person(_log_density(family, outcome[:, None], predictor, log_gaps, sd))
     ratio = model.effect_prior().log_prob(standard) - jax.scipy.stats.norm.logpdf(nodes)
     return jax.nn.logsumexp(density + ratio.sum(axis=2) + log_slope, 1, weights / weights.sum())

@@ -4,7 +4,7 @@ The other predictors keep their values. The effects of all groups are integrated
 average is that of new persons on new items, and not the prediction at effects of 0.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from itertools import combinations, combinations_with_replacement
 from typing import Any
@@ -34,8 +34,8 @@ _MOST_PAIRED = 12
 #: The trapezoid rule for a standard normal.
 _NODES = np.linspace(-5, 5, 25, dtype=np.float32)
 _WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
-#: The seconds in each unit of time.
-_SECONDS = {"time": 1, "minutes": 60, LOG_TIME.column: 60}
+#: The seconds in the unit of each way to write the time.
+_TIMES = {"time": 1, "log(time)": 1, "minutes": 60, "log(minutes)": 60, LOG_TIME.column: 60}
 
 
 class Predictor:
@@ -91,16 +91,7 @@ class Predictor:
         All rows at every draw would take minutes. The average at the posterior mean is exact,
         and a sample of rows gives each draw's difference from it.
         """
-        values = dict(self._values)
-        for variable, own in values.items():
-            if (value := setting.get(variable.label())) is None:
-                continue
-            if isinstance(own, Factor):
-                values[variable] = Factor(
-                    np.full(self._size, own.levels.index_of(value)), own.levels
-                )
-            else:
-                values[variable] = np.full(self._size, value)
+        values = {v: _set(own, setting.get(v.label())) for v, own in self._values.items()}
         fixed, products = self._matrix(self._model.terms, values), []
         for group in self._model.groups:
             columns = self._matrix(group.terms, values).toarray().T
@@ -110,13 +101,10 @@ class Predictor:
         def outcome(rows: Any, draws: list[np.ndarray], normal: np.ndarray) -> np.ndarray:
             mean, variance = fixed[rows] @ draws[0], spread[rows] @ draws[1]
             if self._family == "time":
-                return time_scale(self._model.outcome)[1](mean, variance).mean(axis=0)
-            floor, *gains = self._gains[rows].T.astype(np.float32) / len(mean)
-            mean, variance, normal, cuts = (
-                x.astype("f") for x in (mean, variance, normal, draws[2])
-            )
-            latent = mean + np.sqrt(np.abs(variance)) * normal
-            chances = ((1 + np.tanh((latent + cut) / 2)) / 2 for cut in cuts)
+                return _in_seconds(self._model.outcome, mean, variance).mean(axis=0)
+            floor, *gains = self._gains[rows].T.astype("f") / len(mean)
+            latent = (mean + np.sqrt(np.abs(variance)) * normal).astype("f")
+            chances = ((1 + np.tanh((latent + cut) / 2)) / 2 for cut in draws[2].astype("f"))
             return floor.sum() + sum(map(np.matmul, gains, chances))
 
         few, centre = np.arange(_FEW_ROWS) % self._size, [x.mean(1)[:, None] for x in self._draws]
@@ -129,23 +117,22 @@ class Predictor:
         parts, starts = [sparse.csr_array((self._size, 0))], np.arange(self._size + 1)
         for columns in (each for each in expand(terms, values) if each.names):
             column, value = columns.entries(slice(0, self._size))
-            parts.append(
-                sparse.csr_array((value, column, starts), (self._size, len(columns.names)))
-            )
+            shape = self._size, len(columns.names)
+            parts.append(sparse.csr_array((value, column, starts), shape))
         return sparse.hstack(parts, "csr")
 
 
-def time_scale(outcome: Variable) -> tuple[str, Callable[[Any, Any], Any]]:
-    """Name what a model of times predicts, and find it from the outcome's mean and variance."""
-    functions = ("log",) * (outcome.column == LOG_TIME.column) + outcome.functions
-    if outcome.column not in _SECONDS or functions not in ((), ("log",), ("sqrt",)):
-        return outcome.label(), lambda mean, variance: mean
-    unit = _SECONDS[outcome.column]
-    return "seconds", {
-        (): lambda mean, variance: unit * mean,
-        ("log",): lambda mean, variance: unit * np.exp(np.minimum(mean + variance / 2, 200)),
-        ("sqrt",): lambda mean, variance: unit * (mean**2 + variance),
-    }[functions]
+def _set(values: np.ndarray | Factor, value: Any) -> np.ndarray | Factor:
+    if isinstance(values, Factor) and value is not None:
+        return Factor(np.full_like(values.codes, values.levels.index_of(value)), values.levels)
+    return values if value is None else np.full_like(values, value)
+
+
+def _in_seconds(outcome: Variable, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Return the seconds expected of a normal outcome; an unusual one stays on its own scale."""
+    if outcome.label().startswith("log") and outcome.label() in _TIMES:
+        mean = np.exp(np.minimum(mean + variance / 2, 200))
+    return mean * _TIMES.get(outcome.label(), 1)
 
 
 def settings_of(variables: Variables, options: Named) -> dict[str, dict[str, Setting]]:
@@ -176,9 +163,7 @@ def _converted(values: Any, unit: str, wanted: str) -> Any:
     """Turn one of `time`, `minutes` and `log_time` into another."""
     if unit == wanted:
         return values
-    values = (
-        (np.exp(values) if unit == LOG_TIME.column else values) * _SECONDS[unit] / _SECONDS[wanted]
-    )
+    values = (np.exp(values) if unit == LOG_TIME.column else values) * _TIMES[unit] / _TIMES[wanted]
     return np.log(values) if wanted == LOG_TIME.column else values
 
 
@@ -187,7 +172,8 @@ def predictions(
 ) -> tuple[pl.DataFrame, str]:
     """Return the average at each level and the differences between levels, and name their scale."""
     variables, gains = design.variables, None
-    scale = time_scale(design.model.outcome)[0] if design.family == "time" else "chance"
+    outcome = design.model.outcome.label()
+    scale = "chance" if design.family == "score" else "seconds" if outcome in _TIMES else outcome
     if categories := variables.categories:
         ungraded = np.bincount(variables.item, variables.outcome == len(categories))[variables.item]
         gains = np.diff([category.mean for category in categories], prepend=0)

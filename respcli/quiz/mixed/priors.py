@@ -1,6 +1,5 @@
 """The priors of a mixed model: the defaults, and those that `--prior` puts in their place."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Mapping
@@ -61,10 +60,8 @@ class Priors(NamedTuple):
             if own == site:
                 away = np.abs(near[places] - middle)
                 variance = scale**2 + (away**2 - scale**2) / (freedom + 1)
-                result[:, places] = (
-                    middle,
-                    1 / (scale * away if family == "exponential" else variance),
-                )
+                variance = scale * away if family == "exponential" else variance
+                result[:, places] = middle, 1 / variance
         return result
 
 
@@ -76,16 +73,6 @@ class Prior(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.family}({', '.join(f'{each:.12g}' for each in self.arguments.values())})"
-
-    def for_sampler(self, scalar: Scalar) -> tuple[int, float, float, float]:
-        """Return a line of `Priors.chosen`."""
-        given = self.arguments
-        freedom = given.get("freedom", 1 if self.family == "cauchy" else math.inf)
-        centre, scale = (
-            given.get("centre", 0) - scalar.origin,
-            given.get("scale") or 1 / given["rate"],
-        )
-        return scalar.place, freedom, centre / scalar.unit, scale / scalar.unit
 
 
 def choose(options: Named, scalars: list[Scalar]) -> dict[Scalar, Prior]:
@@ -111,7 +98,11 @@ def gathered(chosen: Mapping[Scalar, Prior]) -> dict[tuple[str, str], tuple[np.n
     """Return `Priors.chosen`."""
     lines = defaultdict(list)
     for scalar, prior in chosen.items():
-        lines[scalar.site, prior.family].append(prior.for_sampler(scalar))
+        given = {"freedom": np.inf if prior.family == "normal" else 1, "centre": 0}
+        given |= prior.arguments
+        centre, scale = given["centre"] - scalar.origin, given.get("scale") or 1 / given["rate"]
+        line = scalar.place, given["freedom"], centre / scalar.unit, scale / scalar.unit
+        lines[scalar.site, prior.family].append(line)
     return {key: tuple(map(np.array, zip(*own, strict=True))) for key, own in lines.items()}
 
 

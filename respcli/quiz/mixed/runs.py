@@ -1,9 +1,8 @@
 """Runs every imputed copy's chains until they converge, with either sampler."""
 
 import math
-from dataclasses import dataclass
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -37,13 +36,16 @@ class Kept(NamedTuple):
     some: Draw
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(NamedTuple):
     """One copy's converged chains."""
 
     kept: Kept
     diagnosis: Diagnosis
     health: Health
+
+    def flat(self) -> Kept:
+        """Return the draws with the chains one after another."""
+        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), self.kept)
 
 
 class _Plan:
@@ -95,7 +97,13 @@ def sample(design: Design, sampler: Sampler, min_ess: float, seed: int) -> list[
         nuts = Nuts(model, sites, chains=CHAINS, init_strategy=start)
         return [_run_nuts(plan, nuts, copy, rng) for copy, rng in enumerate(rngs)]
     pilot = Pilot(approximation, pilot_rng)
-    return in_parallel(lambda copy: _run_tuned(plan, pilot, copy, rngs[copy]), range(plan.copies))
+
+    def run(copy: int) -> Run:
+        chains = _TunedChains(plan, pilot, copy, rngs[copy])
+        diagnosis = plan.converge(chains, sampler)
+        return Run(chains.kept, diagnosis, chains.health())
+
+    return in_parallel(run, range(plan.copies))
 
 
 def _run_nuts(plan: _Plan, nuts: Nuts, copy: int, rng: np.random.Generator) -> Run:
@@ -111,20 +119,12 @@ def _run_nuts(plan: _Plan, nuts: Nuts, copy: int, rng: np.random.Generator) -> R
     return Run(kept(chains.draws), diagnosis, chains.health())
 
 
-def _run_tuned(plan: _Plan, pilot: Pilot, copy: int, rng: np.random.Generator) -> Run:
-    chains = _TunedChains(plan, pilot, copy, rng)
-    diagnosis = plan.converge(chains, "auto")
-    return Run(chains.kept, diagnosis, chains.health())
-
-
 class _TunedChains:
     """One copy's chains of the tuned kernel, as `converge` drives them."""
 
     def __init__(self, plan: _Plan, pilot: Pilot, copy: int, rng: np.random.Generator) -> None:
         self._plan, self._tuning, self._target = plan, pilot.tuning, pilot.target(copy)
-        chains = pilot.chains(self._target, rng)
-        self._rounds: dict[Chain, list[tuple[Kept, np.ndarray, np.ndarray]]]
-        self._rounds = {chain: [] for chain in chains}
+        self._rounds: dict[Chain, list[Any]] = {x: [] for x in pilot.chains(self._target, rng)}
 
     def run_to(self, length: int) -> None:
         def extend(chain: Chain) -> None:
@@ -135,11 +135,7 @@ class _TunedChains:
                 draws, _, accepted, diverging = chain.advance(self._tuning)
                 rounds.append((self._kept(draws, chain.rng), accepted, diverging))
 
-        if self._plan.copies == 1:
-            in_parallel(extend, self._rounds)
-        else:  # The copies keep the threads busy already.
-            for chain in self._rounds:
-                extend(chain)
+        in_parallel(extend, self._rounds)
         kept, accepted, diverging = gathered(list(self._rounds.values()))
         self.kept = self._plan.thinned(kept)
         self._health = Health(diverging.size, int(diverging.sum()), accepted.mean(axis=1).min())

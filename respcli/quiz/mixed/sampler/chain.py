@@ -42,23 +42,19 @@ class Transitions(NamedTuple):
 
 
 class Chain:
-    """Starts from variance parameters twice as spread out as their posterior is thought to be."""
+    """Starts from variance parameters twice as spread out as their posterior is thought to be.
 
-    def __init__(
-        self,
-        shape: Shape,
-        target: Target,
-        means: np.ndarray,
-        scales: np.ndarray,
-        rng: np.random.Generator,
-    ) -> None:
+    ``near`` holds their means and their scales.
+    """
+
+    def __init__(self, shape: Shape, target: Target, near: Any, rng: np.random.Generator) -> None:
         self._shape, self._target, self.rng, size = shape, target, rng, target.dimension
         self._round = _SHORT_ROUND if target.cells <= _FEW_CELLS else _LONG_ROUND
-        self._near = np.array([means, scales])
+        self._near, means = near, near[0]
         position = np.concatenate([rng.normal(0, 2, len(means)), rng.standard_normal(size)])
         blank = Draw(np.zeros(size), np.ones(()), tuple(np.eye(b.terms) for b in shape.blocks))
         self._parts, self._tree = jax.tree.flatten((blank, means))
-        derived = np.concatenate([part.ravel() for part in self._parts])
+        derived = np.zeros(sum(part.size for part in self._parts))
         self._point = Point(position, np.array(np.inf), np.zeros_like(position), derived)
 
     def advance(self, tuning: Tuning) -> Transitions:
@@ -69,10 +65,8 @@ class Chain:
             self._shape, self._target, self._near, tuning, self._point, noise
         )
         flat, accept_prob, diverging = map(np.asarray, found)
-        columns = np.split(flat, np.cumsum([part.size for part in self._parts]), axis=1)
-        parts = (
-            x.reshape(ROUND, *like.shape) for x, like in zip(columns, self._parts, strict=False)
-        )
+        columns = np.split(flat, np.cumsum([part.size for part in self._parts[:-1]]), axis=1)
+        parts = (x.reshape(ROUND, *y.shape) for x, y in zip(columns, self._parts, strict=True))
         draws, parameters = jax.tree.unflatten(self._tree, parts)
         return Transitions(draws, parameters, accept_prob, diverging)
 
@@ -93,12 +87,12 @@ def _round(
     shape: Shape, target: Target, near: Any, tuning: Tuning, point: Point, noise: tuple[Any, Any]
 ) -> tuple[Point, jax.Array, jax.Array, jax.Array]:
     def departure(position: jax.Array) -> tuple[jax.Array, jax.Array]:
+        # The variance parameters are standardised, so that they too turn with the normal part.
         standard, normal = jnp.split(position, [near.shape[1]])
         value, derived = target.departure(shape, near[0] + near[1] * standard, normal)
         # Every array that is collected adds to the code to compile, so they go as one.
         return value - standard @ standard / 2, ravel_pytree(derived)[0]
 
-    # The variance parameters are standardised, so that they too turn with the normal part.
     kernel = SplitHMC(departure, tuning._replace(scales=np.zeros(0)), noise)
     mcmc = MCMC(kernel, num_warmup=0, num_samples=ROUND, progress_bar=False)
     mcmc.run(np.zeros(2, np.uint32), init_params=point)

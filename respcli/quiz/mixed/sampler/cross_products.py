@@ -120,19 +120,11 @@ def cross_products(
     between = np.array([(x := sums[responses == size] / size).T @ x for size in sizes])
     within = np.delete(products, np.s_[head:-1], 0) - np.tensordot(sizes, between, 1)
     spare = (0, power_of_two(len(sizes), _FEWEST_SIZES) - len(sizes))
-    return jax.device_put(
-        CrossProducts(
-            within,
-            np.pad(sizes, spare),
-            np.pad(levels, spare).astype(float),
-            np.pad(between, (spare, (0, 0), (0, 0))),
-            sums.T.astype(np.float32),
-            responses.astype(np.float32),
-            design.priors,
-            near_prior,
-            noise,
-        )
-    )
+    between = np.pad(between, (spare, (0, 0), (0, 0)))
+    by_size = np.pad(sizes, spare), np.pad(levels, spare).astype(float), between
+    by_level = sums.T.astype(np.float32), responses.astype(np.float32)
+    reduced = CrossProducts(within, *by_size, *by_level, design.priors, near_prior, noise)
+    return jax.device_put(reduced)
 
 
 def integrated_model(shape: Shape, data: CrossProducts) -> None:

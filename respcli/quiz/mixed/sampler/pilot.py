@@ -2,6 +2,7 @@
 
 import logging
 from itertools import compress
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,14 +13,7 @@ from respcli.quiz.mixed.layout import data_of
 from respcli.quiz.mixed.model import Draw
 from respcli.quiz.mixed.parameters import reported
 from respcli.quiz.mixed.sampler.approximation import Approximation, Variances
-from respcli.quiz.mixed.sampler.chain import (
-    CHAINS,
-    MOST_STEPS,
-    Chain,
-    Target,
-    Transitions,
-    gathered,
-)
+from respcli.quiz.mixed.sampler.chain import CHAINS, MOST_STEPS, Chain, Target, gathered
 from respcli.quiz.mixed.sampler.cross_products import cross_products, suits
 from respcli.quiz.mixed.sampler.geometry import geometry_of, parameters_near
 from respcli.quiz.mixed.sampler.posterior import Mapped
@@ -77,15 +71,20 @@ class Pilot:
 
     def chains(self, target: Target, rng: np.random.Generator) -> list[Chain]:
         """Return new chains."""
-        start = self._means, self.tuning.scales
-        return [Chain(self.design.shape, target, *start, own) for own in rng.spawn(CHAINS)]
+        near = np.array([self._means, self.tuning.scales])
+        return [Chain(self.design.shape, target, near, own) for own in rng.spawn(CHAINS)]
 
     def _tune(self, rng: np.random.Generator) -> None:
+        def sample(chain: Chain) -> list[Any]:
+            chain.warm_up(self.tuning)
+            return [chain.advance(self.tuning) for _ in range(2)]
+
         target, good = self.target(0), []
         # One round runs alone, or each thread would compile the same program.
         self.chains(target, rng)[0].advance(self.tuning._replace(steps=1))
         for _ in range(_MOST_STAGES):
-            draws, parameters, accept_prob, _ = self._stage(target, rng)
+            chains = self.chains(target, rng)[:_PILOT_CHAINS]
+            draws, parameters, accept_prob, _ = gathered(in_parallel(sample, chains))
             rejection = max(1 - accept_prob.mean(), 0)
             scales, steps, duration = self.tuning
             # The energy error, and with it the share rejected, goes with the square of the step.
@@ -110,13 +109,6 @@ class Pilot:
             self.tuning = Tuning(scales, steps, duration)
             if settled and len(good) >= _GOOD_STAGES:
                 return
-
-    def _stage(self, target: Target, rng: np.random.Generator) -> Transitions:
-        def sample(chain: Chain) -> list[Transitions]:
-            chain.warm_up(self.tuning)
-            return [chain.advance(self.tuning) for _ in range(2)]
-
-        return gathered(in_parallel(sample, self.chains(target, rng)[:_PILOT_CHAINS]))
 
     def _refit(self, target: Mapped, draws: Draw) -> Mapped:
         groups = [np.mean(covariance, axis=(0, 1)) for covariance in draws.covariances]

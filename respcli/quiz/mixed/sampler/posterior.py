@@ -235,12 +235,8 @@ def joint(
     )
     half = solve_triangular(factor, pull @ root, lower=True)
     standard = solve_triangular(factor, half + normal, lower=True, trans=1)
-    return standard, -jnp.sum(jnp.log(_diagonal(factor)))
-
-
-def _diagonal(matrix: jax.Array) -> jax.Array:
-    """As `jnp.diagonal`, whose gather and scatter take longer to compile."""
-    return matrix.ravel()[:: len(matrix) + 1]
+    # The gather and scatter of `jnp.diagonal` take longer to compile than this slice.
+    return standard, -jnp.sum(jnp.log(factor.ravel()[:: len(root) + 1]))
 
 
 def _by_level(
