@@ -3,6 +3,7 @@
 from respcli.report import formats
 from respcli.report.columns import COMMON, Column, Registry
 from respcli.report.formats import duration, number, percent, probability, whole, yes
+from respcli.tables.kinds.calibration import MOST_STEPS
 
 _tenths, _thousandths = (lambda value: number(value, 1)), (lambda value: number(value, 3))
 
@@ -85,5 +86,6 @@ COLUMNS: Registry = {
     "discrimination": Column("Discrimination", _thousandths),
     "difficulty": Column("Difficulty", _thousandths),
     "guessing": Column("Guessing", _thousandths),
+    **{f"step_{k}": Column(f"Step {k}", _thousandths) for k in range(1, MOST_STEPS + 1)},
     "log_likelihood": Column("Log likelihood", _thousandths),
 }

@@ -27,7 +27,8 @@ class Confirmation(NamedTuple):
 
 def confirm(case: Case) -> Confirmation | None:
     """Return the statistic that suits the basis of a flag, if the tables allow one."""
-    basis, item = case.person["basis"], pl.col("item")
+    item = pl.col("item")
+    basis = "burst" if case.exam.facts["method"] == "paper" else case.person["basis"]
     if not (basis and case.finding.flagged):
         return None
     if basis in ("shared", "lockstep"):
