@@ -134,7 +134,7 @@ def mirt() -> None:
     """Three chained forms beside `multipleGroup` with equal items and variances, and free means."""
     print_heading("Model", "Gaps, true", "respcli", "mirt", "Largest difference in difficulty")
     for model in ("rasch", "2pl"):
-        responses = chained((-1.5, 0, 1.5), 1000, 20, 6, model).responses.drop("time")
+        responses = chained((-1.5, 0, 1.5), 600, 20, 6, model).responses.drop("time")
         ours = fit_joint_model(usable(responses), model=model)
         with tempfile.TemporaryDirectory() as folder:
             wide = responses.pivot("item", index=["person", "assessment"], values="score")

@@ -10,7 +10,7 @@ from scipy.special import entr, expit, log_expit, xlogy
 
 from respcli.errors import InputError
 from respcli.exam.audit.sittings import Sittings
-from respcli.exam.conventions import DECISIVE, MANY
+from respcli.exam.conventions import DECISIVE, MANY, SEVERAL
 from respcli.exam.models.known import Groups
 from respcli.tables.ids import encode
 from respcli.tables.responses import present
@@ -123,7 +123,9 @@ def _routed(scores: np.ndarray, first: np.ndarray) -> bool:
     """
     known, entropy = scores > 0, len(first) * entr([first.mean(), 1 - first.mean()]).sum()
     x = known * (scores - scores.sum(axis=0) / np.maximum(known.sum(axis=0), 1))
-    for score in (x.sum(axis=1), _weighted_score(x, first)):
+    # Weights can be learnt only from several sittings an item, in each half.
+    weighted = [_weighted_score(x, first)] if len(x) >= 2 * SEVERAL * x.shape[1] else []
+    for score in (x.sum(axis=1), *weighted):
         one, other = score[first].mean(), score[~first].mean()
         variance = np.var(score - np.where(first, one, other)) + 1e-9
         odds = (one - other) / variance * (score - (one + other) / 2)
@@ -132,7 +134,8 @@ def _routed(scores: np.ndarray, first: np.ndarray) -> bool:
         level = np.unique(odds.round(6), return_inverse=True)[1]
         n, hits = np.bincount(level), np.bincount(level, first)
         rule = isotonic_regression(hits / n, weights=n).x
-        as_routes = -np.sum(xlogy(hits, rule) + xlogy(n - hits, 1 - rule))
+        # Each level of the rule is a fitted value, and costs 1 as in Akaike's criterion.
+        as_routes = len(set(rule)) - np.sum(xlogy(hits, rule) + xlogy(n - hits, 1 - rule))
         if as_groups - as_routes > max(ROUTED_SHARE * entropy, DECISIVE):
             return True
     return False
