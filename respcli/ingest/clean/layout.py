@@ -55,7 +55,8 @@ def to_rows(
     key_rows = table.clear()
     if "answer" in patterns and "key" not in patterns | dict(col):
         patterns |= keys.column_pattern(columns, patterns["answer"])
-        if not exact and (is_key := keys.are_rows(table, found.get("person"))).any():
+        is_key = keys.are_rows(table, found.get("person"), patterns["answer"])
+        if not exact and is_key.any():
             key_rows, table = table.filter(is_key), table.filter(~is_key)
     if not exact:
         table = summaries.without_summary_rows(table, found)

@@ -22,21 +22,30 @@ _CLOCKS = (
 _PLAIN_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d.%m.%y", "%d %B %Y", "%d-%b-%Y", "%B %d %Y")
 _DAY_FIRST = ("%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y")
 _MONTH_FIRST = ("%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y")
-#: In English, German, French, Spanish, Italian, Portuguese and Dutch.
+#: In English, German, French, Spanish, Italian, Portuguese, Dutch, Polish and Russian.
 _MONTHS = (
-    "January januar jänner janvier enero gennaio janeiro januari",
-    "February februar février febrero febbraio fevereiro februari",
-    "March märz mars marzo março maart",
-    "April avril abril aprile",
-    "May mai mayo maggio maio mei",
-    "June juni juin junio giugno junho",
-    "July juli juillet julio luglio julho",
-    "August août agosto augustus",
-    "September septembre septiembre settembre setembro",
-    "October oktober octobre octubre ottobre outubro",
-    "November novembre noviembre novembro",
-    "December dezember décembre diciembre dicembre dezembro",
+    "January januar jänner janvier enero gennaio janeiro januari stycznia января",
+    "February februar février febrero febbraio fevereiro februari lutego февраля",
+    "March märz mars marzo março maart marca марта",
+    "April avril abril aprile kwietnia апреля",
+    "May mai mayo maggio maio mei maja мая",
+    "June juni juin junio giugno junho czerwca июня",
+    "July juli juillet julio luglio julho lipca июля",
+    "August août agosto augustus sierpnia августа",
+    "September septembre septiembre settembre setembro września сентября",
+    "October oktober octobre octubre ottobre outubro października октября",
+    "November novembre noviembre novembro listopada ноября",
+    "December dezember décembre diciembre dicembre dezembro grudnia декабря",
 )
+#: Other spellings of a date or a clock, each with the one that the layouts know.
+_RESPELT = {
+    r"^[A-Za-z]+day, ": "",
+    r",\s+|\s{2,}|[\u202f\xa0]": " ",
+    r"M GMT([+-])(\d)\b": "M GMT${1}0${2}",
+    r"^(\d{4}) ?[年년] ?(\d+) ?[月월] ?(\d+) ?[日일]": "${1}-${2}-${3}",
+    r" (\d\d?)\.(\d\d)\.(\d\d)$": " ${1}:${2}:${3}",
+}
+_NAMED_MONTH = r"^(\d\d?)\.? (?:de )?(\p{L}{3,})\.? (?:de )?(\d{4})\s*"
 SERIAL = "serial"
 _REMEDY = "Correct it, or give the layout, such as --date-format '%d/%m/%Y %H:%M'."
 
@@ -97,11 +106,11 @@ def readings(column: pl.Series, layout: str | None = None) -> list[pl.Series]:
     text = _without_blanks(column)
     if layout and (stamps := _read(text, layout)).count() == text.count():
         return [stamps]
-    if text.str.contains(r"[,\u202f\xa0]|[AP]M \w").any():
-        text = text.str.replace(r"^[A-Za-z]+day, ", "").str.replace_all(r",?\s+", " ")
-        text = text.str.replace(r"M GMT([+-])(\d)\b", "M GMT${1}0${2}")
+    for spelt, usual in _RESPELT.items():
+        if text.str.contains(spelt).any():
+            text = text.str.replace_all(spelt, usual)
     if text.str.contains(r"^\d\d?\.? \p{L}").any():
-        text = _in_english(text)
+        text = numbers.by_distinct(text, _in_english)
     orders = (_DAY_FIRST, _MONTH_FIRST)[: 1 + text.str.contains(r"^\d\d?[-/]\d").any()]
     found = [_read_any(text, (*_PLAIN_DATES, *order)) for order in orders]
     best = max(found, key=pl.Series.count)
@@ -138,10 +147,17 @@ def _without_blanks(column: pl.Series) -> pl.Series:
 
 
 def _in_english(text: pl.Series) -> pl.Series:
-    """Rewrite dates such as "4. März 2030" and "4 de marzo de 2030"."""
-    english = {f" {name} ": f" {names[0]} " for names in map(str.split, _MONTHS) for name in names}
-    bare = text.str.replace(r"^(\d\d?)\.? (?:de )?(\p{L}+) (?:de )?(\d{4})\s*", "${1} ${2} ${3} ")
-    return bare.str.replace_many(english, ascii_case_insensitive=True).str.strip_chars()
+    """Rewrite dates such as "4. März 2030", "4 de marzo de 2030" and "4 oct. 2030"."""
+    english = {}
+    for word in text.str.extract(_NAMED_MONTH, 2).drop_nulls().unique():
+        # An abbreviation counts if it starts the names of one month alone.
+        months = [
+            names.split()[0] for names in _MONTHS if f" {word.lower()}" in f" {names.lower()}"
+        ]
+        if len(months) == 1:
+            english[f" {word} "] = f" {months[0]} "
+    bare = text.str.replace(_NAMED_MONTH, "${1} ${2} ${3} ")
+    return (bare.str.replace_many(english) if english else bare).str.strip_chars()
 
 
 def _read_any(text: pl.Series, dates: Sequence[str]) -> pl.Series:

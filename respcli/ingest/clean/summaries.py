@@ -20,7 +20,7 @@ _STATISTICS = (
     r"p.?values?|answer.?key|mittelwert|(gesamt)?durchschnitt|moyenne|promedio|gemiddelde"
 )
 #: These could also be somebody's name or initials.
-_SHORT = r"sd|std|se|min|max|n|count|mode|range|tot|all|media|key"
+_SHORT = r"sd|std|se|min|max|n|count|mode|range|tot|all|media|key|points|marks|weights?"
 _BEFORE = r"grand|class|group|column|item|test|quiz|std|standard|raw|n|number|proportion"
 _AFTER = r"of|per|items?|scores?|marks?|points|times?"
 

@@ -31,11 +31,12 @@ def stated(table: pl.DataFrame) -> list[pl.Series]:
     """Return each row's total and maximum, if a wide table has columns with such names."""
     found: dict[str, pl.Series] = {}
     for name in sorted(visible(table), key=lambda name: "total" not in name.lower()):
+        header = roles.shape(roles.ITEM, worth=True).fullmatch(name[:100])
         for role, usual in _NAMES.items():
-            if role not in found and re.fullmatch(usual, roles.plain(name)):
+            if role not in found and header and re.fullmatch(usual, roles.plain(header["item"])):
                 found[role] = table[name]
     if TOTAL in found and found[TOTAL].dtype == pl.String:
-        found[TOTAL], most = numbers.out_of(found[TOTAL])
+        found[TOTAL], most = numbers.out_of(found[TOTAL].str.strip_chars_end(" %"))
         found.setdefault(POSSIBLE, most)
     columns = (numbers.loosely(column).alias(role) for role, column in found.items())
     return [column for column in columns if column.count()]

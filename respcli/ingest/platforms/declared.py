@@ -21,6 +21,7 @@ from respcli.ingest.clean.rows import (
     VARIANT,
     Rows,
     as_text,
+    existing,
     visible,
 )
 from respcli.ingest.options import Format, Options
@@ -64,6 +65,7 @@ def read(
     for name, formula in platform.set.items():
         if (values := _worked_out(table, formula)) is not None:
             table = table.with_columns(values.alias(roles.find(name, table.columns) or name))
+    table = table.rename(_repeats_numbered(visible(table), platform))
     names = [name for name in visible(table) if not re.search(platform.skip, name)]
     col, used, items = dict(options.col), {}, None
     for role, declared in {**platform.col, **options.col}.items():
@@ -94,6 +96,18 @@ def read(
     return Rows(frame, rows.labels, sittings=bool(items) or ATTEMPT in frame.columns)
 
 
+def _repeats_numbered(names: Sequence[str], platform: Platform) -> dict[str, str]:
+    """Return new names for the columns of a question that has the title of an earlier one."""
+    patterns = [each for each in platform.col.values() if isinstance(each, str) and ITEM in each]
+    renamed = {}
+    for again in filter(None, (re.fullmatch(r"(.+) \((\d+)\)", name) for name in names)):
+        for pattern in sorted(patterns, key=len):
+            if again[1] in names and (match := roles.shape(pattern).fullmatch(again[1])):
+                end = match.end("item")
+                renamed[again[0]] = f"{again[1][:end]} #{again[2]}{again[1][end:]}"
+    return renamed
+
+
 def _worked_out(table: pl.DataFrame, formula: str) -> pl.Series | None:
     """Return the values of a formula in SQL, or None if the table lacks one of its columns."""
     expression = pl.sql_expr(formula)
@@ -112,9 +126,9 @@ def _cells(table: pl.DataFrame, names: Sequence[str], name: str) -> dict[str, pl
 
 
 def _as_responses(frame: pl.DataFrame, platform: Platform, wide: bool) -> pl.DataFrame:
-    if "answer" in frame.columns:
-        frame = frame.with_columns(as_text(frame["answer"]).replace(platform.na, None))
-    elif wide:  # The student handed it in, so a blank only awaits marking.
+    texts = existing(frame, "answer", "score")
+    frame = frame.with_columns(as_text(frame[name]).replace(platform.na, None) for name in texts)
+    if wide and "answer" not in texts:  # The student handed it in, so a blank only awaits marking.
         frame = frame.with_columns(
             status=pl.when(pl.col("score").is_null()).then(pl.lit("answered"))
         )
@@ -126,7 +140,7 @@ def _as_responses(frame: pl.DataFrame, platform: Platform, wide: bool) -> pl.Dat
         frame = frame.group_by(response, maintain_order=True).agg(given, pl.min(ROW))
     if wide and "score" in frame.columns:
         # Forms ask for names and the like in questions that carry no points.
-        parts = pl.col("score").cast(pl.String).str.contains(r"^[-0.,]* ?/ ?0$")
+        parts = pl.col("score").str.contains(r"^[-0.,]* ?/ ?0$")
         void = frame.select(parts.any().over("item") & parts.all().over("item")).to_series()
         if void.any():
             unmarked = choices.some(frame["item"].filter(void).unique().sort())

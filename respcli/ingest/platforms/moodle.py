@@ -28,8 +28,12 @@ def recognises(table: pl.DataFrame) -> bool:
 def read(exports: Iterable[Export], options: Options) -> Rows:
     """Return the responses in Moodle's tables."""
     parts, downloads, logs = [], [], []
+    spelt: dict[str, str] = {}
     for export in exports:
         table = export.content if isinstance(export.content, pl.DataFrame) else pl.DataFrame()
+        # A column keeps the letter case that it has in the first file.
+        if len(set(map(str.casefold, table.columns))) == table.width:
+            table = table.rename({n: spelt.setdefault(n.casefold(), n) for n in table.columns})
         if moodle_steps.recognises(table):
             parts.append(export.assessed(moodle_steps.read(table, export.name, options), options))
         elif header := moodle_header.of(table, options.col):

@@ -79,7 +79,7 @@ def of(table: pl.DataFrame, col: Mapping[str, str]) -> Header | None:
     for item, answer in answers.items():
         # The question's text stands before the response, and the right answer after it.
         for name in (n for n in names if n.endswith(f" {item[1:]}") and n != answer):
-            follows = names.index(name) > names.index(answer) and not name.startswith("Question")
+            follows = names.index(name) > names.index(answer) and name[:8].lower() != "question"
             (right if follows or _RIGHT.search(name) else texts)[item] = name
     known = {total, *marks.values(), *answers.values(), *texts.values(), *right.values()}
     plain = [name for name in names if name not in known and not _OUT_OF.fullmatch(name[:300])]

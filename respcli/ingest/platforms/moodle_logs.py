@@ -8,7 +8,7 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean import numbers, roles, stamps
-from respcli.ingest.clean.rows import HIDDEN, Rows, visible
+from respcli.ingest.clean.rows import FILE, HIDDEN, ROW, Rows, visible
 from respcli.ingest.options import Options
 from respcli.wording import count
 
@@ -26,17 +26,19 @@ _EVENT = r"' has (started|submitted|viewed|updated) (?:the|page|responses on pag
 #: Seconds after which the student is taken to have been away: if they left the page by one of
 #: its buttons, and if the log does not show them leaving it.
 _LONGEST_VISIT, _LONGEST_OPEN_VISIT = 3600, 600
+#: Shuffled questions give every page the same mean time, and so an F ratio near 1.
+_LEAST_F, _ENOUGH_ATTEMPTS = 2, 10
 _PAGES = (
     "Give --items FILE with the columns item and page, such as Q1,1 and Q2,3; a description takes "
-    "up a page too. If each page showed one question, in the same order for all, and nothing "
-    "else, give --pages in-order."
+    "up a page too."
 )
+_SHUFFLED = "If the quiz shuffles its questions, leave the logs out; see docs/platforms.md."
 
 
 def descriptions(table: pl.DataFrame) -> str | None:
     """Return the column that describes the events, if the table is a log."""
-    top = table.head(200).select(pl.selectors.string())
-    return next((c.name for c in top if c.str.contains(_DESCRIBED).any()), None)
+    some = table.select(pl.selectors.string()).gather_every(table.height // 500 + 1)
+    return next((c.name for c in some if c.str.contains(_DESCRIBED).any()), None)
 
 
 def words(names: pl.Expr) -> pl.Expr:
@@ -56,23 +58,26 @@ def with_times(logs: Sequence[pl.DataFrame], rows: Rows, options: Options) -> pl
     known = ["person", NAME, STARTED, ENDED, TAKEN]
     sat = frame.select(known).drop_nulls(STARTED).unique().with_row_index("sat")
     # 7/10/26 has two readings. The right one finds the download's attempts.
-    found = [max((_found(sat, e) for e in _events(log, options)), key=_size) for log in logs]
-    pairs = pl.concat(pair for pair, _ in found).unique("sat", keep="first", maintain_order=True)
+    events = _events(pl.concat(map(_entries, logs)), options)
+    pairs, read = max(((_found(sat, each), each) for each in events), key=lambda p: p[0].height)
     if pairs.is_empty():
         raise InputError(
             "the logs hold none of the download's attempts. Download the logs of this quiz, for "
-            "all days, participants and actions, from the same account as the grades."
+            "all days, participants and actions, from the same account as the grades. If their "
+            "dates start with the year, give --date-format '%y/%m/%d, %H:%M:%S'."
         )
     if lost := sat.height - pairs.height:
         choices.note(
             f"No times for {count(lost, 'attempt')} that the logs lack, or cannot tell apart.",
             "Download the logs for all days, participants and actions.",
         )
-    visits = _visits(pl.concat(e for _, e in found).join(pairs, "log", "semi").unique())
+    visits = _visits(read.drop(NAME).join(pairs, "log", "semi").unique())
     attempts = sat.join(pairs, "sat").select(*known, "log")
-    own = frame.select(*known, "status")
+    quiz = frame.get_column("assessment", default=frame[SLOT] * 0)
+    own = frame.select(*known, SLOT, "status", quiz=quiz, page=_pages(rows, options))
     own = own.join(attempts, known, "left", nulls_equal=True, maintain_order="left")
-    own = own.with_columns(page=_pages(rows, own["log"], visits, options))
+    for _, one in own.drop_nulls("log").group_by("quiz", maintain_order=True):
+        _check_pages(one, visits.join(one, "log", "semi"), not roles.find("page", visible(frame)))
     frame = frame.with_columns(_by_response(own, visits, options))
     if "position" in frame.columns:
         return frame
@@ -81,23 +86,24 @@ def with_times(logs: Sequence[pl.DataFrame], rows: Rows, options: Options) -> pl
     return frame.with_columns(shown.select(position=position))
 
 
-def _size(found: tuple[pl.DataFrame, pl.DataFrame]) -> int:
-    return found[0].height
-
-
-def _events(log: pl.DataFrame, options: Options) -> list[pl.DataFrame]:
-    """Return the events of attempts, once for each way in which their dates can be read."""
+def _entries(log: pl.DataFrame) -> pl.DataFrame:
+    """Return what a log says of attempts."""
     text, columns = pl.col(str(descriptions(log))), visible(log)
-    time, name = roles.find("Time", columns), roles.find("User full name", columns)
     log = log.with_columns(kind=text.str.extract(_EVENT)).drop_nulls("kind")
-    events = log.select(
-        "kind",
-        pl.col(name or columns[1]).alias(NAME),
+    return log.select(
+        *(FILE, ROW, "kind"),
+        pl.col(roles.find("User full name", columns) or columns[1]).alias(NAME),
+        Time=pl.col(roles.find("Time", columns) or columns[0]).cast(pl.String),
         log=text.str.extract(r" attempt with id '(\d+)'").cast(pl.Int64, strict=False),
         page=text.str.extract(r" page '(\d+)'").cast(pl.Int64, strict=False),
     )
-    with Rows(log).reading(time or columns[0]) as column:
+
+
+def _events(entries: pl.DataFrame, options: Options) -> list[pl.DataFrame]:
+    """Return the entries with stamps, once for each way in which their dates can be read."""
+    with Rows(entries).reading("Time") as column:
         readings = stamps.readings(column, options.date_format)
+    events = entries.drop(FILE, ROW, "Time")
     if events.height and not events["page"].count():
         raise InputError(
             "these logs do not say which page was viewed, as those of older Moodle releases do "
@@ -111,22 +117,23 @@ def _events(log: pl.DataFrame, options: Options) -> list[pl.DataFrame]:
     return [events.with_columns(stamp=each).drop_nulls(["log", "stamp"]) for each in readings]
 
 
-def _found(sat: pl.DataFrame, events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _found(sat: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
     """Pair attempts with the log's, where only one of each fits. A preview is never "started"."""
     began = events.filter(kind="started").select("log", words(pl.col(NAME)), began="stamp")
     ended = events.filter(kind="submitted").group_by("log").agg(pl.max("stamp"))
-    logged = began.unique("log").join(ended, "log")
+    # An attempt that ends before it began ran while the clocks were put back.
+    logged = began.unique("log").join(ended, "log").filter(pl.col("stamp") >= pl.col("began"))
     logged = logged.with_columns(
         pl.col("began").dt.truncate("1m").alias(STARTED),
         pl.col("stamp").dt.truncate("1m").alias(ENDED),
         (pl.col("stamp") - pl.col("began")).dt.total_seconds().cast(pl.Float64).alias(TAKEN),
     )
     sat, pairs = sat.with_columns(pl.col(STARTED, ENDED).dt.truncate("1m")), []
-    for keys in (*_MATCHES, _NAMELESS):
+    for keys in _MATCHES if sat.join(logged, NAME, "semi").height else [_NAMELESS]:
         alone = pl.struct(keys).is_unique()
         pairs.append(sat.filter(alone).join(logged.filter(alone), keys).select("sat", "log"))
         sat, logged = sat.join(pairs[-1], "sat", "anti"), logged.join(pairs[-1], "log", "anti")
-    return pl.concat(pairs), events.drop(NAME)
+    return pl.concat(pairs)
 
 
 def _visits(events: pl.DataFrame) -> pl.DataFrame:
@@ -148,36 +155,58 @@ def _visits(events: pl.DataFrame) -> pl.DataFrame:
     return views.with_columns(length=pl.when(length <= longest).then(length)).drop_nulls("page")
 
 
-def _pages(rows: Rows, logs: pl.Series, visits: pl.DataFrame, options: Options) -> pl.Series:
-    """Return each response's page as the user gave it, if the logs' pages allow that."""
-    frame = rows.frame
-    if name := roles.find("page", visible(frame)):
+def _pages(rows: Rows, options: Options) -> pl.Series:
+    """Return each response's page, as the user gave it."""
+    if name := roles.find("page", visible(rows.frame)):
         with rows.reading(name) as column:
-            pages = numbers.whole_numbers(column, options.decimal).cast(pl.Int64)
-    elif options.pages:
-        pages = frame[SLOT]
-    else:
+            return numbers.whole_numbers(column, options.decimal).cast(pl.Int64)
+    if options.pages:
+        return rows.frame[SLOT]
+    raise InputError(
+        f"Moodle's downloads do not say which page showed which question. {_PAGES} If each page "
+        "showed one question, in the same order for all, and nothing else, give --pages in-order."
+    )
+
+
+def _check_pages(own: pl.DataFrame, visits: pl.DataFrame, in_order: bool) -> None:
+    """Refuse pages that the visits to one quiz contradict, and report those they make doubtful."""
+    seen, listed = set(visits["page"].unique()), set(own["page"].drop_nulls())
+    if in_order and max(seen, default=0) != len(listed):
         raise InputError(
-            f"Moodle's downloads do not say which page showed which question. {_PAGES}"
+            f"the logs show {count(max(seen, default=0), 'page')} for "
+            f"{count(len(listed), 'question')}, so --pages in-order cannot be right. {_PAGES}"
         )
-    quiz = frame.get_column("assessment", default=logs.clear(len(logs))).alias("quiz")
-    given = pl.DataFrame([quiz, logs, pages.alias("page")]).unique()
-    for _, own in given.drop_nulls("log").group_by("quiz"):
-        seen = set(visits.join(own, "log", "semi")["page"].unique())
-        listed = set(own["page"].drop_nulls())
-        if not name and max(seen, default=0) != len(listed):
-            raise InputError(
-                f"the logs show {count(max(seen, default=0), 'page')} for "
-                f"{count(len(listed), 'question')}, so --pages in-order cannot be right. "
-                f"{_PAGES.partition(' If ')[0]}"
-            )
-        if idle := sorted(seen - listed):
-            # A description is seldom last, so the pages may have been miscounted.
-            level = logging.WARNING if idle[-1] == max(seen) else logging.INFO
-            choices.note(f"No question was given for page {choices.some(idle)}.", level=level)
-        if unseen := sorted(listed - seen):
-            choices.note(f"Nobody viewed page {choices.some(unseen)}.", "Check the pages given.")
-    return pages
+    # A later attempt can start with the answers of the one before.
+    first = own.filter(pl.col(STARTED) == pl.col(STARTED).min().over("person")).drop_nulls("page")
+    unseen = first.join(visits, ["log", "page"], "anti")
+    answering = unseen.filter(status="answered")["log"].n_unique()
+    if answering > max(1, unseen["log"].n_unique() / 2):
+        raise InputError(
+            f"{count(answering, 'attempt')} have an answer on a page that they never viewed, so "
+            f"the pages cannot be right. {_PAGES} {_SHUFFLED}"
+        )
+    sentence = "Times and order assume that a page showed the same question to every student."
+    if _pages_are_alike(visits.filter(pl.col("page").is_in(listed))):
+        doubt = "That is doubtful: all pages took about equally long, as with shuffled questions."
+        choices.note(f"{sentence} {doubt}", _SHUFFLED)
+    else:
+        choices.note(sentence, _SHUFFLED, logging.INFO)
+    if idle := sorted(seen - listed):
+        # A description is seldom last, so the pages may have been miscounted.
+        level = logging.WARNING if idle[-1] == max(seen) else logging.INFO
+        choices.note(f"No question was given for page {choices.some(idle)}.", level=level)
+    if unviewed := sorted(listed - seen):
+        choices.note(f"Nobody viewed page {choices.some(unviewed)}.", "Check the pages given.")
+
+
+def _pages_are_alike(visits: pl.DataFrame) -> bool:
+    """Whether an analysis of variance of log times, by attempt and page, finds no page effect."""
+    time = pl.col("length")
+    times = visits.group_by("log", "page").agg(time.sum().log1p())
+    times = times.with_columns(time - time.mean().over("log"))
+    attempts, effect = times["log"].n_unique(), time.mean().over("page")
+    between, within = times.select(a=effect.pow(2).sum(), b=(time - effect).pow(2).sum()).row(0)
+    return attempts >= _ENOUGH_ATTEMPTS and (attempts - 1) * between < _LEAST_F * within
 
 
 def _by_response(own: pl.DataFrame, visits: pl.DataFrame, options: Options) -> pl.DataFrame:
@@ -193,7 +222,7 @@ def _by_response(own: pl.DataFrame, visits: pl.DataFrame, options: Options) -> p
         worked=pl.when(length.is_null() | (length >= least)).then("step").min(),
     )
     own = own.join(pages, page, "left", maintain_order="left").with_columns(
-        shared=pl.col("time").is_not_null() & (pl.len().over(page) > 1),
+        shared=pl.col("time").is_not_null() & (pl.col(SLOT).n_unique().over(page) > 1),
         unseen=pl.col("visits").is_null() & pl.all_horizontal(pl.col(page).is_not_null()),
     )
     for name, reason, advice in (
