@@ -11,6 +11,7 @@ from respcli.exam.audit.sittings import number_sittings
 from respcli.exam.calibration.result import Calibration
 from respcli.exam.classical import paper
 from respcli.exam.conventions import MANY
+from respcli.exam.hypotheses.burst import clocks
 from respcli.exam.hypotheses.leaks.search import STARTS, find_patterns
 from respcli.exam.hypotheses.likelihood import Observed
 from respcli.exam.hypotheses.unusual import statistics
@@ -67,7 +68,7 @@ def learn_baseline(records: Records) -> Baseline:
     baseline, honest = _honest_times(records)
     sample, data = Sample(records, baseline), records.working
     baseline.stray[:] = stray_rates(data, sample.residuals.z, data.timed & data.spread(honest))
-    found = statistics(sample, Observed.of(sample, by_option=False))
+    found = statistics(sample, clocks(Observed.of(sample, by_option=False)))
     return replace(
         baseline,
         quickness=data.by_item(sample.quickness * (data.correct | ~data.scored)),

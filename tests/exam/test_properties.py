@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from respcli.exam.calibrate import calibrate_rt
@@ -68,7 +68,7 @@ def test_changing_only_times_flags_nobody_and_nothing_beyond_the_error_rate(exam
     assert (alarms <= 2).all()
 
 
-@settings(max_examples=5)
+@settings(phases=[Phase.generate], max_examples=5)
 @given(SEEDS, st.sampled_from([150, 400]), st.integers(12, 50))
 def test_more_haste_never_reads_as_less(exam, calibration, seed, size, items):
     late = some(exam, size, np.random.default_rng(seed))[0]
@@ -84,7 +84,7 @@ def test_more_haste_never_reads_as_less(exam, calibration, seed, size, items):
     assert steps[-1][1] > 0.85
 
 
-@settings(max_examples=6)
+@settings(phases=[Phase.generate], max_examples=6)
 @given(SEEDS, st.integers(1, 40), st.integers(15, 80))
 def test_a_lone_cheaters_greater_haste_never_reads_as_less(exam, calibration, seed, who, items):
     rng = np.random.default_rng(seed)
@@ -100,7 +100,7 @@ def test_a_lone_cheaters_greater_haste_never_reads_as_less(exam, calibration, se
     assert steps[1][1]
 
 
-@settings(max_examples=10)
+@settings(phases=[Phase.generate], max_examples=10)
 @given(SEEDS, SIZES, st.floats(0.1, 1), st.sampled_from([0.0, 0.2]), st.floats(0.01, 0.3))
 def test_evidence_orders_p_values_and_strong_evidence_is_never_none(
     exam, calibration, seed, size, factor, wrong, share
@@ -117,7 +117,7 @@ def test_evidence_orders_p_values_and_strong_evidence_is_never_none(
     assert members.select(chance.fill_null(False).all()).item()
 
 
-@settings(max_examples=12)
+@settings(phases=[Phase.generate], max_examples=12)
 @given(SEEDS, st.sampled_from([3, 40]), st.floats(0.5, 0.97))
 def test_whoever_has_ten_usable_responses_of_any_kind_is_assessed(
     exam, calibration, seed, size, lacking
@@ -160,6 +160,7 @@ def test_a_faint_real_pattern_does_not_depend_on_the_seed(shared):
 STRANGE = {
     "flat times": {"time": 50 + TIME % 10},
     "even times": {"time": TIME.median().over("item") * (1 + TIME % 1 / 50)},
+    "uneven scores": {"score": ((POSITION > 55) | (POSITION % 5 == 0)).cast(float)},
     "high score": {"score": 1.0},
     "ignores difficulty": {"score": (POSITION % 5 < 3).cast(float)},
     "erratic times": {"time": TIME * pl.when(pl.col("score") == 0).then(4).otherwise(1)},
@@ -242,3 +243,27 @@ def test_strangers_on_a_short_test_are_not_taken_for_the_baseline(exam):
     assert flag(early, calibration).info["own_baseline"]
     batches = late.with_columns(batch=PERSON.rank("dense") % 8).partition_by("batch")
     assert not any(flag(batch, calibration).info["own_baseline"] for batch in batches)
+
+
+RIGHT = pl.col("score") == 1
+BY_OUTCOME = {
+    "a screen after each wrong answer": (~RIGHT, TIME + 30),
+    "laboured wrong answers": (~RIGHT & (PERSON <= "l0040"), TIME * 4),
+    "half of the right answers quick": (RIGHT & (PERSON <= "l0040") & (TIME % 0.2 < 0.1), TIME / 7),
+    "quick right answers on some items": (RIGHT & (PERSON <= "l0040") & (POSITION <= 20), TIME / 5),
+}
+
+
+@pytest.mark.parametrize("name", BY_OUTCOME)
+def test_times_that_depend_on_being_right_show_no_gain(exam, calibration, name):
+    where, time = BY_OUTCOME[name]
+    result = flag(changed(exam.late, where, time=time), calibration)
+    assert not flagged(result.persons) | flagged(result.items)
+    assert not result.info["leaks"]
+
+
+@pytest.mark.parametrize("values", [PERSON.rank("dense") // 2, PERSON <= "l0280"])
+def test_a_condition_may_be_tiny_or_the_commonest(exam, calibration, values):
+    late = exam.late.filter(PERSON < "l0400").with_columns(version=values)
+    late = changed(late, pl.col("version").cast(str) == "true", time=TIME + 60)
+    assert flag(late, calibration, condition=["version"]).persons["unusual"].sum() <= 2

@@ -127,6 +127,10 @@ class Sittings:
         """Where each person's responses start, followed by where the last one's end."""
         return np.concatenate([[0], np.cumsum(self.lengths)])
 
+    def first(self, column: str) -> pl.Series:
+        """Return each person's value of a column that describes their sitting."""
+        return self.rows[column].gather(self.bounds[:-1])
+
     @property
     def n_persons(self) -> int:
         return len(self.lengths)
@@ -190,11 +194,6 @@ class Sittings:
             cells = (self.person[part] - first) * self.n_items + self.item[part]
             result[part] = products.ravel()[cells]
         return result
-
-
-def time_caps(data: Sittings) -> np.ndarray:
-    """Return each item's time limit in log seconds, or infinity where the sample shows none."""
-    return data.caps
 
 
 def number_sittings(responses: pl.DataFrame, first: int = 0) -> pl.DataFrame:

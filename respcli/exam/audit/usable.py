@@ -54,7 +54,7 @@ def indexed(rows: pl.DataFrame) -> Sample:
     whole = Sittings.of(number_sittings(rows.select(names)), ids)
     audit = Audit.of(whole)
     if audit.copies.height:
-        persons = whole.rows["person"].gather(whole.bounds[:-1])
+        persons = whole.first("person")
         log.warning(
             "%s left out for repeating another record throughout: %s.",
             count(audit.copies.height, "duplicate record"),

@@ -56,7 +56,7 @@ class Audit:
         """Audit the responses that were `reached`."""
         original = _with_twins(data, original_persons(data))
         copy, original_item = original != np.arange(data.n_persons), original_items(data)
-        sitting = data.rows["sitting"].gather(data.bounds[:-1])
+        sitting = data.first("sitting")
         copies = pl.DataFrame({"sitting": sitting, "original": sitting.gather(original)})
         kept = ~data.spread(copy) & (original_item[data.item] == data.item)
         if not kept.all():

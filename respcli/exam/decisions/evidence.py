@@ -167,7 +167,9 @@ def _pairs(inquiry: Inquiry) -> pl.DataFrame:
     for found, partners in filter(None, (inquiry.similar, inquiry.in_step)):
         ratio = found["log_ratio"].to_numpy()
         if "moments_ratio" in found.columns:
-            ratio = ratio - np.logaddexp(0, found["moments_ratio"].to_numpy() - np.log(partners**2))
+            ratio = ratio - np.logaddexp(
+                0, found["moments_ratio"].to_numpy() - 2 * np.log(max(partners, 1))
+            )
         p_value = ratio_p_value(ratio - np.log(max(partners, 1)))
         parts.append(found.select("first", "second", "^n_together$", p_value=p_value))
     return pl.concat(parts, how="diagonal")

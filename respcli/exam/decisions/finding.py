@@ -33,19 +33,7 @@ class Grounds:
 class Oddity:
     """The way in which a record is most unusual: its ``value``, and an honest record's ``usual``.
 
-    ============================  ==============================================================
-    ``unusual_for``               The value
-    ============================  ==============================================================
-    flat times, steep times       Slope of log time on the items' usual log time; usually 1
-    even times, erratic times     SD of the time residuals, over the usual SD
-    quick burst                   Number of responses over 3 SDs quicker than the person's pace
-    fast, slow                    Time taken, over the cohort's
-    rapid guessing                Share of responses that are rapid guesses
-    ignores difficulty            Slope of the scores on the items' easiness; usually 1
-    high score, low score         Share of responses that are right
-    similar answers               Share of answers that equal the closest partner's
-    duplicate                     None
-    ============================  ==============================================================
+    docs/detection.md says what each value is.
     """
 
     unusual_for: str

@@ -54,6 +54,8 @@ def describe_groups(
             # The square root evens out the variance of counts.
             tests["change_p"] = _by_mean(group, np.sqrt(changes))
         p_value = harmonic_mean(list(tests.values()), [1] * len(tests))
+        # Those who lack a label have nothing in common to be judged on.
+        p_value[(labels == MISSING).to_numpy()] = np.nan
         if len(size) < 2:
             tests, p_value = {}, p_value * np.nan
         q_value = q_values(p_value, len(size) * window // persons.height)

@@ -25,7 +25,7 @@ def judge_items(inquiry: Inquiry, watch: Watch) -> Columns:
     ``exposed`` is each item's chance of being known by its own quick right answers.
     """
     sample, patterns = inquiry.sample, inquiry.patterns
-    quick, exposed = _quick_and_right(sample, watch)
+    quick, exposed = _quick_and_right(sample, watch, patterns)
     logs = {"quick_p": quick, "drift_p": logsumexp(watch.drift, axis=1)}
     # Not being in a leak clears no item that could not be compared with a baseline.
     tested = ~np.isnan(list(logs.values())).all(axis=0)
@@ -60,13 +60,18 @@ def judge_items(inquiry: Inquiry, watch: Watch) -> Columns:
     return columns
 
 
-def _quick_and_right(sample: Sample, watch: Watch) -> tuple[np.ndarray, np.ndarray]:
+def _quick_and_right(
+    sample: Sample, watch: Watch, patterns: list[Pattern]
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the log e-value for more quick right answers, and the chance that they show a gain.
 
     Its rival is a clock, under which quick responses are right as often as predicted.
     """
     data, success = sample.data, np.maximum(sample.records.success, sample.data.chance)
     excess = RECALL * (data.correct / success - 1) * data.scored
+    for fault in (each for each in patterns if each.shows_gain < 1 / 2):
+        # Whatever gave these persons their times may have depended on their being right.
+        excess = np.minimum(excess, np.where(data.spread(fault.membership > NOTABLE), 0, np.inf))
     gain = data.by_item(np.log1p(sample.quickness**2 * excess))
     quicker = logsumexp(watch.quick, axis=1)
     items = max(np.sum(~np.isnan(quicker)), 1)

@@ -65,7 +65,7 @@ def _pattern(leak: LeakFacts) -> str:
         "hurried": f"Leak {leak.number}: {who} tend to be quick and right on {what}",
         "key": f"Leak {leak.number}: {who} tend to give the same answers to {what}, "
         f"{leak.wrong_answers:,} of them wrong",
-        "strength": f"Pattern {leak.number}, which is the ground of no flag: {who} answer {what} "
+        "strength": f"Pattern {leak.number}, which flags no candidate: {who} answer {what} "
         "more alike than their other responses predict",
     }
     return f"{said[leak.kind]} ({listing(leak.item_ids)})."

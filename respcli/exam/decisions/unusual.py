@@ -45,7 +45,8 @@ def unusual_persons(inquiry: Inquiry, duplicate: np.ndarray) -> pl.DataFrame:
     z = reference.z_scores(found)
     by_itself = np.nan_to_num(reference.p_value(surprise(z)), nan=1)
     alike, timing = ratio_p_value(inquiry.likeness), ratio_p_value(inquiry.timing)
-    z["quick burst"] = np.where(timing < FOR_LIKENESS * by_itself, np.inf, z["quick burst"])
+    shared = (timing < FOR_LIKENESS * by_itself) & (z["quick burst"] > 0)
+    z["quick burst"] = np.where(shared, np.inf, z["quick burst"])
     p_value = harmonic_mean(
         [by_itself, np.minimum(alike, timing)], [1 - FOR_LIKENESS, FOR_LIKENESS]
     )

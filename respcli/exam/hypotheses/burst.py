@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp
 
-from respcli.exam.conventions import NOTABLE
+from respcli.exam.conventions import NOTABLE, RARE, SEVERAL
 from respcli.exam.hypotheses.accounts import Account, innocent, mean_ratio
 from respcli.exam.hypotheses.likelihood import HASTES, RECALL, Observed, Style
 from respcli.exam.models.item_model import IMPOSSIBLE
@@ -29,23 +29,29 @@ class Split(NamedTuple):
     log_ratio: np.ndarray
 
 
-def burst_accounts(seen: Observed) -> list[Account]:
-    """Return knowing some items, then its twins (the same times from a clock) and other rivals."""
+def burst_accounts(seen: Observed, twins: list[np.ndarray]) -> list[Account]:
+    """Return knowing some items, then its ``twins`` from :func:`clocks`, and other rivals."""
     data, everything = seen.data, np.ones(seen.data.n_items)
 
     def small(factor: float) -> np.ndarray:
         ratios = seen.plain(Style(factor, 1.0))
         return _some(seen, ratios.base + ratios.bonus * data.correct)
 
-    twins, large = clocks(seen), np.full(data.n_persons, IMPOSSIBLE)
+    large, when_right = np.full((2, data.n_persons), IMPOSSIBLE)
     if len(split := np.flatnonzero(twins[-1] > 0)):
         theirs = seen.take(split)
-        large[split] = twins[-1][split] + _gain(theirs, two_paces(theirs).quicker)
+        quicker = two_paces(theirs).quicker
+        large[split] = twins[-1][split] + _gain(theirs, quicker)
+        when_right[split] = twins[-1][split] + _quick_when_right(theirs, quicker)
+    if np.sum(when_right > large) < SEVERAL:
+        # Only software would time answers by their scores, and it would do so for several.
+        when_right[:] = IMPOSSIBLE
     return [
         Account("burst", mean_ratio([*in_parallel(small, HASTES), large]), guilt=1),
         *(innocent(clock, FAULTY_RECORDS) for clock in twins),
         innocent(seen.under(TAUGHT, everything).total(data, everything)),
         innocent(_slow_when_wrong(seen)),
+        innocent(when_right),
     ]
 
 
@@ -97,6 +103,15 @@ def _gain(seen: Observed, known: np.ndarray) -> np.ndarray:
         success = np.maximum(seen.items.success[data.item, place], seen.chance)
         ratios.append(data.by_person(np.log1p(given * (data.correct / success - 1))))
     return logsumexp(seen.log_posterior + np.transpose(ratios), axis=1)
+
+
+def _quick_when_right(seen: Observed, quicker: np.ndarray) -> np.ndarray:
+    """Return the log ratio for only right answers being at the quicker pace, with no gain."""
+    data, use = seen.data, seen.times.use & seen.data.scored
+    share, right = (data.spread(data.mean(1.0 * each, use)) for each in (quicker, data.correct))
+    chance = np.clip(data.correct * share / (right + RARE), RARE, 1 - RARE)
+    ratios = quicker * chance / (share + RARE) + (1 - quicker) * (1 - chance) / (1 - share)
+    return data.by_person(np.log(np.where(use, ratios, 1)))
 
 
 def _slow_when_wrong(seen: Observed) -> np.ndarray:

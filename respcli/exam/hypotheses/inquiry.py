@@ -12,7 +12,7 @@ from scipy.special import expit
 from respcli.exam.conventions import FEWEST, MIN_RESPONSES
 from respcli.exam.hypotheses import shared_answers
 from respcli.exam.hypotheses.accounts import CAUTION, Account, innocent
-from respcli.exam.hypotheses.burst import burst_accounts
+from respcli.exam.hypotheses.burst import burst_accounts, clocks
 from respcli.exam.hypotheses.known_items import SHARES, knowing_accounts
 from respcli.exam.hypotheses.leaks.pattern import Pattern
 from respcli.exam.hypotheses.leaks.search import STARTS, find_patterns
@@ -46,8 +46,12 @@ class Inquiry:
         return Observed.of(self.sample)
 
     @cached_property
+    def clocks(self) -> list[np.ndarray]:
+        return clocks(self.seen)
+
+    @cached_property
     def statistics(self) -> list[Statistic]:
-        return statistics(self.sample, self.seen)
+        return statistics(self.sample, self.clocks)
 
     @cached_property
     def reference(self) -> Reference:
@@ -137,10 +141,7 @@ class Inquiry:
     @cached_property
     def bursts(self) -> list[Account]:
         """Knowing some items alone, and then its rivals."""
-        data = self.sample.data
-        return (
-            burst_accounts(self.seen) if data.timed.any() else [innocent(np.zeros(data.n_persons))]
-        )
+        return burst_accounts(self.seen, self.clocks)
 
     def families(self) -> Iterator[Family]:
         """Give each family of accounts that has a part in this run."""

@@ -4,16 +4,14 @@ import numpy as np
 
 from respcli.exam.conventions import BULK, MIN_RESPONSES
 from respcli.exam.hypotheses.accounts import mean_ratio
-from respcli.exam.hypotheses.burst import clocks
-from respcli.exam.hypotheses.likelihood import Observed
 from respcli.exam.null.reference import Statistic
 from respcli.exam.null.sample import Sample
 
 #: The sides that concern scores or answers. All others concern times.
-OF_SCORES = ("ignores difficulty", "low score", "high score", "similar answers")
+OF_SCORES = ("ignores difficulty", "low score", "high score", "uneven scores", "similar answers")
 
 
-def statistics(sample: Sample, seen: Observed) -> list[Statistic]:
+def statistics(sample: Sample, clocks: list[np.ndarray]) -> list[Statistic]:
     """Return each statistic, with NaN for those who have too few responses of its kind."""
     data, whole = sample.data, sample.records.data
     timed, scored, recorded = (
@@ -24,11 +22,12 @@ def statistics(sample: Sample, seen: Observed) -> list[Statistic]:
         found = [
             (timed, _time_slope(sample)),
             (timed, _time_spread(sample)),
-            (timed, _burst(sample, seen)),
+            (timed, _burst(sample, clocks)),
             (timed, _pace(sample)),
             (recorded, _guessing(sample)),
             (scored, _score_slope(sample)),
             (scored, _score(sample)),
+            (scored, _score_change(sample)),
         ]
     return [each._replace(estimate=each.estimate * known) for known, each in found]
 
@@ -60,11 +59,11 @@ def _time_spread(sample: Sample) -> Statistic:
     return Statistic("even times", "erratic times", np.log(spread), error, spread, 1.0)
 
 
-def _burst(sample: Sample, seen: Observed) -> Statistic:
+def _burst(sample: Sample, clocks: list[np.ndarray]) -> Statistic:
     data = sample.data
-    ratio = mean_ratio(clocks(seen))
     usual = data.by_person(data.timed * sample.baseline.stray.mean(axis=1)[data.item])
     far = data.by_person(sample.z < -BULK)
+    ratio = np.minimum(mean_ratio(clocks), np.where(far > 0, np.inf, 0))
     return Statistic("", "quick burst", _signed_root(ratio), None, far, usual)
 
 
@@ -97,6 +96,23 @@ def _score(sample: Sample) -> Statistic:
     usual = data.mean((items.success @ np.exp(prior) / np.exp(prior).sum())[data.item], data.scored)
     right = data.mean(1.0 * data.correct, data.scored)
     return Statistic("low score", "high score", side * _signed_root(from_prior), None, right, usual)
+
+
+def _score_change(sample: Sample) -> Statistic:
+    """Someone who starts or stops using help does far better on one part of the test."""
+    data, success = sample.data, sample.abilities.success
+    surplus, variance = (
+        (data.correct - success) * data.scored,
+        success * (1 - success) * data.scored,
+    )
+    whole, later = data.spread(data.by_person(variance)), data.from_here_on(variance)
+    gap = data.from_here_on(surplus) - data.spread(data.by_person(surplus)) * later / whole
+    z = np.nan_to_num(np.abs(gap) / np.sqrt(later * (1 - later / whole) + 1))
+    cut = data.largest(z)
+    after = np.arange(len(z)) >= data.spread(cut)
+    right = [data.mean(1.0 * data.correct, data.scored & side) for side in (after, ~after)]
+    ratio = z[cut] ** 2 / 2 - np.log(data.lengths) / 2 if data.ordered else np.nan
+    return Statistic("", "uneven scores", _signed_root(ratio), None, *right)
 
 
 def _signed_root(log_ratio: np.ndarray) -> np.ndarray:

@@ -54,7 +54,7 @@ class Records:
         items = items.with_scores_learnt(data)
         data, items = complete_times(data.only(True, items.has_scores[data.item]), items, censored)
         if condition is not None and data.timed.any():
-            sitting = data.rows["sitting"].gather(data.bounds[:-1]).to_numpy()
+            sitting = data.first("sitting").to_numpy()
             data = under_one_condition(data, items, condition[sitting])
         return cls(audit, data, items, censored & data.timed)
 
@@ -99,11 +99,11 @@ class Records:
     @cached_property
     def sitting(self) -> pl.Series:
         """Each person's number in the window."""
-        return self.data.rows["sitting"].gather(self.data.bounds[:-1])
+        return self.data.first("sitting")
 
     @cached_property
     def names(self) -> pl.Series:
-        return self.data.rows["person"].gather(self.data.bounds[:-1])
+        return self.data.first("person")
 
     @cached_property
     def identity(self) -> np.ndarray:

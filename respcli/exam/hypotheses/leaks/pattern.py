@@ -16,7 +16,14 @@ from respcli.tables.kinds.flags import CLEAR_MEMBER
 #: Each innocent account's prior odds against a leak. `other items` are a translation, or another
 #: form's under the same ids, which move times both ways. `giving up` is a way of answering that
 #: ignores the items. `chance` is large because real data hold faint patterns of every style.
-PRIOR_ODDS = {"clock": 0.3, "teaching": 2.0, "other items": 1e-3, "giving up": 0.01, "chance": 1e6}
+PRIOR_ODDS = {
+    "clock": 0.3,
+    "slow when wrong": 0.03,
+    "teaching": 2.0,
+    "other items": 1e-3,
+    "giving up": 0.01,
+    "chance": 1e6,
+}
 #: A misconception draws part of a class, and a key most of those who hold it. So each wrong answer
 #: that a share a of the members give divides teaching's odds by (a / the first) ** the second.
 MISCONCEPTION, SHARPNESS = 0.55, 3
@@ -32,7 +39,7 @@ class Pattern:
     ``if_taught`` is each person's log ratio for having merely been taught alike, and ``if_clock``
     for the times alone. ``agreement`` is how often members give the source's wrong answers.
     ``expected`` is each response's ratio if its person is a member. ``gain`` is the log ratio for
-    there being a pattern at all.
+    there being a pattern at all, and ``by_scores`` that for members' scores alone.
     """
 
     persons: np.ndarray
@@ -46,6 +53,7 @@ class Pattern:
     sizes: Sizes
     styles: Styles
     gain: float
+    by_scores: float
 
     @property
     def members(self) -> np.ndarray:
@@ -93,6 +101,7 @@ class Pattern:
         )
         ratios = {
             "clock": styles.under("clock") - leak,
+            "slow when wrong": -self.by_scores - self.wrong_answers,
             "teaching": styles.under("teaching") - leak - self.wrong_answers,
             "other items": explained(slower, min(size / max(others.sum(), 1), 1 / 2))
             - self.wrong_answers,
@@ -131,7 +140,9 @@ class Pattern:
         """The chance that members really follow a source, from a leak or from teaching."""
         fit = logsumexp(self.styles.log_likelihood, axis=(0, 1))
         usual = FOLLOWING["clock"][1] >= FOLLOWS
-        return float(expit(mean_ratio(fit[~usual]) - mean_ratio(fit[usual]) - 1))
+        return float(
+            expit(min(mean_ratio(fit[~usual]) - mean_ratio(fit[usual]), self.by_scores) - 1)
+        )
 
 
 def membership(log_ratios: np.ndarray, share: float) -> np.ndarray:

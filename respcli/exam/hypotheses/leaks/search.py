@@ -233,4 +233,5 @@ def _search(
         sizes=sizes,
         styles=search.styles,
         gain=float(gain),
+        by_scores=float(belonging @ seen.by_scores(style.knows * style.follows, leaked, miskeyed)),
     )
