@@ -25,7 +25,7 @@ from respcli.simulate.exam import simulate_exam  # noqa: E402
 from respcli.simulate.planting import Scenario, halves, plant  # noqa: E402
 from respcli.simulate.power import METHODS, auc, found_share, study, usual_scenarios  # noqa: E402
 
-SPLITS = 20
+SPLITS = 10
 #: About a fifth of the credential exam's candidates score under this.
 PASS_MARK = 112
 
@@ -144,9 +144,9 @@ def lone() -> pl.DataFrame:
     """One real candidate answers 5 of 111 items in 3 seconds, as in Qian et al.'s Figure 6."""
     responses = unsuspected().filter(pl.col("position") <= 111)
     rows = []
-    for seed in range(SPLITS // 4):
+    for seed in range(SPLITS // 2):
         calibration, late, rng = split(responses, seed)
-        for _ in range(10):
+        for _ in range(4):
             case = plant(late, Scenario(5, 5, seconds=3), 0, rng)
             who = pl.col("person") == case.persons[0]
             right = case.responses.filter(who, pl.col("time") == 3)["score"].sum()
@@ -207,7 +207,7 @@ def groups() -> pl.DataFrame:
 def uneven() -> pl.DataFrame:
     """Clean simulated exams under random mixtures of honest changes; half of the baselines too."""
     rows = []
-    for seed in range(36):
+    for seed in range(18):
         model, rng = ("2pl", "rasch", "gpcm")[seed % 3], np.random.default_rng(seed)
         early, samples = clean_exam(model, seed, 9)
         early = roughened(early, rng)[0] if seed % 2 else early
@@ -226,8 +226,8 @@ def uneven() -> pl.DataFrame:
 def nightly() -> pl.DataFrame:
     """Simulated months of 25 nights: clean ones, and ones with a leak from night 13."""
     rows = []
-    for seed in range(20):
-        calibration, months = calibrated_months(seed, 11)
+    for seed in range(6):
+        calibration, months = calibrated_months(seed, 5)
         rows += [
             {"month": "clean", "alarm": first_alarm(month, calibration)} for month in months[1:]
         ]

@@ -42,6 +42,4 @@ def check_responses(responses: pl.DataFrame, method: str, groups: Sequence[str])
         require(responses, "time")
     require_groups(responses, groups)
     if nested := [name for name in groups if responses[name].dtype.is_nested()]:
-        raise InputError(
-            f'column "{nested[0]}" holds lists. Name a column with one value a person.'
-        )
+        raise InputError(f'column "{nested[0]}" holds lists. Name one with a value a person.')
