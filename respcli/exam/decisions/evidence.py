@@ -10,79 +10,51 @@ from respcli.exam.decisions.monitoring import Watch
 from respcli.exam.decisions.significance import ratio_p_value, with_signs
 from respcli.exam.decisions.verdicts import PREKNOWLEDGE, SHARED_ANSWERS, Verdicts
 from respcli.exam.hypotheses import burst, shared_answers
-from respcli.exam.hypotheses.accounts import mean_ratio, weigh
+from respcli.exam.hypotheses.accounts import Account, mean_ratio, weigh
 from respcli.exam.hypotheses.inquiry import Inquiry
 from respcli.exam.hypotheses.leaks.pattern import Pattern
 from respcli.exam.hypotheses.likelihood import HASTES, RECALL, Style
 from respcli.exam.hypotheses.whole_form import fast_pace
 from respcli.wording import count
 
-#: Each hypothesis's prior weight among the dishonest ones that have a part in a run.
-WEIGHTS = {
-    "burst": 0.4,
-    "leak": 2.0,
-    "known": 1.0,
-    "pilot": 0.5,
-    "form": 0.4,
-    "shared": 0.4,
-    "lockstep": 0.4,
-}
-TITLES = {
-    "burst": "quick right answers",
-    "leak": "a part in a leak",
-    "known": "knowing the listed items",
-    "pilot": "a gap to the pilot items",
-    "form": "knowing the whole form",
-    "shared": "shared answers",
-    "lockstep": "answering in step",
+#: Each hypothesis, with what it looks for and its prior weight among those with a part in a run.
+HYPOTHESES = {
+    "burst": ("quick right answers", 0.4),
+    "leak": ("a part in a leak", 2.0),
+    "known": ("knowing the listed items", 1.0),
+    "pilot": ("a gap to the pilot items", 0.5),
+    "form": ("knowing the whole form", 0.4),
+    "shared": ("shared answers", 0.4),
+    "lockstep": ("answering in step", 0.4),
 }
 BY_PARTNERS = ("shared", "lockstep")
+Each = dict[str, np.ndarray]
 
 
 def judge(inquiry: Inquiry, watch: Watch) -> Verdicts:
     """Test each person by the hypotheses that can use their record, and each item."""
-    sample, data = inquiry.sample, inquiry.sample.data
-    logs: dict[str, np.ndarray] = {}
-    tested: dict[str, np.ndarray] = {}
-    by_pattern = np.zeros((len(inquiry.patterns), data.n_persons))
-    for accounts, whom in inquiry.families():
-        tested |= whom
-        logs = {name: np.full(data.n_persons, -np.inf) for name in whom} | logs
-        for account, part in zip(accounts, weigh(accounts), strict=True):
-            if account.hypothesis:
-                logs[account.hypothesis] = np.logaddexp(logs[account.hypothesis], part)
-            if account.pattern is not None:
-                by_pattern[account.pattern] = part
-    logs = {name: logs[name] for name in tested}
-    total = sum(WEIGHTS[name] for name in logs)
-    weighted = np.array(
-        [
-            np.where(tested[name], logs[name] + np.log(WEIGHTS[name] / total), -np.inf)
-            for name in logs
-        ]
-    )
-    log_e, items = logsumexp(weighted, axis=0), judge_items(inquiry, watch)
-    ranked = with_signs(
-        log_e, _signs(inquiry, logs, np.asarray(items["exposed"])), np.exp(ndtri(NOTABLE) ** 2 / 2)
-    )
-    ranked = np.where(sample.assessed, ranked, np.nan)
+    sample, items = inquiry.sample, judge_items(inquiry, watch)
+    logs, tested, by_pattern = _e_values(inquiry)
+    weights = np.array([[HYPOTHESES[name][1]] for name in logs])
+    weighted = np.array(list(logs.values())) + np.log(weights / weights.sum())
+    weighted[~np.array(list(tested.values()))] = -np.inf
+    log_e, signs = logsumexp(weighted, axis=0), _signs(inquiry, logs, np.asarray(items["exposed"]))
+    ranked = with_signs(log_e, signs, ceiling=np.exp(ndtri(NOTABLE) ** 2 / 2))
+    ranked[~sample.assessed] = np.nan
 
+    # Beside the strongest hypothesis, any with a very small p-value puts its responses in doubt.
     basis = np.array(list(logs))[weighted.argmax(axis=0)]
     p_values = {name: np.where(tested[name], ratio_p_value(logs[name]), np.nan) for name in logs}
-    # Beside the strongest hypothesis, any with a very small p-value puts its responses in doubt.
-    bearing = {name: (basis == name) | (p_values[name] < VERY_RARE) for name in logs}
+    bearing = {name: basis == name for name in HYPOTHESES}
+    bearing |= {name: bearing[name] | (p_values[name] < VERY_RARE) for name in logs}
     patterns = [each for each in inquiry.patterns if each.shows_gain > 1 / 2]
-    by_pattern = by_pattern[[each.shows_gain > 1 / 2 for each in inquiry.patterns]]
     pattern = (
-        np.where(bearing["leak"], by_pattern.argmax(axis=0), -1)
-        if patterns
-        else np.full(len(basis), -1)
+        np.argmax([np.full(len(basis), -np.inf), *(by_pattern[each] for each in patterns)], axis=0)
+        - 1
     )
+    pattern[~bearing["leak"]] = -1
     by_key = np.array([*(each.is_key for each in patterns), False])[pattern] & (basis == "leak")
-    similar = np.any([bearing[name] for name in BY_PARTNERS if name in logs], axis=0)
-    accounted = np.any(
-        [bearing[name] for name in ("leak", "known", "pilot") if name in logs], axis=0
-    )
+    accounted = bearing["leak"] | bearing["known"] | bearing["pilot"]
 
     untested = [pl.when(pl.Series(~tested[name])).then(pl.lit(name)) for name in logs]
     listed = pl.select(pl.concat_str(untested, separator=", ", ignore_nulls=True)).to_series()
@@ -99,8 +71,8 @@ def judge(inquiry: Inquiry, watch: Watch) -> Verdicts:
         accuses=log_e >= ranked,
         finding=np.where(np.isin(basis, BY_PARTNERS) | by_key, SHARED_ANSWERS, PREKNOWLEDGE),
         pattern=pattern,
-        copied=similar & ~accounted,
-        guessing=data.by_person(sample.records.guessing.guessed) > 0,
+        copied=(bearing["shared"] | bearing["lockstep"]) & ~accounted,
+        guessing=sample.data.by_person(sample.records.guessing.guessed) > 0,
         suspect=_suspect(inquiry, bearing, patterns, pattern, log_e > 0),
         patterns=patterns,
         pairs=_pairs(inquiry),
@@ -108,7 +80,23 @@ def judge(inquiry: Inquiry, watch: Watch) -> Verdicts:
     )
 
 
-def _signs(inquiry: Inquiry, logs: dict[str, np.ndarray], exposed: np.ndarray) -> np.ndarray:
+def _e_values(inquiry: Inquiry) -> tuple[Each, Each, dict[Pattern, np.ndarray]]:
+    """Return each hypothesis's log e-values, whom it tests, and each pattern's part in `leak`."""
+    parts: list[tuple[Account, np.ndarray]] = []
+    tested: Each = {}
+    for accounts, whom in inquiry.families():
+        parts += zip(accounts, weigh(accounts), strict=True)
+        tested |= whom
+    nothing = np.full(inquiry.sample.data.n_persons, -np.inf)
+    logs = {
+        name: logsumexp([nothing, *(part for each, part in parts if each.hypothesis == name)], 0)
+        for name in tested
+    }
+    of_patterns = ((each.pattern, part) for each, part in parts if each.pattern is not None)
+    return logs, tested, {inquiry.patterns[place]: part for place, part in of_patterns}
+
+
+def _signs(inquiry: Inquiry, logs: Each, exposed: np.ndarray) -> np.ndarray:
     """Return a log ratio for a cheater who shows each of three signs half the time.
 
     They are knowing items, having a partner and being fast. Teaching gives the first and the last
@@ -138,7 +126,7 @@ def _strength(pattern: Pattern) -> np.ndarray:
 
 def _suspect(
     inquiry: Inquiry,
-    bearing: dict[str, np.ndarray],
+    bearing: Each,
     patterns: list[Pattern],
     pattern: np.ndarray,
     possible: np.ndarray,
@@ -146,8 +134,8 @@ def _suspect(
     """Mark the responses that each hypothesis bearing on a person puts in doubt."""
     data, counted = inquiry.sample.data, ~inquiry.sample.records.pilot
     sets = [(each.members | (pattern == k), each.leaked) for k, each in enumerate(patterns)]
-    given = {"known": inquiry.listed, "pilot": counted}
-    sets += [(bearing[name], np.asarray(given[name])) for name in given if name in bearing]
+    sets += [(bearing["pilot"], counted)]
+    sets += [] if inquiry.listed is None else [(bearing["known"], inquiry.listed)]
     suspect = np.zeros(len(data.item), bool)
     for persons, items in sets:
         suspect |= data.spread(persons) & items[data.item]
@@ -158,26 +146,24 @@ def _suspect(
     # Particular items account for halving the whole time only if they are most.
     whole = bearing["form"] & (2 * data.by_person(suspect) <= data.lengths)
     # Pilot items stay a control only for someone who does worse on them.
-    return suspect | data.spread(whole & possible & ~bearing.get("pilot", whole & False))
+    return suspect | data.spread(whole & possible & ~bearing["pilot"])
 
 
 def _pairs(inquiry: Inquiry) -> pl.DataFrame:
     """Return the pairs examined, with p-values that allow for each person's search."""
     parts = []
     for found, partners in filter(None, (inquiry.similar, inquiry.in_step)):
-        ratio = found["log_ratio"].to_numpy()
+        ratio, searched = found["log_ratio"].to_numpy(), np.log(max(partners, 1))
         if "moments_ratio" in found.columns:
-            ratio = ratio - np.logaddexp(
-                0, found["moments_ratio"].to_numpy() - 2 * np.log(max(partners, 1))
-            )
-        p_value = ratio_p_value(ratio - np.log(max(partners, 1)))
+            ratio = ratio - np.logaddexp(0, found["moments_ratio"].to_numpy() - 2 * searched)
+        p_value = ratio_p_value(ratio - searched)
         parts.append(found.select("first", "second", "^n_together$", p_value=p_value))
     return pl.concat(parts, how="diagonal")
 
 
-def _notes(assessed: np.ndarray, tested: dict[str, np.ndarray], partners: int) -> list[str]:
+def _notes(assessed: np.ndarray, tested: Each, partners: int) -> list[str]:
     notes = [
-        f"{count(left, 'candidate')} not tested for {TITLES[name]}: "
+        f"{count(left, 'candidate')} not tested for {HYPOTHESES[name][0]}: "
         "their records lack what that needs."
         for name, whom in tested.items()
         if (left := int(np.sum(assessed & ~whom)))

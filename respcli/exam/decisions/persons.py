@@ -74,9 +74,8 @@ def describe_persons(sample: Sample, fast: np.ndarray) -> Columns:
     ability, precision, _ = peak(likelihood + items.log_prior(records.ability_shift), items.grid)
     # The clock's own account, against the sum of the cohort's medians for the same items.
     seconds = np.exp(recorded.log_time) * recorded.timed
-    clock = pl.DataFrame({"time": _where(recorded.timed, seconds), "item": data.item}).fill_nan(
-        None
-    )
+    clock = pl.DataFrame({"time": _where(recorded.timed, seconds), "item": data.item})
+    clock = clock.fill_nan(None)
     usual = clock.select(pl.col("time").median().over("item").fill_null(0)).to_series().to_numpy()
     return {
         "n_items": timed,
