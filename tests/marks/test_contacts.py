@@ -43,3 +43,16 @@ def test_a_student_of_a_term_is_listed_once_with_every_reason(long):
         ("s0", "began Q1, but never submitted; averaged 30% against a typical 87%; missed Q1"),
         ("s1", "missed Q2"),
     ]
+
+
+def test_a_fall_that_a_later_attempt_made_good_is_no_reason(long):
+    by_quiz, later = np.full((12, 4), 0.7), np.full((12, 4), np.nan)
+    by_quiz[:2], later[1, 3] = [1, 0.8, 0.6, 0.4], 0.9
+    term = long(score=by_quiz, later_mark=later).with_columns(assessment=pl.col("item"))
+
+    found = marks(term, quiz_order=["by-name"])
+
+    assert found.term["direction"][:2].to_list() == ["falling", "falling"]
+    assert found.contacts["person", "reason"].rows() == [
+        ("s0", "marks are falling against the class's")
+    ]

@@ -234,3 +234,33 @@ def test_the_guides_corrected_key_gives_each_student_the_sums_they_got_right(fix
         if mark != "-"
     }
     assert len(written) == 38 and written == {mail: f"{right.count(mail):.2f}" for mail in written}
+
+
+@pytest.mark.parametrize("began", [True, False, None])
+@pytest.mark.parametrize(
+    ("cell", "listed"), [("-", True), ("0.00", True), ("EX", False), ("0.50", False)]
+)
+def test_a_zero_for_missing_work_hides_nobody_and_an_excuse_lists_nobody(
+    quiz, book, began, cell, listed
+):
+    absent = [] if began is None else [("s5@example.org", None, began)]
+    path = book(MOODLE.replace("org,-", f"org,{cell}"))
+    contacts = api.marks(quiz, gradebook=path, unsubmitted=absent).contacts
+    assert ("Student F" in contacts["name"]) == listed
+
+
+@pytest.mark.parametrize("scale", [7.5, 12.5, 100, 125])
+def test_any_usual_scale_is_read_from_the_cells(quiz, book, scale):
+    def saved(shares):
+        rows = (f"s{n}@example.org,{scale * share:.2f}\n" for n, share in enumerate(shares))
+        return "Email address,Quiz: Week 1 (Real)\n" + "".join(rows)
+
+    text = filled(quiz, book(saved(SCORES.mean(axis=1))), drop_items="Q3")
+    assert text == saved(SCORES[:, :3].mean(axis=1))
+
+
+def test_canvas_may_split_names_and_its_test_student_is_still_no_student(long, book):
+    split = CANVAS.replace("\ufeffStudent", "LastName,FirstName").replace('"', "")
+    split = split.replace("\n,", "\n,,").replace("Possible", "Possible,")
+    contacts = api.marks(long(score=SCORES), gradebook=book(split)).contacts
+    assert contacts["name"].to_list() == ["Student F", "Student D"]

@@ -60,14 +60,12 @@ def whom_to_contact(analysis: Analysis, mastery: float) -> pl.DataFrame:
         pl.when(since != mark).then(pl.format(", and {} on trying again", since)),
         ignore_nulls=True,
     )
+    falling = students.filter(pl.col("latest").round(9) < mastery, direction=FALLING)
     reasons = [
         (absent.sort("place", "assessment"), absence),
         (may_need_help(students, mastery), low),
         (students.drop_nulls("missed"), pl.format("missed {}", "missed")),
-        (
-            students.filter(direction=FALLING),
-            pl.lit("marks are falling against the class's"),
-        ),
+        (falling, pl.lit("marks are falling against the class's")),
     ]
     return (
         pl.concat(rows.with_columns(reason=why)["person", "reason"] for rows, why in reasons)

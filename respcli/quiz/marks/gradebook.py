@@ -73,7 +73,7 @@ class Gradebook:
         ready = rows.filter(
             "complete", pl.col("row").is_not_null(), empty | cell.str.contains(_NUMBER)
         )
-        why = "Answers await marking, or the gradebook has no row or no number for them."
+        why = "Answers await marking, or the gradebook has no row or no number of points for them."
         if ready.is_empty():
             raise InputError(f'no mark can be written in "{name}" for these students. {why}')
         if left := sorted(set(rows["person"]) - set(ready["person"])):
@@ -106,9 +106,9 @@ class Gradebook:
             complete=mark.is_not_null() & (pl.col("n_unmarked") == 0),
         )
         ratio = (pl.col("value") / pl.col("recorded")).filter(pl.col("recorded") > 0)
-        points, shown = rows.select(
-            pl.col("points_in_all").median(),
-            pl.when(ratio.count() > 2).then(ratio.median().round_sig_figs(2)),
+        usual = pl.when(ratio.count() > 2).then(ratio.median())
+        points, *shown = rows.select(
+            pl.median("points_in_all"), round=usual.round_sig_figs(2), fine=usual.round_sig_figs(3)
         ).row(0)
         stated = _numbers(column.filter(self.cells[:, 0].str.to_lowercase() == POINTS_POSSIBLE))
 
@@ -118,7 +118,7 @@ class Gradebook:
             far = (value.clip(lower_bound=0) - marks.clip(lower_bound=0)).abs() > slack
             return rows.with_columns(scale=scale, apart=pl.all_horizontal(far, "complete"))
 
-        scales = [*filter(None, stated)] or [*filter(None, (points, shown))]
+        scales = [*filter(None, stated)] or [*filter(None, (points, *shown))]
         return min(map(on, scales), key=lambda each: each["apart"].sum())
 
     def _by_attempt(self, name: str) -> Iterator[tuple[str, pl.DataFrame]]:

@@ -138,15 +138,18 @@ def with_sections(responses: pl.DataFrame, students: pl.DataFrame) -> pl.DataFra
 def _with_class(
     analysis: Analysis, roster: pl.DataFrame, book: Gradebook, began: bool | None
 ) -> Analysis:
-    """Add the students whom only the gradebook names, unless it has their mark or excuses them."""
+    """Count the rest of the class as absent, and nobody whom the gradebook credits or excuses."""
     if len(unlisted := analysis.students.join(roster, "person", "anti")["person"]):
         log.warning("the gradebook has no row for %s.", listing(unlisted.sort()))
     known = pl.concat([analysis.students["person"], analysis.unsubmitted["person"]])
     others = roster.filter(~pl.col("person").is_in(known.implode()))
-    if column := book.column():
-        others = others.remove(book.cells[column].gather(others["row"]).str.contains(r"\w"))
     others = others.select("person").with_columns(began=pl.lit(began, pl.Boolean))
-    return replace(analysis, unsubmitted=pl.concat([analysis.unsubmitted, others], how="diagonal"))
+    absent = pl.concat([analysis.unsubmitted, others], how="diagonal")
+    # The column speaks for one quiz. A zero settles nothing: platforms give it for missing work.
+    if analysis.sittings.height == analysis.students.height and (column := book.column()):
+        settled = roster.filter(book.cells[column].gather(roster["row"]).str.contains(r"[^\W0]"))
+        absent = absent.join(settled, "person", "anti", maintain_order="left")
+    return replace(analysis, unsubmitted=absent)
 
 
 def _info(analysis: Analysis, choices: Sequence[str]) -> dict[str, Any]:

@@ -38,6 +38,7 @@ def roster_of(cells: pl.DataFrame, persons: pl.Series) -> pl.DataFrame:
         [each for each in cells if re.fullmatch(words, each.name.strip(), re.I)]
         for words in (_NAME, _SECTION)
     )
+    parts.sort(key=lambda each: bool(re.match("last|family|sur", each.name.strip(), re.I)))
     # In every language, Moodle begins with the first name and the last.
     parts = parts or [each for each in cells[:, :2] if not each.str.contains(r"@|^\d+$").all()]
     emails = [each for each in cells if 2 * each.str.contains("@").sum() > each.count()]

@@ -70,6 +70,7 @@ def students_of(sittings: pl.DataFrame) -> pl.DataFrame:
         marked=mark.count(),
         mark=mark.mean(),
         best_since=pl.col("best_since").mean(),
+        latest=pl.col("best_since").sort_by("when").drop_nulls().last(),
         class_mark=pl.col("class_mark").mean(),
         turns=step.drop_nulls().n_unique(),
         xx=(step * step).sum(),
@@ -86,7 +87,7 @@ def students_of(sittings: pl.DataFrame) -> pl.DataFrame:
     n_missed = pl.col("missed").list.len()
     return students.select(
         "person",
-        *("n_quizzes", "best_since", "class_mark"),
+        *("n_quizzes", "best_since", "latest", "class_mark"),
         n_missed=n_missed,
         missed=pl.when(n_missed > 0).then(pl.col("missed").list.join(", ")),
         mark=mark,
