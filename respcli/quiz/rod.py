@@ -6,7 +6,7 @@ from typing import Literal, TypeVar
 import polars as pl
 
 from respcli.errors import InputError, require_choice
-from respcli.tables.responses import conform, present
+from respcli.tables.responses import as_recorded, conform, present
 from respcli.wording import count
 
 log = logging.getLogger(__name__)
@@ -31,14 +31,17 @@ def add_rod(
     if high_cut is not None and not high_cut > 0:
         raise InputError(f"--high-cut {high_cut:g} must be above 0, since a ROD of 0 is low.")
     responses = conform(responses).drop(*ROD_COLUMNS, strict=False)
-    if gap := _missing_column(responses):
-        log.warning("ROD is left empty: %s", gap)
-        return responses.with_columns(
-            pl.lit(None, kind).alias(n) for n, kind in ROD_COLUMNS.items()
+    ordered = present(responses, "order", "timestamp")
+    if not (ordered and present(responses, "position")):
+        log.warning(
+            'ROD is left empty: it needs each item\'s "position", and the "order" or "timestamp" '
+            "of each answer. Name the column with `respcli ingest --col %s=NAME`.",
+            "position" if ordered else "order",
         )
+        return responses.with_columns(pl.DataFrame(schema=ROD_COLUMNS).clear(responses.height))
 
-    keys = present(responses, "imputation", "person", "assessment")
-    deviations = order_deviation(responses, reading, high_cut)
+    keys = present(responses, "person", "assessment")
+    deviations = order_deviation(as_recorded(responses), reading, high_cut)
     _describe(deviations)
     return responses.join(
         deviations.drop("ties"), on=keys, how="left", nulls_equal=True, maintain_order="left"
@@ -58,13 +61,11 @@ def order_deviation(
     reading, the place of the i-th item answered. Items answered at one moment keep
     their shown order. With fewer than two distinct moments there is no order to see.
     """
-    keys = present(responses, "imputation", "person", "assessment")
+    keys = present(responses, "person", "assessment")
     when = present(responses, "order", "timestamp")[0]
     answered = responses.drop_nulls(["position", when])
     if "status" in responses.columns:
-        answered = answered.filter(
-            ~pl.col("status").is_in(["omitted", "not reached"]).fill_null(False)
-        )
+        answered = answered.remove(pl.col("status").is_in(["omitted", "not reached"]))
 
     place = pl.int_range(pl.len()).over(keys)
     ranked = (
@@ -98,23 +99,7 @@ def default_high_cut(items: Size) -> Size:
     return _PAPER_CUT * (items - 1) * (2 * items - 1) / (3 * _PAPER_RANDOM)
 
 
-def _missing_column(responses: pl.DataFrame) -> str | None:
-    if not present(responses, "order", "timestamp"):
-        return (
-            "the table does not say in which order items were answered. Export it, or time "
-            "stamps, and name the column with `respcli ingest --col order=NAME`."
-        )
-    if not present(responses, "position"):
-        return (
-            "the table does not say where each item was shown. Name that column with "
-            '`respcli ingest --col position=NAME`, or join a "position" with --items.'
-        )
-    return None
-
-
 def _describe(deviations: pl.DataFrame) -> None:
-    if "imputation" in deviations.columns:
-        deviations = deviations.filter(pl.col("imputation") == pl.col("imputation").min())
     noun = "sitting" if deviations["person"].is_duplicated().any() else "person"
     levels = deviations["rod_level"]
     if known := levels.count():

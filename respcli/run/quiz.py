@@ -3,11 +3,11 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import call
 from typing import Any
 
 import polars as pl
 
-from respcli.errors import ConvergenceError, InputError
 from respcli.muting import muted
 from respcli.progress import working
 from respcli.quiz.defaults import MASTERY
@@ -27,7 +27,7 @@ from respcli.quiz.mixed.fit import (
 from respcli.quiz.mixed.runs import Sampler
 from respcli.quiz.rod import Reading, add_rod
 from respcli.run.results import Results
-from respcli.run.sensitivity import OTHER_MODEL, WITHOUT_CEILING, Attempt, Variants
+from respcli.run.sensitivity import OTHER_MODEL, WITHOUT_CEILING, Variant, variants
 from respcli.settings import DEFAULT_SEED, in_parallel
 from respcli.tables.kinds.marks import CONTACTS, TERM_MARKS, Missing, Rules, Unsubmitted
 from respcli.tables.responses import as_recorded, conform, correct, present
@@ -36,10 +36,10 @@ from respcli.wording import count
 
 log = logging.getLogger(__name__)
 
-#: Each model's tables, after "time_" or "score_".
-_MODEL_TABLES = ("fit", "draws", "effects", OTHER_MODEL, WITHOUT_CEILING)
 _NAMES = {"time": "time", "score": "success"}
 _FITS: dict[Family, Callable[..., Fit]] = {"time": fit_time, "score": fit_score}
+_PARTS = ("fit", "draws", "effects", OTHER_MODEL, WITHOUT_CEILING)
+_MODEL_TABLES = [f"{family}_{part}" for family in _FITS for part in _PARTS]
 
 
 def run_quiz(
@@ -90,8 +90,8 @@ def run_quiz(
     if "rod" not in responses.columns or reading != "rank" or high_cut is not None:
         with muted():
             responses = add_rod(responses, reading=reading, high_cut=high_cut)
-    tables: dict[str, Table | None] = dict.fromkeys(["responses", *TABLES])
-    items = None
+    tables: dict[str, Table | None] = dict.fromkeys(["responses", *TABLES, *_MODEL_TABLES])
+    marked = None
     if present(responses, "score") or rules.key or gradebook is not None:
         given: dict[str, Any] = {**named, **facts, "gradebook_column": gradebook_column}
         marked = marks(
@@ -100,7 +100,6 @@ def run_quiz(
         responses = with_sections(responses, marked.marks)
         tables |= {name: table for name, table in marked.tables.items() if table.frame.height}
         tables[CONTACTS.name] = marked.tables[CONTACTS.name]
-        items = marked.items
         if marked.term.height == marked.marks.height:
             tables[TERM_MARKS.name] = None
 
@@ -109,13 +108,7 @@ def run_quiz(
         "time": shared | {"formula": time_formula},
         "score": shared | {"formula": score_formula, "correct_at": correct_at},
     }
-    recorded = _as_graded(as_recorded(responses), rules)
-    obstacles = {family: _obstacle(recorded, family, correct_at) for family in designs}
-    possible = {family: designs[family] for family in designs if not obstacles[family]}
-    _check_models(recorded, possible)
-    skipped = [note for note in obstacles.values() if note]
-    for note in skipped:
-        log.info("%s", note)
+    skipped = _drop_impossible(designs, _as_graded(as_recorded(responses), rules))
 
     if "imputation" in responses.columns and cutoff is None:
         log.info("The table is imputed already; give --cutoff to impute it again.")
@@ -125,44 +118,34 @@ def run_quiz(
                 responses, cutoff=cutoff, m=m, method=method, auxiliary=auxiliary, seed=seed
             )
     tables["responses"] = Table(responses, "responses", {"skipped": skipped} | facts)
-    tables |= {f"{family}_{name}": None for family in designs for name in _MODEL_TABLES}
 
     graded = _as_graded(responses, rules)
-    variants = Variants(graded, items, paper, min_ess) if sensitivity and possible else None
-    jobs: dict[tuple[Family, str], Callable[[], Fit]] = {}
-    # The model of scores takes longest, so it starts first.
-    for family, options in reversed(possible.items()):
-        fitter = partial(_FITS[family], **options, sampler=sampler, min_ess=min_ess, seed=seed)
-        further = variants.fitters(fitter, options["formula"] is not None) if variants else {}
-        jobs[family, "fit"] = partial(fitter, graded)
-        jobs |= {(family, name): each for name, each in further.items()}
-    attempts = attempted(jobs)
-    for family in possible:
-        if not isinstance(fit := attempts.pop((family, "fit")), Fit):
-            raise fit
-        _warn_of_omissions(family, fit, covariates)
-        own = {name: attempt for (of, name), attempt in attempts.items() if of == family}
-        others, notes = variants.tables(own) if variants else ({}, [])
-        main = {
-            "fit": Table(fit.summary, f"{family}_fit", fit.info | {"variant_notes": notes}),
-            "draws": Table(fit.draws, "draws", fit.info),
-            "effects": Table(fit.effects, "effects", fit.info),
-        }
-        tables |= {f"{family}_{name}": table for name, table in (main | others).items()}
-    return Results(tables)
+    further: tuple[dict[str, Variant], list[str]] = ({}, [])
+    if sensitivity and designs:
+        further = variants(graded, marked.items if marked else None, paper, min_ess)
+    sampling = {"responses": graded, "sampler": sampler, "min_ess": min_ess, "seed": seed}
+    return Results(tables | _fitted({of: designs[of] | sampling for of in designs}, *further))
 
 
-def attempted(fitters: Mapping[Any, Callable[[], Fit]]) -> dict[Any, Attempt]:
+def _fitted(
+    models: Mapping[Family, dict[str, Any]], plans: Mapping[str, Variant], notes: list[str]
+) -> dict[str, Table]:
     """Make every fit in silence, so that one is prepared and compiled while another samples."""
-
-    def attempt(fitter: Callable[[], Fit]) -> Attempt:
-        try:
-            return fitter()
-        except (ConvergenceError, InputError) as error:
-            return error
-
+    jobs: dict[tuple[Family, str], Callable[[], Any]] = {}
+    for family, options in reversed(list(models.items())):  # That of scores takes longest.
+        jobs[family, "fit"] = partial(_FITS[family], **options)
+        jobs |= {(family, n): partial(plans[n].fitted, _FITS[family], options) for n in plans}
     with muted(), working("Fitting the models"):
-        return dict(zip(fitters, in_parallel(attempt, fitters.values()), strict=True))
+        done = dict(zip(jobs, in_parallel(call, jobs.values()), strict=True))
+    tables = {}
+    for family, options in models.items():
+        fit, others = done[family, "fit"], {name: done[family, name] for name in plans}
+        _warn_of_omissions(family, fit, options["covariates"])
+        why_not = [each for each in others.values() if isinstance(each, str)]
+        main = Table(fit.summary, f"{family}_fit", fit.info | {"variant_notes": why_not + notes})
+        own = fit.tables | others | {"fit": main}
+        tables |= {f"{family}_{n}": own[n] for n in _PARTS if isinstance(own.get(n), Table)}
+    return tables
 
 
 def _warn_of_omissions(family: Family, fit: Fit, covariates: Sequence[str]) -> None:
@@ -181,24 +164,27 @@ def _as_graded(responses: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     return graded.filter(~dropped, ~full_credit) if rules.regrade else responses
 
 
-def _check_models(recorded: pl.DataFrame, designs: Mapping[Family, Mapping[str, Any]]) -> None:
-    """Refuse a wrong option of either model before anything is imputed or fitted."""
+def _drop_impossible(designs: dict[Family, dict[str, Any]], recorded: pl.DataFrame) -> list[str]:
+    """Remove the models that cannot be fitted and say why; refuse a wrong option of the others."""
     if "time" in recorded.columns:
         recorded = recorded.with_columns(imputed=False, time_recorded="time")
-    with muted():
-        for family, options in designs.items():
-            design_of(recorded, family, **options)
+    skipped = []
+    for family, options in list(designs.items()):
+        if why := _obstacle(recorded, family, options.get("correct_at")):
+            skipped.append(f"The model of {_NAMES[family]} is skipped: {why}.")
+            log.info("%s", skipped[-1])
+            del designs[family]
+        else:
+            with muted():
+                design_of(recorded, family, **options)
+    return skipped
 
 
 def _obstacle(responses: pl.DataFrame, family: str, correct_at: float | None) -> str | None:
-    """Say why the model of times or of scores cannot be fitted, if it cannot."""
-    skipped = f"The model of {_NAMES[family]} is skipped"
     if not present(responses, family):
-        return f"{skipped}: the table has no {family}s."
+        return f"the table has no {family}s"
     usable = responses.select("person", "item", family).drop_nulls()
     if usable["person"].n_unique() < 2 or usable["item"].n_unique() < 2:
-        return f"{skipped}: it needs the {family}s of two students and two items."
-    outcome = usable[family]
-    if family == "score" and correct_at is not None:
-        outcome = correct(outcome, correct_at)
-    return f"{skipped}: the {family}s do not vary." if outcome.n_unique() == 1 else None
+        return f"it needs the {family}s of two students and two items"
+    outcome = usable[family] if correct_at is None else correct(usable[family], correct_at)
+    return f"the {family}s do not vary" if outcome.n_unique() == 1 else None

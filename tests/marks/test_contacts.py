@@ -56,3 +56,10 @@ def test_a_fall_that_a_later_attempt_made_good_is_no_reason(long):
     assert found.contacts["person", "reason"].rows() == [
         ("s0", "marks are falling against the class's")
     ]
+
+
+def test_regrading_names_those_whose_other_attempts_it_cannot_reach(long):
+    scores = np.array([[1, 1], [1, 0], [0, 1]])
+    responses = long(score=scores, first_mark=np.c_[[0.5, 0.5, 0.5]])
+    assert "Check the others of s0." in marks(responses, drop_items=["Q0"]).info["choices"][-1]
+    assert "Check" not in marks(responses).info["choices"][-1]

@@ -129,7 +129,7 @@ def test_a_term_is_regraded_in_one_quiz_only(long):
         ({"drop_items": ["Q9"]}, '"Q9" is not an item'),
         ({"drop_items": ["Q0", "Q1", "Q2"]}, "leaves no item"),
         ({"key": key_of(("Q9", "A"))}, "names Q9"),
-        ({"key": key_of(("Q0", "1"))}, "no student gave any answer"),
+        ({"key": key_of(("Q0", "1"))}, "where students gave A"),
         ({"key": key_of(("Q0", "A"), ("Q1", "B, c"))}, "a row of its own"),
         ({"key": key_of(("Q0", None))}, "without an answer"),
         ({"key": pl.DataFrame({"question": ["Q0"]})}, 'columns "item" and "key"'),

@@ -8,7 +8,7 @@ from respcli.errors import ConvergenceError, InputError
 from respcli.quiz.marks import marks
 from respcli.quiz.mixed.fit import Fit, fit_time
 from respcli.run import sensitivity
-from respcli.run.quiz import attempted, run_quiz
+from respcli.run.quiz import run_quiz
 from respcli.simulate.quiz import simulate_quiz
 from respcli.tables.table import Table, from_parquet, to_parquet
 
@@ -158,35 +158,30 @@ def test_earlier_imputations_are_kept(folder):
     assert run_quiz(imputed).tables["responses"].frame.equals(imputed)
 
 
+def fitter(responses, paper=False, **options):
+    if paper:
+        raise ConvergenceError("it drifted. Give more draws.")
+    return Fit(responses, responses, responses, {"model": "score"})
+
+
 def test_further_fits_take_fewer_copies_of_a_large_class_and_may_fail(folder, monkeypatch):
-    def fitter(responses, paper=False, **options):
-        if paper:
-            raise ConvergenceError("it drifted.")
-        return Fit(responses, None, None, {"model": "score"})
-
     monkeypatch.setattr(sensitivity, "MAX_ROWS", 3000)
-    variants = sensitivity.Variants(
-        read(folder, "responses").frame, read(folder, "item_marks").frame, False, 1000
-    )
-    tables, notes = variants.tables(attempted(variants.fitters(fitter)))
+    responses, items = read(folder, "responses").frame, read(folder, "item_marks").frame
 
-    assert {name: table.frame.height for name, table in tables.items()} == {
-        "fit_without_ceiling": 170 * 13
-    }
-    assert "it drifted" in notes[0]
-    assert "1 of the 2 imputed copies" in notes[1]
+    plans, notes = sensitivity.variants(responses, items, False, 1000)
+
+    paper, harder = (each.fitted(fitter, {"formula": None}) for each in plans.values())
+    assert harder.frame.height == 170 * 13 and paper.endswith("because it drifted.")
+    assert "1 of the 2 imputed copies" in notes[0]
 
 
 def test_no_fit_is_tried_without_the_easy_items_if_all_are_easy(quiz):
     easy = quiz.with_columns(score=1.0)
-    variants = sensitivity.Variants(easy, marks(easy).items, False, 1000)
-    assert list(variants.plans) == ["fit_other_model"] and "Too few items" in variants.notes[0]
+    plans, notes = sensitivity.variants(easy, marks(easy).items, False, 1000)
+    assert list(plans) == ["fit_other_model"] and "Too few items" in notes[0]
 
 
 def test_a_formula_of_ones_own_is_not_set_against_the_papers_model(quiz):
-    def fitter(responses, **options):
-        return Fit(responses, None, None, {"model": "score"})
-
-    variants = sensitivity.Variants(quiz, marks(quiz).items, False, 1000)
-    tables, notes = variants.tables(attempted(variants.fitters(fitter, own_formula=True)))
-    assert list(tables) == ["fit_without_ceiling"] and "your formula" in notes[0]
+    plans, _ = sensitivity.variants(quiz, marks(quiz).items, False, 1000)
+    paper, harder = (each.fitted(fitter, {"formula": "score ~ 1"}) for each in plans.values())
+    assert "your formula" in paper and harder.kind == "score_fit"

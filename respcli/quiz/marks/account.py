@@ -39,13 +39,7 @@ def describe(analysis: Analysis, contacts: pl.DataFrame) -> None:
         rose = count(int((sittings["mark"] > sittings["mark_before"] + 1e-9).sum()), "mark")
         fell = sittings.drop_nulls("fell_because")
         who = f": {named(fell, 'person')}. The marks table says why" if fell.height else ""
-        log.log(
-            logging.WARNING if who else logging.INFO,
-            "%s rose and %d fell%s.",
-            rose,
-            fell.height,
-            who,
-        )
+        (log.warning if who else log.info)("%s rose and %d fell%s.", rose, fell.height, who)
     if not analysis.ordered and (students["n_quizzes"] >= MIN_QUIZZES).any():
         log.info("No trends: a quiz has no date. State the quizzes' order with --quiz-order.")
     absent = contacts["person"].is_in(analysis.unsubmitted["person"].implode()).sum()

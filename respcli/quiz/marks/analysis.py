@@ -8,15 +8,14 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.quiz.marks.classes import compare_classes
 from respcli.quiz.marks.grouped import one_row_each
-from respcli.quiz.marks.items import item_statistics, option_statistics
+from respcli.quiz.marks.items import item_statistics, option_statistics, reliability
 from respcli.quiz.marks.keys import check_keys
 from respcli.quiz.marks.ledger import UNANSWERED, ledger
 from respcli.quiz.marks.pools import compare_variants
-from respcli.quiz.marks.reliability import reliability
 from respcli.quiz.marks.term import students_of
 from respcli.tables.kinds.marks import Rules, Unsubmitted
 from respcli.tables.responses import present
-from respcli.wording import count
+from respcli.wording import count, listing
 
 #: The mark that each rule of `ingest --attempt` would give.
 ATTEMPTS = ("first_mark", "last_mark", "best_mark")
@@ -28,7 +27,9 @@ class Analysis:
     """The tables of `marks` with the ledger that they come from, and its numbers to join them by.
 
     Sittings and students also have ``class_mark``, the class's mark on their own items, and
-    ``best_since``, their mark or a later attempt's if that is better.
+    ``best_since``, their mark or a later attempt's if that is better. A sitting's ``recorded``
+    mark is the one before regrading, by the export's own total if it has one; ``regraded`` adds
+    what regrading changed.
     """
 
     ledger: pl.DataFrame
@@ -62,39 +63,35 @@ def analyse(
     if rules.regrade:
         earlier = ledger(responses, Rules(missing=rules.missing))[0]
         before = _sittings(earlier, responses)
-        sittings = sittings.with_columns(points_before=before["points"], mark_before=before["mark"])
-        sittings = sittings.join(
-            _falls(rows, earlier, sittings), "sitting", "left", maintain_order="left"
+        recorded = pl.coalesce(before["recorded"], mark)
+        sittings = sittings.with_columns(
+            points_before=before["points"],
+            mark_before=before["mark"],
+            recorded=recorded,
+            regraded=recorded + (mark - before["mark"]).fill_null(0).round(9),
+            fell_because=_falls(rows, earlier, sittings["mark"], before["mark"]),
         )
     pools, lead = compare_variants(rows, items.height)
     if pools.height:
-        luck = pl.Series(lead).gather(rows["question"]).fill_null(0) * rows["worth"]
-        gained = one_row_each(rows.with_columns(luck=luck), "sitting", luck=pl.col("luck").sum())
-        effect = (pl.lit(gained["luck"]) / pl.col("points_available")).fill_nan(None)
-        even = (mark - effect).clip(mark.clip(upper_bound=0), mark.clip(lower_bound=1))
+        luck = (pl.col("lead") * pl.col("worth")).sum() / pl.col("worth").sum()
+        drawn = rows.with_columns(lead=pl.Series(lead).gather(rows["question"]))
+        even = (mark - one_row_each(drawn, "sitting", luck=luck)["luck"]).clip(
+            mark.clip(upper_bound=0), mark.clip(lower_bound=1)
+        )
         sittings = sittings.with_columns(draw_effect=mark - even, mark_even_draw=even)
     quizzes = _quizzes(rows, sittings)
-    if (partly := quizzes.filter(pl.col("n_alpha") < pl.col("n"))).height:
-        shares = (
-            f"{used:,} of {size:,}" + (f" in {name}" if quizzes.height > 1 else "")
-            for name, used, size in partly["assessment", "n_alpha", "n"].rows()
-        )
-        notes.append(
-            "Alpha and the standard error of a mark rest on the students who were marked on the "
-            f"same questions: {', '.join(shares)}."
-        )
+    for name, size, used in quizzes["assessment", "n", "n_alpha"].rows():
+        if used and used < size:
+            notes.append(
+                "Alpha and the standard error of a mark rest on the students who were marked on "
+                f"the same questions: {used:,} of {size:,}{f' in {name}' if name else ''}."
+            )
     return Analysis(
         *(rows, sittings, items, option_statistics(rows, sittings["mark"]), pools),
         *(students_of(sittings), quizzes, compare_classes(rows)),
         pl.DataFrame([*map(tuple, unsubmitted)], _UNSUBMITTED, orient="row"),
-        *(rules, notes + _other_attempts(sittings)),
+        *(rules, notes + _other_attempts(sittings, rules)),
     )
-
-
-def recorded_mark(sittings: pl.DataFrame) -> pl.Series:
-    """Return each mark before regrading: the export's own total, if it states one."""
-    names = [name for name in ("stated_mark", "mark_before", "mark") if name in sittings.columns]
-    return sittings.select(pl.coalesce(names)).to_series()
 
 
 def _sittings(rows: pl.DataFrame, responses: pl.DataFrame) -> pl.DataFrame:
@@ -121,18 +118,15 @@ def _sittings(rows: pl.DataFrame, responses: pl.DataFrame) -> pl.DataFrame:
         for name in present(responses, *ATTEMPTS, "later_mark", "stated_mark")
     )
     best = pl.max_horizontal("mark", *present(sittings, "later_mark"))
-    return sittings.drop("row").with_columns(best_since=best)
+    recorded = pl.coalesce(*present(sittings, "stated_mark"), "mark")
+    return sittings.drop("row").with_columns(best_since=best, recorded=recorded, regraded=recorded)
 
 
-def _falls(rows: pl.DataFrame, earlier: pl.DataFrame, sittings: pl.DataFrame) -> pl.DataFrame:
+def _falls(rows: pl.DataFrame, earlier: pl.DataFrame, new: pl.Series, old: pl.Series) -> pl.Series:
     """Return, for each sitting whose mark fell, the items that now do less to hold it up."""
-    fell = sittings.filter(pl.col("mark") < pl.col("mark_before") - 1e-9)
-    points, had, mark = pl.col("points"), pl.col("had"), pl.col("mark_before")
-    causes = (
-        rows.with_columns(had=earlier["points"], was_worth=earlier["worth"])
-        .join(fell["sitting", "mark_before"], "sitting", maintain_order="left")
-        .filter(points - mark * pl.col("worth") < had - mark * pl.col("was_worth") - 1e-9)
-    )
+    mark = pl.when(new < old - 1e-9).then(old).gather("sitting")
+    gained = mark * (earlier["worth"] - rows["worth"]) + (rows["points"] - earlier["points"])
+    causes = rows.with_columns(had=earlier["points"]).filter(gained < -1e-9)
     now, before, most = (
         pl.col(name).round(2).cast(pl.String).str.strip_suffix(".0")
         for name in ("points", "had", "max_score")
@@ -145,16 +139,27 @@ def _falls(rows: pl.DataFrame, earlier: pl.DataFrame, sittings: pl.DataFrame) ->
         pl.format("{}: “{}” now earns {} of {}, not {}", item, "answer", now, most, before),
         pl.format("{} now counts, and has no answer", item),
     )
-    return causes.group_by("sitting").agg(fell_because=why.str.join("; "))
+    reasons = causes.group_by("sitting").agg(why=why.str.join("; "))
+    return pl.Series(dtype=pl.String).clear(len(new)).scatter(*reasons)
 
 
-def _other_attempts(sittings: pl.DataFrame) -> list[str]:
-    others = [
-        f"--attempt {name.removesuffix('_mark')} would change {count(int(changed), 'mark')}"
+def _other_attempts(sittings: pl.DataFrame, rules: Rules) -> list[str]:
+    differs = {
+        name.removesuffix("_mark"): (sittings[name] - sittings["recorded"]).abs() > 1e-6
         for name in present(sittings, *ATTEMPTS)
-        if (changed := ((sittings[name] - recorded_mark(sittings)).abs() > 1e-6).sum())
+    }
+    others = [
+        f"--attempt {rule} would change {count(int(changed.sum()), 'mark')}"
+        for rule, changed in differs.items()
+        if changed.any()
     ]
-    return [f"Some students had several attempts: {', and '.join(others)}."] if others else []
+    notes = [f"Some students had several attempts: {', and '.join(others)}."] if others else []
+    if others and rules.regrade:
+        who = listing(
+            sittings.filter(pl.any_horizontal(differs.values()))["person"].unique().sort()
+        )
+        notes.append(f"Only the attempt that was kept is regraded. Check the others of {who}.")
+    return notes
 
 
 def _quizzes(rows: pl.DataFrame, sittings: pl.DataFrame) -> pl.DataFrame:

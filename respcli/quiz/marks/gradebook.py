@@ -2,14 +2,13 @@
 
 import logging
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.quiz.marks.analysis import ATTEMPTS, recorded_mark
+from respcli.quiz.marks.analysis import ATTEMPTS
 from respcli.quiz.marks.roster import POINTS_POSSIBLE
 from respcli.tables.files import read_bytes
 from respcli.tables.responses import present
@@ -63,9 +62,9 @@ class Gradebook:
                 "cannot tell which column of --gradebook is this quiz's. Name it with "
                 f"--gradebook-column (it has {listing(self.cells.columns, 30)})."
             )
-        rows = self._compared(name, recorded_mark(self.sittings))
-        if (apart := rows.filter("apart")).height:
-            raise InputError(self._disagreement(name, apart))
+        rows = self._compared(name, "recorded")
+        if rows["apart"].any():
+            raise InputError(self._disagreement(name, rows.filter("apart")))
         mark, cell = pl.col("mark"), pl.col("cell")
         # The export's own total is finer than the sum of its rounded items.
         new = pl.when(mark.is_in([0.0, 1.0])).then(mark).otherwise("regraded") * pl.col("scale")
@@ -90,22 +89,19 @@ class Gradebook:
         log.info('Gradebook: %s to import, out of %g, in "%s".', size, scale, name)
         return data
 
-    def _compared(self, name: str, recorded: pl.Series) -> pl.DataFrame:
+    def _compared(self, name: str, marks: str) -> pl.DataFrame:
         """Return each sitting's ``cell``, its ``scale``, and whether it is ``apart`` from a mark.
 
         The scale is the one that Canvas states. Otherwise it is the quiz's points, or the round
         number that the cells show if that fits more of them.
         """
-        column, mark = self.cells[name], pl.col("mark")
-        before = pl.col("mark_before") if "mark_before" in self.sittings.columns else mark
+        column = self.cells[name]
         rows = self.sittings.with_columns(
-            recorded=recorded,
-            regraded=recorded + (mark - before).fill_null(0).round(9),
             cell=column.gather(self.sittings["row"]),
             value=_numbers(column).gather(self.sittings["row"]),
-            complete=mark.is_not_null() & (pl.col("n_unmarked") == 0),
+            complete=pl.col("mark").is_not_null() & (pl.col("n_unmarked") == 0),
         )
-        ratio = (pl.col("value") / pl.col("recorded")).filter(pl.col("recorded") > 0)
+        ratio = (pl.col("value") / pl.col(marks)).filter(pl.col(marks) > 0)
         usual = pl.when(ratio.count() > 2).then(ratio.median())
         points, *shown = rows.select(
             pl.median("points_in_all"), round=usual.round_sig_figs(2), fine=usual.round_sig_figs(3)
@@ -114,33 +110,30 @@ class Gradebook:
 
         def on(scale: float) -> pl.DataFrame:
             slack = 10.0 ** -_decimals(rows["cell"]) / 2 + _ROUNDING * max(1, scale / points)
-            value, marks = pl.col("value"), scale * pl.col("recorded", "regraded")
-            far = (value.clip(lower_bound=0) - marks.clip(lower_bound=0)).abs() > slack
+            # A gradebook into which this regrading was already imported agrees too.
+            own = scale * pl.col(["recorded", "regraded"] if marks == "recorded" else marks)
+            far = (pl.col("value").clip(lower_bound=0) - own.clip(lower_bound=0)).abs() > slack
             return rows.with_columns(scale=scale, apart=pl.all_horizontal(far, "complete"))
 
         scales = [*filter(None, stated)] or [*filter(None, (points, *shown))]
         return min(map(on, scales), key=lambda each: each["apart"].sum())
 
-    def _by_attempt(self, name: str) -> Iterator[tuple[str, pl.DataFrame]]:
-        """Compare a column with the marks of the attempt kept, and then with those of each rule."""
-        yield "", self._compared(name, recorded_mark(self.sittings))
-        for marks in present(self.sittings, *ATTEMPTS):
-            yield marks.removesuffix("_mark"), self._compared(name, self.sittings[marks])
-
     def _holds(self, name: str) -> bool:
         """Whether most of a column's cells, and not all alike, are the marks of some attempt."""
-        agreeing = (rows.filter("complete", apart=False) for _, rows in self._by_attempt(name))
+        attempts = present(self.sittings, "recorded", *ATTEMPTS)
+        agreeing = (self._compared(name, each).filter("complete", apart=False) for each in attempts)
         most = (self.sittings["n_unmarked"] == 0).sum() / 2
         return any(rows.height > most and rows["value"].n_unique() > 2 for rows in agreeing)
 
     def _disagreement(self, name: str, apart: pl.DataFrame) -> str:
-        agreeing = (rule for rule, rows in self._by_attempt(name) if not rows["apart"].any())
         remedy = (
-            f"The gradebook counts another attempt: ingest the quiz with --attempt {rule}"
-            if (rule := next(agreeing, None))
-            else "No --attempt agrees. In a copy of the gradebook, delete those rows to keep their "
+            "No --attempt agrees. In a copy of the gradebook, delete those rows to keep their "
             "marks, or clear their cells to replace them"
         )
+        for marks in reversed(present(self.sittings, *ATTEMPTS)):
+            if not self._compared(name, marks)["apart"].any():
+                rule = marks.removesuffix("_mark")
+                remedy = f"The gradebook counts another attempt: ingest with --attempt {rule}"
         shown = apart.select("person", "cell", pl.col("recorded") * pl.col("scale")).rows()
         examples = listing((f"{who} has {cell}, not {own:.2f}" for who, cell, own in shown), 3)
         return (
@@ -164,29 +157,24 @@ def _unquoted(field: str) -> str:
 def _spliced(data: bytes, cells: pl.DataFrame, name: str, texts: dict[int, str]) -> bytes:
     """Return delimited text with some of a column's cells replaced, by their row in ``cells``."""
     pieces = re.split(f"({_RECORD})", data.decode(errors="surrogateescape"))
-    for between in ",;\t":
-        field = re.compile(rf'{between}((?:"[^"]*"|[^{between}])*)')
-        records = {
-            place: field.findall(between + pieces[place])
-            for place in range(1, len(pieces), 2)
-            if re.search(rf'[^\s"{between}]', pieces[place])
-        }
-        if len(records) <= cells.height:
-            continue
-        header, *places = list(records)[-cells.height - 1 :]
-        names = [" ".join(_unquoted(each).split()) for each in records[header]]
-        same = all(
-            {each for each in cells.row(row) if each and each.isalnum() and each.isascii()}
-            <= set(map(_unquoted, records[places[row]]))
-            for row in texts
-        )
-        if same and names.count(name) == 1:
-            for row, text in texts.items():
-                fields, place = records[places[row]], names.index(name)
-                fields[place] = f'"{text}"' if between in text or '"' in fields[place] else text
-                pieces[places[row]] = between.join(fields)
-            return "".join(pieces).encode(errors="surrogateescape")
-    raise InputError(
-        "--gradebook-out needs the gradebook as the platform imports it: CSV in UTF-8, with one "
-        f'column "{name}". In Moodle, export it as a plain text file.'
+    places = [place for place, each in enumerate(pieces) if re.search(r'[^\s",;]', each)]
+    places = places[-cells.height - 1 :]
+    between = max(",;\t", key=re.sub('"[^"]*"', "", pieces[places[0]]).count)
+    field = re.compile(rf'{between}((?:"[^"]*"|[^{between}])*)')
+    header, *records = (field.findall(between + pieces[place]) for place in places)
+    names = [" ".join(_unquoted(each).split()) for each in header]
+    same = len(records) == cells.height and all(
+        {each for each in cells.row(row) if each and each.isalnum() and each.isascii()}
+        <= set(map(_unquoted, records[row]))
+        for row in texts
     )
+    if not same or names.count(name) != 1:
+        raise InputError(
+            "--gradebook-out needs the gradebook as the platform imports it: CSV in UTF-8, with "
+            f'one column "{name}". In Moodle, export it as a plain text file.'
+        )
+    for row, text in texts.items():
+        fields, place = records[row], names.index(name)
+        fields[place] = f'"{text}"' if between in text or '"' in fields[place] else text
+        pieces[places[row + 1]] = between.join(fields)
+    return "".join(pieces).encode(errors="surrogateescape")

@@ -10,7 +10,7 @@ Answers say more, since each wrong option can then be tried as the right one. Th
 doubt that the scores alone raise: the right answer may be spelt in many ways, or not be offered.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -49,6 +49,7 @@ _RIGHT, _WRONG = log_expit(_LOGIT), log_expit(-_LOGIT)
 _QUANTILES = (np.arange(12) + 0.5) / 12
 #: A response's choice is the credited answer, one of the commonest others from 1, or the rest.
 _CREDITED, _OTHER = 0, _MOST_WRONG + 1
+_log_total = partial(np.logaddexp.reduce, axis=-1)
 
 
 def check_keys(ledger: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
@@ -78,10 +79,9 @@ def check_keys(ledger: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
     r, free = items["item_rest"].fill_null(0).to_numpy(), np.maximum(items["n"].to_numpy(), 3) - 2
     backwards = pl.lit(pl.Series(stdtr(free, r * np.sqrt(free / np.maximum(1 - r * r, 1e-12)))))
     tests, weight = pl.col("judged").sum().over("quiz"), pl.col("evidence")
-    partial = pl.col("partial")
     doubted = pl.max_horizontal(weight, pl.Series(doubt)) > (DOUBT * tests).log()
-    questioned = partial & (backwards * tests < FALSE_ALARM) | doubted
-    supported = partial & (backwards > 1 - FALSE_ALARM) | (weight < -np.log(SUPPORT))
+    questioned = pl.col("partial") & (backwards * tests < FALSE_ALARM) | doubted
+    supported = pl.col("partial") & (backwards > 1 - FALSE_ALARM) | (weight < -np.log(SUPPORT))
     return items.with_columns(evidence=evidence).select(
         key_check=pl.when("judged", questioned)
         .then(pl.lit(QUESTIONED))
@@ -89,7 +89,7 @@ def check_keys(ledger: pl.DataFrame, items: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit(SUPPORTED))
         .when(pl.col("n") > 0, ~pl.col("full_credit"))
         .then(pl.lit(UNDECIDED)),
-        likely_key=pl.when("judged", questioned, ~partial).then("rival"),
+        likely_key=pl.when("judged", questioned, ~pl.col("partial")).then("rival"),
     )
 
 
@@ -106,18 +106,14 @@ def _with_rivals(ledger: pl.DataFrame) -> pl.DataFrame:
     It has ``wrong`` options by its answers, and ``offered`` ones without a look at them.
     """
     credit, rest, answer = pl.col("credit"), pl.col("rest"), pl.col("answer")
-    rows = ledger.filter(~UNANSWERED, pl.col("score").is_not_null(), rest.is_not_null())
-    rows = rows.filter(~pl.col("full_credit"))
+    rows = ledger.filter(~UNANSWERED, ~pl.col("full_credit")).drop_nulls(["score", "rest"])
     rows = rows.select("question", "credit", "rest", "answer", "n_options")
     options = rows.group_by("question", "answer").agg(
         n=pl.len(), least=credit.min(), most=credit.max()
     )
-    uncredited = pl.col("most") <= 0
+    alike = ((pl.col("least") == pl.col("most")) & answer.is_not_null()).all().over("question")
     rivals = (
-        options.filter(
-            ((pl.col("least") == pl.col("most")) & answer.is_not_null()).all().over("question"),
-            uncredited,
-        )
+        options.filter(alike, pl.col("most") <= 0)
         .sort("n", "answer", descending=True)
         .select("question", "answer", rival=pl.int_range(1, pl.len() + 1).over("question"))
     )
@@ -165,12 +161,6 @@ def _log_bayes_factors(
         rest = wrong - 1 + counts.sum() - credited - rival
         rivals += betaln(1 + credited, rest) - betaln(1 + rival, rest)
     return float(if_wrong - np.log(len(earns)) - as_keyed), rivals
-
-
-def _log_total(logs: np.ndarray) -> np.ndarray:
-    """Return log(sum(exp(logs))) along the last axis; SciPy's is slow on small arrays."""
-    most = logs.max(axis=-1)
-    return most + np.log(np.exp(logs - most[..., None]).sum(axis=-1))
 
 
 @cache

@@ -53,7 +53,7 @@ def ledger(responses: pl.DataFrame, rules: Rules) -> tuple[pl.DataFrame, list[st
     usual = pl.col("max_score").max().over("question")
     rows = _with_slots(rows.with_columns(pl.col("max_score").fill_null(usual).fill_null(1.0)))
 
-    whole = _whole_forms(rows) if rules.missing == "zero" else rows.clear()
+    whole = _whole_forms(rows if rules.missing == "zero" else rows.clear())
     rows = pl.concat([rows, _gaps(rows, whole)], how="diagonal")
     set_to_all = whole["slot"].implode()
     # An item that nobody has a score for, such as an essay, is not yet marked for anyone.
@@ -123,21 +123,14 @@ def _whole_forms(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _gaps(rows: pl.DataFrame, whole: pl.DataFrame) -> pl.DataFrame:
     """Return a row for each slot of a whole form that a sitting too short for it lacks."""
-    if whole.is_empty() or (whole["reach"] == 1).all():
-        return rows.clear()
-    sizes = whole.unique("quiz").select("quiz", "length")
-    sittings = (
-        rows.group_by("sitting", "quiz", "person", "assessment")
-        .agg(held=pl.col("scored").sum())
-        .join(sizes, on="quiz")
-        .filter(pl.col("held") < pl.col("length"))
-        .drop("held", "length")
-    )
+    sittings = one_row_each(rows, "sitting", "quiz", "person", "assessment", held=pl.sum("scored"))
+    longest = whole.unique("quiz").select("quiz", "length")
+    short = sittings.join(longest, "quiz").filter(pl.col("held") < pl.col("length"))
     known = pl.when(pl.col("pool").is_null()).then(pl.col("item", "question"))
     slots = whole.filter(pl.col("reach") < 1).select(
         "slot", "quiz", "max_score", "dropped", "full_credit", known, scored=True
     )
-    gaps = sittings.join(slots, on="quiz").join(rows, on=["sitting", "slot"], how="anti")
+    gaps = short.drop("held", "length").join(slots, "quiz").join(rows, ["sitting", "slot"], "anti")
     return gaps.sort("sitting", "slot")
 
 
@@ -161,10 +154,8 @@ def _account(rows: pl.DataFrame) -> list[str]:
             f"Left out of the marks for want of a score: {extent(unmarked)}, on "
             f"{', '.join(items)}. Those marks are out of the other items."
         )
-    held = (
-        counted.group_by("quiz", "sitting").len().filter(pl.col("len").n_unique().over("quiz") > 1)
-    )
-    if held.height:
-        fewest, most = held.select(low=pl.min("len"), high=pl.max("len")).row(0)
+    held = counted.group_by("quiz", "sitting").len()
+    if sizes := held.filter(pl.col("len").n_unique().over("quiz") > 1)["len"].to_list():
+        fewest, most = min(sizes), max(sizes)
         notes.append(f"Students had from {fewest} to {most} items; a mark is out of their own.")
     return notes

@@ -119,11 +119,8 @@ def marks(
         each.join(named, "person", "left", maintain_order="left")
         for each in (analysis.sittings, contacts)
     )
-    frames = [sittings, analysis.items, analysis.options, analysis.pools, analysis.students]
-    shaped: dict[str, Any] = {
-        name: _KINDS[name].shaped(frame)
-        for name, frame in zip(_KINDS, [*frames, contacts, analysis.comparison], strict=True)
-    }
+    frames = vars(analysis) | {"marks": sittings, "term": analysis.students, "contacts": contacts}
+    shaped = {name: kind.shaped(frames[name]) for name, kind in _KINDS.items()}
     return Marks(**shaped, info=_info(analysis, choices), gradebook=book)
 
 

@@ -101,28 +101,23 @@ def _rekeyed(responses: pl.DataFrame, key: pl.DataFrame, notes: list[str]) -> pl
     keys = keys.with_columns(answer=both[given.height :]).with_columns(given=comparable(answer))
     unchosen = _unchosen(keys, given.drop("score").unique().drop_nulls())
 
-    def in_key(rows: pl.DataFrame, *names: str) -> pl.Expr:
-        fields = pl.struct(*item, *names)
-        return fields.is_in(rows.select(fields).to_series().implode())
-
-    right, spellings = accepted(given, exact=in_key(keys, "answer"), alike=in_key(keys, "given"))
-    credits = keys.select(*item, "given", "answer", "credit")
-    for on, name in (("answer", "exact"), ("given", "alike")):
-        best = credits.group_by(*item, on).agg(pl.col("credit").max().alias(name))
-        given = given.join(best, [*item, on], "left", maintain_order="left")
+    # The key's credit for the answer as written, for one like it, and at most for the item.
+    for name, on in (("exact", ["answer"]), ("alike", ["given"]), ("top", [])):
+        best = keys.group_by(*item, *on).agg(pl.col("credit").max().alias(name))
+        given = given.join(best, [*item, *on], "left", maintain_order="left")
+    exact, alike, keyed = (pl.col(name).is_not_null() for name in ("exact", "alike", "top"))
+    right, spellings = accepted(given, exact, alike)
     # A key that names a right answer replaces the old one. Partial credit stays, and so does the
     # credit of a response without its answer, which cannot be marked again.
-    replaced = in_key(keys.filter(credit=1)) & ~pl.col("score").is_between(0, 1 - 1e-9, "none")
-    unscored = in_key(keys) & pl.col("score").is_null()
-    wrong = (replaced | unscored) & answer.is_not_null()
+    score, again = pl.col("score"), keyed & answer.is_not_null()
+    replaced = (pl.col("top") == 1) & ~score.is_between(0, 1 - 1e-9, "none")
+    credit = pl.when(right).then(pl.coalesce("exact", "alike"))
     scores = given.select(
         "item",
-        old="score",
-        new=pl.coalesce(
-            pl.when(right).then(pl.coalesce("exact", "alike")), pl.when(wrong).then(0.0), "score"
-        ),
-        again=in_key(keys) & answer.is_not_null(),
-        kept=in_key(keys) & answer.is_null() & (pl.col("score") > 0),
+        old=score,
+        new=credit.when(again, replaced | score.is_null()).then(0.0).otherwise(score),
+        again=again,
+        kept=keyed & ~again & (score > 0),
     )
     changed = scores.filter(pl.col("new").ne_missing(pl.col("old")))["item"]
     notes.append(
@@ -174,21 +169,15 @@ def _unchosen(keys: pl.DataFrame, chosen: pl.DataFrame) -> pl.DataFrame:
         raise InputError(f'--key gives "{text}" on {item} two credits. Keep one of its rows.')
     hit = keys.join(chosen, on=["assessment", "item", "given"], how="semi")
     unchosen = keys.join(hit, on="row", how="anti").unique("row").sort("row")
+    none_given = not keys["given"].is_in(chosen["given"].implode()).any()
     for item, text in unchosen["item", "answer"].rows():
-        answers = chosen.filter(item=item)["given"]
+        answers, written = chosen.filter(item=item)["given", "answer"].unique()
         parts = pl.select(comparable(pl.lit(pl.Series(re.split(_BETWEEN, text))))).to_series()
         # Where students could tick several options, the cell is one answer.
         several = len(parts) > 1 and not answers.str.contains(_BETWEEN).any()
-        if several and parts.is_in(answers.implode()).all():
+        if none_given or (several and parts.is_in(answers.implode()).all()):
             raise InputError(
-                f'--key has "{text}" for {item}, which nobody gave. To accept each of these '
-                "answers, give it a row of its own."
+                f'--key has "{text}" for {item}, where students gave {listing(written.sort())}. '
+                "Write it as the table does, and give each accepted answer a row of its own."
             )
-    if not keys["given"].is_in(chosen["given"].implode()).any():
-        item, text = keys["item", "answer"].row(0)
-        answers = chosen.filter(item=item)["answer"].unique().sort()
-        raise InputError(
-            f'no student gave any answer of --key. It has "{text}" for {item}, where they gave '
-            f"{listing(answers)}. Write it as the table does."
-        )
     return unchosen

@@ -1,7 +1,7 @@
 """The marks and the item analysis as one Excel workbook, in which text stays text."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -13,13 +13,13 @@ from respcli.quiz.marks.contacts import may_need_help, whom_to_contact
 from respcli.quiz.marks.roster import ABOUT
 from respcli.report.quiz.columns import quiz_columns
 from respcli.report.quiz.findings import item_findings, item_remarks
-from respcli.report.quiz.summary import Quiz, marks_by_quiz
+from respcli.report.quiz.summary import Quiz
 from respcli.tables.contents import Table
 from respcli.tables.ids import encode
 from respcli.tables.responses import present
 
-#: Excel's own limits: rows under the headings, columns, and the characters of a cell.
-MAX_ROWS, MAX_COLUMNS, MAX_TEXT = 1_048_575, 16_000, 32_767
+#: Excel's own limits, past which XlsxWriter writes nothing.
+MAX_ROWS, MAX_COLUMNS = 1_048_575, 16_384
 #: Cells of a sheet of students by items or by quizzes; each 100,000 take about a second.
 MAX_CELLS = 300_000
 _TEXT, _WHOLE, _NUMBER, _SHARE = "@", "0", "General", "0.0%"
@@ -31,25 +31,18 @@ _STYLES = {
     "alpha": "0.000",
     "p_value": "0.0000",
 }
-#: The headers that are not the page's.
+#: A header is the page's, or else the column's name in words, unless it is given here.
 _HEADERS = {
-    "name": "Name",
     "email": "E-mail",
-    "points_available": "Points available",
     "points_before": "Points before regrading",
     "mark_before": "Mark before regrading",
     "later_mark": "Mark on a later attempt",
     "mark_even_draw": "Mark with an even draw",
     "total_time": "Seconds in all",
-    "help": "May need help",
-    "reason": "Reason",
     "mark_with_missed": "With missed quizzes as 0",
     "trend": "Gain on the class, a quiz",
     "direction": "Clear trend",
-    "missed": "Missed",
-    "marked": "Students marked",
     "key_check": "Key",
-    "likely_key": "Likely key",
     "median_time": "Median seconds",
     "time_q25": "Lower quartile",
     "time_q75": "Upper quartile",
@@ -72,41 +65,39 @@ def workbook(quiz: Quiz, mastery: float, notes: Sequence[str], named: Sequence[T
     notes = list(notes)
     parts = (each.frame.select("person", *present(each.frame, *ABOUT)) for each in named)
     names = pl.concat([quiz.students[:0, ["person"]], *parts], how="diagonal")
-    sheets = dict(_sheets(quiz, mastery, names.unique("person", keep="first"), notes))
+    sheets = _sheets(quiz, mastery, names.unique("person", keep="first"), notes)
+    sheets = {name: columns for name, columns in sheets.items() if columns}
+    for name, columns in sheets.items():
+        if len(columns[0].values) > MAX_ROWS or len(columns) > MAX_COLUMNS:
+            notes.append(f"The sheet {name} stops at Excel's last row or column.")
     sheets["Notes"] = [_Column("How this was counted", pl.Series([*notes, *_TERMS]), _TEXT)]
     buffer = io.BytesIO()
     # In memory, so that no marks pass through a temporary file; the date keeps the bytes the same.
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         book.set_properties({"created": datetime(2000, 1, 1)})
-        heading = book.add_format(
-            {"bold": True, "text_wrap": True, "bottom": 1, "num_format": _TEXT}
-        )
         for name, columns in sheets.items():
-            sheet = book.add_worksheet(name)
-
-            def text(row: int, place: int, value: str, style: object, sheet: Any = sheet) -> None:
-                value = value if len(value) <= MAX_TEXT else value[: MAX_TEXT - 1] + "…"
-                if value.startswith("<r>"):  # XlsxWriter would take it for its own markup.
-                    sheet.write_rich_string(row, place, value[:1], value[1:2], value[2:], style)
-                else:
-                    sheet.write_string(row, place, value, style)
-
-            for place, (header, values, style) in enumerate(columns):
-                is_text = values.dtype == pl.String
-                look = book.add_format({"num_format": style, "text_wrap": name == "Notes"})
-                longest = values.str.len_chars().fill_null(0).to_numpy().max() if is_text else 0
-                sheet.set_column(
-                    place, place, np.clip(longest, 11, 110 if name == "Notes" else 45) + 2
-                )
-                text(0, place, header, heading)
-                write = text if is_text else sheet.write_number
-                for row, value in enumerate(values.head(MAX_ROWS).to_list(), 1):
-                    if value is not None and value != "":
-                        write(row, place, value, look)
-            sheet.freeze_panes(1, int(len(columns) > 1))
-            if name != "Notes":
-                sheet.autofilter(0, 0, min(len(columns[0].values), MAX_ROWS), len(columns) - 1)
+            _add_sheet(book, name, columns, prose=name == "Notes")
     return buffer.getvalue()
+
+
+def _add_sheet(book: Any, name: str, columns: list[_Column], prose: bool) -> None:
+    sheet = book.add_worksheet(name)
+    heading = book.add_format({"bold": True, "text_wrap": True, "bottom": 1, "num_format": _TEXT})
+    for place, (header, values, style) in enumerate(columns):
+        look = book.add_format({"num_format": style, "text_wrap": prose})
+        longest = values.str.len_chars().fill_null(0).to_numpy().max() if style == _TEXT else 0
+        sheet.set_column(place, place, np.clip(longest, 11, 110 if prose else 45) + 2)
+        for row, value in enumerate([header, *values.to_list()]):
+            cell = look if row else heading
+            if isinstance(value, int | float):
+                sheet.write_number(row, place, value, cell)
+            elif value and value.startswith("<r>"):  # XlsxWriter would take it for its own markup.
+                sheet.write_rich_string(row, place, value[:1], value[1:2], value[2:], cell)
+            elif value:
+                sheet.write_string(row, place, value, cell)
+    sheet.freeze_panes(1, int(not prose))
+    if not prose:
+        sheet.autofilter(0, 0, len(columns[0].values), len(columns) - 1)
 
 
 _TERMS = (
@@ -127,15 +118,15 @@ def _columns(frame: pl.DataFrame, names: str) -> list[_Column]:
         usual = (
             _TEXT if values.dtype == pl.String else _SHARE if values.dtype.is_float() else _WHOLE
         )
-        header = _HEADERS.get(name) or on_page[name].title
-        columns.append(_Column(header, values, _STYLES.get(name, usual)))
+        title = on_page[name].title if name in on_page else name.replace("_", " ").capitalize()
+        columns.append(_Column(_HEADERS.get(name, title), values, _STYLES.get(name, usual)))
     return columns
 
 
 def _sheets(
     quiz: Quiz, mastery: float, names: pl.DataFrame, notes: list[str]
-) -> Iterator[tuple[str, list[_Column]]]:
-    """Yield each sheet that has rows; ``notes`` gains what had to be left out."""
+) -> dict[str, list[_Column]]:
+    """Return each sheet's columns, if it has rows; ``notes`` gains what had to be left out."""
     analysis = quiz.analysis
     listed = pl.col("person").is_in(may_need_help(analysis.students, mastery)["person"].implode())
     sittings, students, contacts = (
@@ -143,19 +134,32 @@ def _sheets(
         for each in (quiz.sittings, quiz.students, whom_to_contact(analysis, mastery))
     )
     remarks = item_remarks(quiz, item_findings(quiz))
-    sheets = {
+    marked = quiz.responses.filter("counts").drop_nulls(["credit", "question"])
+    # Quizzes share the columns of their items' ids.
+    place, ids = encode(quiz.items["id"].gather(marked["question"]))
+    points = marked.select("sitting", pl.Series(place), pl.col("points").round(9))
+    by_item = _grid(points, sittings.height, ids, _NUMBER, "points by item", notes)
+    term = []
+    if quiz.is_term:
+        marks = quiz.sittings["student", "quiz", "mark"]
+        term += _columns(students, _STUDENT)
+        term += _grid(marks, students.height, quiz.quiz_names, _SHARE, "marks by quiz", notes)
+        term += _columns(
+            students.with_columns(average="mark"), "average mark_with_missed trend direction missed"
+        )
+    return {
         "Marks": _columns(
-            sittings.with_columns(help=listed),
+            sittings.with_columns(may_need_help=listed),
             f"{_STUDENT} assessment points points_available mark points_before mark_before "
             "fell_because later_mark draw_effect mark_even_draw n_unanswered n_unmarked "
-            "total_time rod help",
+            "total_time rod may_need_help",
         ),
         "Contacts": _columns(contacts, f"{_STUDENT} mark reason"),
-        "Term": _term(quiz, students, notes),
+        "Term": term,
         "Items": _columns(
-            quiz.items.with_columns(remarks, item="id", marked="n"),
-            "item assessment label level pool max_score marked n_unanswered easiness item_rest "
-            "key_check likely_key median_time time_q25 time_q75 remarks",
+            quiz.items.with_columns(remarks, item="id", students_marked="n"),
+            "item assessment label level pool max_score students_marked n_unanswered easiness "
+            "item_rest key_check likely_key median_time time_q25 time_q75 remarks",
         ),
         "Options": _columns(analysis.options, "item assessment answer credit n share mean_mark"),
         "Pools": _columns(
@@ -166,45 +170,23 @@ def _sheets(
         "Classes": _columns(
             analysis.comparison, "item assessment section label n easiness easiness_others differs"
         ),
-        "Points": _points(quiz, _columns(sittings, f"{_STUDENT} assessment"), notes),
+        "Points": by_item and _columns(sittings, f"{_STUDENT} assessment") + by_item,
         "Summary": _columns(
             analysis.quizzes.rename({"mean": "average"}),
             "assessment n average median sd alpha standard_error n_alpha",
         ),
     }
-    for name, columns in sheets.items():
-        if columns:
-            if len(columns[0].values) > MAX_ROWS:
-                notes.append(f"The sheet {name} stops at Excel's last row.")
-            yield name, columns
 
 
-def _fits(rows: int, columns: int, what: str, notes: list[str]) -> bool:
-    if rows * columns > MAX_CELLS or columns > MAX_COLUMNS:
-        notes.append(f"Students' {what} are left out: they would take {rows * columns:,} cells.")
-        return False
-    return True
-
-
-def _term(quiz: Quiz, students: pl.DataFrame, notes: list[str]) -> list[_Column]:
-    if not quiz.is_term:
+def _grid(
+    cells: pl.DataFrame, rows: int, headers: pl.Series, style: str, what: str, notes: list[str]
+) -> list[_Column]:
+    """Return a column for each header, from ``cells`` that are a row, a column and a value."""
+    if (size := rows * len(headers)) > MAX_CELLS:
+        notes.append(f"Students' {what} are left out: they would take {size:,} cells.")
         return []
-    names, each = quiz.quiz_names, []
-    if _fits(students.height, len(names), "marks by quiz", notes):
-        marks = marks_by_quiz(quiz, range(len(names)))
-        each = [_Column(*both, _SHARE) for both in zip(names, marks, strict=True)]
-    summary = "average mark_with_missed trend direction missed"
-    students = students.with_columns(average="mark")
-    return [*_columns(students, _STUDENT), *each, *_columns(students, summary)]
-
-
-def _points(quiz: Quiz, who: list[_Column], notes: list[str]) -> list[_Column]:
-    """Return the points of each sitting on each item. Quizzes share the columns of their ids."""
-    rows = quiz.responses.filter("counts").drop_nulls(["credit", "question"])
-    column, ids = encode(quiz.items["id"].gather(rows["question"]))
-    if rows.is_empty() or not _fits(quiz.sittings.height, len(ids), "points by item", notes):
-        return []
-    table = np.full((len(ids), quiz.sittings.height), np.nan)
-    table[column, rows["sitting"].to_numpy()] = rows["points"].round(9).to_numpy()
-    each = (pl.Series(values, nan_to_null=True) for values in table)
-    return [*who, *(_Column(*both, _NUMBER) for both in zip(ids, each, strict=True))]
+    row, column, value = (each.to_numpy() for each in cells)
+    table = np.full((len(headers), rows), np.nan)
+    table[column, row] = value
+    values = (pl.Series(each, nan_to_null=True) for each in table)
+    return [_Column(*both, style) for both in zip(headers, values, strict=True)]
