@@ -83,9 +83,9 @@ def _log_densities(
 
     def at(job: tuple[int, Any]) -> np.ndarray:
         coefficients, residual_sd, covariances = jax.tree.map(lambda x: x[job[0]], draws)
-        root = linalg.block_diag(*[np.linalg.cholesky(covariances[n]) for n in numbers] or [[0.0]])
+        roots = [np.linalg.cholesky(covariances[n]) for n in numbers] or [np.zeros((1, 1))]
         rest = matrix.times(coefficients * shared).astype("f")
-        draw = rest, coefficients[design.log_gaps], residual_sd, root
+        draw = rest, coefficients[design.log_gaps], residual_sd, linalg.block_diag(*roots)
         return np.asarray(_integrated(design.family, data, near, draw, *job[1]))
 
     count = min(-(-_DRAWS // len(design.variables.copies)), len(draws.coefficients))
