@@ -70,7 +70,8 @@ class Canvas:
 
     def _text(self, column: Column, row: tuple[Any, ...]) -> str:
         if column.write:
-            return tidy(escape(column.write(*row)))
+            text = column.write(*row)
+            return tidy(text) if isinstance(text, Markup) else escape(text)
         value = "" if row[0] is None else str(row[0])
         return self.link(column.kind, value) if column.kind else escape(value)
 
@@ -114,8 +115,8 @@ class Canvas:
 
     def _add_part(self, frame: pl.DataFrame, key: str) -> pl.DataFrame:
         assert self.record, "parts belong inside a record"
-        rows, starts = self.record.in_order(frame, key)
-        self._parts.append({"kind": self.record.kind, "starts": starts})
+        rows, sizes = self.record.in_order(frame, key)
+        self._parts.append({"kind": self.record.kind, "sizes": sizes})
         return rows
 
     def for_script(self) -> dict[str, Any]:

@@ -119,18 +119,9 @@ class Report:
         stored = canvas.for_script()
         scripts = [chart_library()] if stored["figures"] else []
         scripts.append("".join(map(_asset, _SCRIPTS)))
-        page = (
-            _environment()
-            .get_template("page.html.j2")
-            .render(
-                **words,
-                canvas=canvas,
-                version=__version__,
-                hashes=[*map(_hash, scripts)],
-                style=Markup(_asset("page.css")),
-                stored=stored,
-            )
-        )
+        frame = _environment().get_template("page.html.j2")
+        assets = {"hashes": [*map(_hash, scripts)], "style": Markup(_asset("page.css"))}
+        page = frame.render(**words, **assets, canvas=canvas, stored=stored, version=__version__)
         # The scripts go in afterwards, since no character of theirs may change.
         start, end = str(tidy(page)).split("</body>")
         return "".join([start, *(f"<script>{each}</script>" for each in scripts), "</body>", end])
@@ -153,12 +144,6 @@ def _pages(make: Pages | None, lacking: str) -> dict[str, bytes]:
     return {name: page.html().encode() for name, page in make()}
 
 
-def _most_pressing_first(findings: Markup) -> Markup:
-    """Sort what the ``finding`` macro wrote by the rank that it begins with."""
-    _, *cards = str(findings).split("<!--rank=")
-    return Markup("".join(card[4:] for card in sorted(cards, key=lambda card: card[0])))
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -170,7 +155,7 @@ def _environment() -> jinja2.Environment:
         extensions=[Spacing, "jinja2.ext.do"],
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= FORMATS | {"counted": count, "by_urgency": _most_pressing_first}
+    environment.filters |= FORMATS | {"counted": count}
     environment.globals |= FORMATS | {
         "MAX_ROWS": MAX_ROWS,
         "page": CURRENT.get,

@@ -60,18 +60,9 @@ THEME: Spec = {
     "text": {"color": INK, "fontSize": 11.5},
 }
 
-#: Sets of ticks, from finest to coarsest: seconds, and ratios.
-_TIME_TICKS = (
-    (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 180, 300, 600, 1200, 1800, 3600, 7200, 18000),
-    (0.1, 0.3, 1, 3, 10, 30, 60, 180, 600, 1800, 3600, 10800, 36000, 172800),
-    (0.1, 1, 10, 60, 600, 3600, 36000, 360000),
-    (1, 60, 3600, 360000),
-)
-_RATIO_TICKS = (
-    (0.1, 0.2, 0.33, 0.5, 0.67, 0.8, 1, 1.25, 1.5, 2, 3, 5, 10),
-    (0.01, 0.03, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 100),
-    (0.001, 0.01, 0.1, 1, 10, 100, 1000),
-)
+#: Ticks of seconds and of ratios, the roundest first.
+_TIME_TICKS = (60, 3600, 1, 600, 10, 36000, 0.1, 180, 1800, 3, 30, 10800, 120, 300, 20, 5)
+_RATIO_TICKS = (1, 10, 0.1, 100, 0.01, 1000, 0.001, 2, 0.5, 5, 0.2, 3, 0.33, 1.5, 0.67, 1.25, 0.8)
 _TIME_LABEL = (
     "datum.value < 60 ? datum.value + ' s' : "
     "datum.value < 3600 ? datum.value / 60 + ' min' : datum.value / 3600 + ' h'"
@@ -114,10 +105,26 @@ def chart(height: int, *layers: Spec, **more: Any) -> Spec:
     return {"width": WIDTH, "height": height, "autosize": size, "layer": list(layers), **more}
 
 
-def layer(data: str | None, mark: str, style: Spec | None = None, **encoding: Any) -> Spec:
-    """Return one layer of marks; without ``data`` it draws from the enclosing chart's."""
+def layer(data: str | None, mark: str, style: Spec | None = None, *steps: Spec, **on: Any) -> Spec:
+    """Return one layer of marks; without ``data`` it draws from the enclosing chart's.
+
+    ``steps`` transform the data. A channel that is given as text reads the field of that name.
+    """
     source = {"data": {"name": data}} if data else {}
-    return source | {"mark": {"type": mark, **(style or {})}, "encoding": encoding}
+    encoding = {name: {"field": to} if isinstance(to, str) else to for name, to in on.items()}
+    look = {"type": mark, **(style or {})}
+    return source | {"mark": look, "transform": list(steps), "encoding": encoding}
+
+
+def known(field: str) -> Spec:
+    """Return a step that leaves out the rows without this field."""
+    return {"filter": f"isValid(datum.{field})"}
+
+
+def count_bars(data: str | None, x: Spec, style: Spec | None = None, **more: Any) -> Spec:
+    """Return a histogram of ``students`` from ``x`` to ``end``. The bars of one bin are stacked."""
+    bins = {"x": x | {"bin": "binned"}, "x2": "end", "y": whole_axis("students", "Students", 4)}
+    return layer(data, "bar", {"binSpacing": 0, **(style or {})}, **bins, **more)
 
 
 def reference_line(channel: str, value: float, dashed: bool = True) -> Spec:
@@ -128,12 +135,14 @@ def reference_line(channel: str, value: float, dashed: bool = True) -> Spec:
 
 def quantity(field: str, title: str | None = None, scale: Spec | None = None, **axis: Any) -> Spec:
     """Return a numeric channel."""
-    return {
-        "field": field,
-        "type": "quantitative",
-        "scale": scale or {},
-        "axis": {"title": title, **axis},
-    }
+    channel = {"field": field, "type": "quantitative", "scale": scale or {}}
+    return channel | {"axis": {"title": title, **axis}}
+
+
+def labelled(field: str, data: str, **axis: Any) -> Spec:
+    """Return a channel of row numbers in ``data``, shown by ``label``: two may read alike."""
+    label = {"title": None, "labelExpr": f"data('{data}')[datum.value].label"}
+    return {"field": field, "type": "ordinal", "axis": label | axis}
 
 
 def whole_axis(field: str, title: str, ticks: int, scale: Spec | None = None, **axis: Any) -> Spec:
@@ -150,32 +159,24 @@ def share_axis(field: str, title: str) -> Spec:
 def time_axis(field: str, title: str | None, seconds: pl.Series, ticks: int = 12) -> Spec:
     """Return a logarithmic channel over these times, with ticks such as 30 s and 10 min."""
     low, high = np.quantile(seconds.drop_nulls(), [0, 1])
-    return _log_axis(field, title, low / 1.15, high * 1.15, _TIME_TICKS, ticks, _TIME_LABEL)
+    scale, axis = _logarithmic(low / 1.15, high * 1.15, _TIME_TICKS, ticks)
+    return quantity(field, title, scale, **axis, labelExpr=_TIME_LABEL)
 
 
 def ratio_axis(field: str, title: str, low: float, high: float) -> Spec:
     """Return a logarithmic channel over these ratios that always shows both sides of 1."""
-    low, high = min(low, 0.8) / 1.1, max(high, 1.25) * 1.1
-    return _log_axis(field, title, low, high, _RATIO_TICKS, 9, "'' + datum.value")
+    scale, axis = _logarithmic(min(low, 0.8) / 1.1, max(high, 1.25) * 1.1, _RATIO_TICKS, 9)
+    return quantity(field, title, scale, **axis, labelExpr="'' + datum.value")
 
 
-def _log_axis(
-    field: str,
-    title: str | None,
-    low: float,
-    high: float,
-    choices: Sequence[Sequence[float]],
-    most: int,
-    label: str,
-) -> Spec:
-    """Use the finest set of ticks that spans the range with at most ``most`` of them."""
-    for ticks in choices:
-        values = [tick for tick in ticks if low <= tick <= high]
-        if len(values) <= most and ticks[0] < 2 * low and high < 2 * ticks[-1]:
-            break
+def _logarithmic(low: float, high: float, ticks: Sequence[float], most: int) -> tuple[Spec, Spec]:
+    """Return a scale and its axis, with each of the ticks in turn that is far from the others."""
+    values: list[float] = []
+    for tick in (each for each in ticks if low <= each <= high):
+        if all(most * abs(np.log(tick / other)) >= np.log(high / low) for other in values):
+            values.append(tick)
     scale = {"type": "log", "domain": [float(f"{end:.4g}") for end in (low, high)], "nice": False}
-    labels = {"values": values, "labelExpr": label} if values else {}
-    return quantity(field, title, scale, **labels)
+    return scale, {"values": sorted(values) or [float(f"{(low * high) ** 0.5:.1g}")]}
 
 
 def category(field: str, domain: Sequence[str], looks: Sequence[Any], **more: Any) -> Spec:
@@ -195,16 +196,13 @@ def interval_rows(x: Spec, rows: int, null: float | None, hover: list[Spec], *mo
     A row whose ``clear`` is false is grey and hollow. ``null`` is where to draw a line.
     ``more`` layers are placed by their own ``row``.
     """
-    axis = {"title": None, "ticks": False, "domain": False, "grid": True}
-    # Rows are placed by number, since two labels may read alike.
-    label = "data('estimates')[datum.value].label"
-    y = {"field": "row", "type": "ordinal", "axis": axis | {"labelExpr": label}}
+    y = labelled("row", "estimates", ticks=False, domain=False, grid=True)
     # On a phone there is no room beside a row, so its label goes above it.
     above = {"labelAlign": "left", "labelOffset": -15, "labelPadding": 0, "labelLimit": 330}
     colour = {"condition": {"test": "datum.clear", "value": BLUE}, "value": GREY}
     fill = colour | {"value": "white"}
     shared = {"y": y, "stroke": colour, "tooltip": hover}
-    ends = {"x": x | {"field": "lower"}, "x2": {"field": "upper"}}
+    ends = {"x": x | {"field": "lower"}, "x2": "upper"}
     estimates = [
         layer("estimates", "rule", {"strokeWidth": 2}, **ends, **shared),
         layer("estimates", "point", {"size": 70, "opacity": 1}, x=x, fill=fill, **shared),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from inspect import isfunction
 from math import floor, isfinite
 from typing import Any
 
@@ -29,8 +30,8 @@ def whole(value: float | None) -> str:
 
 @_blank_if_missing
 def percent(share: float, digits: int = 0) -> str:
-    """Return "74%" for 0.74. Halves round up, as in a spreadsheet; only all is 100%."""
-    while digits < 4 and share < 1 - 1e-9 and round(share + 1e-12, digits + 2) == 1:
+    """Return "74%" for 0.74. Halves round up, as in a spreadsheet; only all is 100%, none 0%."""
+    while digits < 4 and 1e-6 < share < 1 - 1e-9 and round(share + 1e-12, digits + 2) in (0, 1):
         digits += 1
     return f"{share + 1e-12:z.{digits}%}"
 
@@ -114,21 +115,5 @@ def between(write: Callable[[Any], str]) -> Callable[[Any, Any], str]:
     return lambda lower, upper: interval(write(lower), write(upper))
 
 
-#: What templates can use, as filters and by name.
-FORMATS: dict[str, Callable[..., Any]] = {
-    "number": number,
-    "whole": whole,
-    "percent": percent,
-    "mark": mark,
-    "points": points,
-    "signed": signed,
-    "significant": significant,
-    "ratio": ratio,
-    "duration": duration,
-    "probability": probability,
-    "interval": interval,
-    "chance": chance,
-    "yes": yes,
-    "unless_zero": unless_zero,
-    "between": between,
-}
+#: What templates can use, as filters and by name: every function above.
+FORMATS = {n: f for n, f in vars().items() if isfunction(f) and f.__module__ == __name__}

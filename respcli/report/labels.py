@@ -1,6 +1,6 @@
 """How a report names persons and items: among several assessments, and in little room."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from os.path import commonprefix
 
@@ -19,25 +19,20 @@ def short_names(names: Iterable[str], most: int) -> dict[str, str]:
 
     A long name loses its middle, or if that is what sets it apart, everything but that.
     """
-    alike = defaultdict(list)
-    for name in dict.fromkeys(names):
-        head = (most - 1) // 2
-        alike[name if len(name) <= most else f"{name[:head]}…{name[head + 1 - most :]}"].append(
-            name
-        )
-    labels: dict[str, str] = {}
-    taken = {label for label, group in alike.items() if len(group) == 1}
-    for label, group in alike.items():
-        if len(group) == 1:
-            labels[group[0]] = label
-            continue
+    alike, head = defaultdict(list), (most - 1) // 2
+    labels = {n: n if len(n) <= most else f"{n[:head]}…{n[head + 1 - most :]}" for n in names}
+    for name, label in labels.items():
+        alike[label].append(name)
+    for group in (each for each in alike.values() if len(each) > 1):
         start = max(len(commonprefix(group)) - most // 3, 0)
-        for name in group:
-            part, copy = f"…{name[start : start + most - 2]}…", 1
-            label = part
-            while label in taken:
-                copy += 1
-                label = f"{part[: most - len(str(copy)) - 3]}… #{copy}"
-            taken.add(label)
-            labels[name] = label
-    return labels
+        labels |= {name: f"…{name[start : start + most - 2]}…" for name in group}
+    uses = Counter(labels.values())
+    return {
+        name: label if uses[label] == 1 else f"{label[: most - len(str(place)) - 3]}… #{place}"
+        for place, (name, label) in enumerate(labels.items(), 1)
+    }
+
+
+def shortened(names: pl.Series, most: int) -> pl.Series:
+    """Return these names as their `short_names`."""
+    return names.replace(short_names(names, most))

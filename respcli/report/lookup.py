@@ -50,12 +50,12 @@ class Records:
         return {"kind": self.kind, "ids": self.ids.to_list(), **pairs}
 
     def in_order(self, rows: pl.DataFrame, key: str) -> tuple[pl.DataFrame, str]:
-        """Return the rows that there is room for, by record, and where each record's begin."""
+        """Return the rows that there is room for, by record, and how many each record has."""
         owner = index_of(rows[key], self.ids)
         ends = np.cumsum(np.bincount(owner + 1, minlength=len(self.ids) + 1))
         held = int(np.searchsorted(ends - ends[0], MAX_PART_ROWS, "right")) - 1
         kept = rows[np.argsort(owner, kind="stable")[ends[0] : ends[held]]]
-        return kept, _deflated((ends[: held + 1] - ends[0]).tolist())
+        return kept, _deflated(np.diff(ends[: held + 1]).tolist())
 
 
 def distinct(rows: pl.DataFrame) -> tuple[np.ndarray, pl.DataFrame]:
@@ -67,15 +67,15 @@ def distinct(rows: pl.DataFrame) -> tuple[np.ndarray, pl.DataFrame]:
 
 
 def packed_column(codes: np.ndarray, values: Sequence[Any]) -> dict[str, Any]:
-    """Return a column as the script reads it. Equal values come to share a code."""
+    """Return a column as the script reads it. Equal values come to share a code.
+
+    The codes' lowest bytes come first, then their next, since like bytes compress best together.
+    """
     places: dict[Any, int] = {}
     merged = np.array([places.setdefault(each, len(places)) for each in values], dtype=int)
     width = np.min_scalar_type(len(places)).itemsize
-    return {
-        "width": width,
-        "codes": _deflated(merged[codes].astype(f"<u{width}").tobytes()),
-        "values": _deflated(list(places)),
-    }
+    planes = merged.astype(f"<u{width}")[codes].view("u1").reshape(-1, width).T
+    return {"width": width, "codes": _deflated(planes.tobytes()), "values": _deflated(list(places))}
 
 
 def packed_values(values: pl.Series) -> dict[str, Any]:

@@ -38,19 +38,15 @@ def build_report(
     if early or inputs.every(*EXAM_KINDS):
         if fits:
             raise InputError("these tables are of both a quiz and an exam. Report each by itself.")
-        _refuse_unused("an exam; give --by to `flag` or `run exam`", by=by)
+        if by:
+            raise InputError("--by does not apply to an exam's report. Give it to `flag`.")
         return exam_report(inputs, early, persons, items, title)
     if fits or inputs.every("responses", *marking.TABLES):
-        _refuse_unused("a quiz; it needs the tables of `flag`", item=items)
+        if items:
+            raise InputError("--item does not apply to a quiz. It needs the tables of `flag`.")
         return quiz_report(inputs, by, mastery, persons, title)
     kinds = listing(table.kind for table in inputs.tables) or "none"
     raise InputError(
         f"there is nothing to report in these tables ({kinds}). Add responses, a fit, a "
         "calibration or the tables of `flag`."
     )
-
-
-def _refuse_unused(report: str, **options: Sequence[str]) -> None:
-    for option, values in options.items():
-        if values:
-            raise InputError(f"--{option} does not apply to the report of {report}.")

@@ -22,23 +22,20 @@ class Provenance(NamedTuple):
 
 def provenance(tables: Sequence[Table]) -> Provenance:
     """Return what these tables record of their making."""
-    steps: dict[tuple[str, str, str], None] = {}
-    versions: dict[str, None] = {}
     tables = sorted(tables, key=lambda table: (str(table.kind), table.frame.height))
+    steps, versions = [], set()
     for table in tables:
         for step, group in groupby(facts(table.steps), key=lambda fact: fact[0]):
             options, inputs = [], []
             for _, setting, value in group:
                 kind, _, name = setting.rpartition(" ")
                 if kind == "version of":
-                    versions[f"{name} {value}"] = None
+                    versions.add(f"{name} {value}")
                 elif kind != "option":
                     inputs.append(f"{setting}: {value}")
                 elif value not in ("false", "[]") and name != "--threads":
-                    options.append(
-                        name.removeprefix("--") + ("" if value == "true" else f" {value}")
-                    )
+                    options.append(name[2:] if value == "true" else f"{name[2:]} {value}")
             if options or inputs:
-                steps[step, "; ".join(options), "; ".join(inputs)] = None
-    rows = pl.DataFrame(list(steps), ["command", "options", "inputs"], orient="row")
+                steps.append((step, "; ".join(options), "; ".join(inputs)))
+    rows = pl.DataFrame(list(dict.fromkeys(steps)), ["command", "options", "inputs"], orient="row")
     return Provenance(tables, rows, sorted(versions), without_facts(tables))

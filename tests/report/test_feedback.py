@@ -37,6 +37,14 @@ def test_a_small_class_gives_away_no_figure_of_the_others(quiz, read):
     assert not [header for header in shown.rows("Item")[0] if "Class" in header]
 
 
+def test_a_time_in_all_says_when_it_lacks_some_items(quiz, read):
+    lacking = quiz.with_columns(
+        time=pl.when(person="s042", item="Q01").then(None).otherwise("time")
+    )
+    for person, said in (("s042", True), ("s043", False)):
+        assert ("without a recorded time" in read(page_of(lacking, person)).text()) == said
+
+
 def test_any_ids_get_files_of_their_own():
     ids = ["ann", "Ann", "../x", "a/b", "a_b", "x" * 300]
     files = build_report([pl.DataFrame({"person": ids, "item": "1", "score": 1.0})]).feedback()

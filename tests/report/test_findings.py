@@ -4,9 +4,10 @@ import pytest
 from scipy import stats
 
 from respcli.report.page import build_report
-from respcli.report.quiz import findings, views
-from respcli.report.quiz.groups import group_members, group_statistics
+from respcli.report.quiz import findings
+from respcli.report.quiz.groups import group_statistics
 from respcli.report.quiz.summary import summarise
+from respcli.report.quiz.views import View
 
 LEVELS = ["Recall"] * 4 + ["Understand"] * 4 + ["Apply"] * 4
 EASINESS = np.repeat([1.8, 0.8, -0.4], 4)
@@ -105,8 +106,8 @@ def test_students_are_compared_with_the_class_on_their_own_form():
     weak = pl.when(person="easy0").then(0.5).otherwise("score")
     responses = pl.concat([form("easy", 40, 0.9), form("hard", 4, 0.5)]).with_columns(score=weak)
 
-    assert views.behind(summarise(responses), 0.8)["person"].to_list() == ["easy0"]
-    assert views.behind(summarise(responses), 0.5).is_empty()
+    assert View(summarise(responses), 0.8).behind["person"].to_list() == ["easy0"]
+    assert View(summarise(responses), 0.5).behind.is_empty()
 
 
 def test_unanswered_items_lower_a_mark_and_ungraded_ones_do_not():
@@ -126,7 +127,7 @@ def test_a_groups_interval_is_students_t():
     marks = responses["score"].to_numpy().reshape(2, 10, 12).mean(axis=2)
 
     quiz = summarise(responses, ["section"])
-    groups = group_statistics(quiz, 0, group_members(quiz, "group0"))
+    groups, _ = group_statistics(quiz, 0)
 
     expected = stats.ttest_1samp(marks, 0, axis=1).confidence_interval()
     assert groups["name"].to_list() == ["0", "1"]

@@ -49,7 +49,43 @@ def test_many_weak_students_do_not_hide_one_another(read):
 def test_a_small_class_is_never_told_that_its_keys_were_checked(read, quiz):
     report = build_report([quiz.filter(pl.col("person") <= "s012")])
     assert "The class is too small to tell whether every key is right" in read(report).cards
-    assert "No item is likely to have a wrong key" not in report.html()
+    assert "Likely to have a wrong key" not in read(report).cards["Checked and not found"]
+
+
+def test_only_items_that_were_judged_are_cleared(read, quiz):
+    nobody = quiz.with_columns(score=pl.when(item="Q03").then(0.0).otherwise("score"))
+    page = read(build_report([nobody, marks(nobody, drop_items=["Q03"])]))
+    cleared = page.cards["Checked and not found"]
+    assert cleared["Very hard"] == "None of the 13 items judged, out of 14."
+
+    timed_only = quiz.with_columns(score=pl.when(pl.col("person") < "s005").then("score"))
+    assert "Very hard" not in read(build_report([timed_only])).cards["Checked and not found"]
+
+
+def test_a_pools_range_takes_in_its_rare_variants(read):
+    variant = np.repeat([0, 1, 2], [6, 11, 10])
+    responses = responses_of((variant > 0)[:, None]).with_columns(
+        item=pl.Series(variant).cast(str), pool=pl.lit("only")
+    )
+    assert read(build_report([responses])).rows("Pool")[0]["Their easiness"] == "0% to 100%"
+
+
+def test_one_student_in_hundreds_is_not_nobody(read):
+    page = read(build_report([responses_of([[1]] + [[0]] * 249)]))
+    assert page.tiles["scored 80% or more"] == "0.4%"
+
+
+def test_an_easiness_on_a_threshold_counts_whatever_its_last_bit(read):
+    page = read(build_report([responses_of([[0.1, 0.9], [0.5, 1.0], [0.2, 0.9], [0.4, 1.0]] * 7)]))
+    assert [*page.cards["Very hard items"], *page.cards["Very easy items"]] == ["Q0", "Q1"]
+
+
+def test_a_groups_interval_holds_an_average_that_bonuses_took_past_full_marks(read):
+    responses = responses_of(np.ones((6, 1))).with_columns(
+        extra_points=pl.int_range(6) / 10, tutor=pl.lit("a")
+    )
+    (group,) = read(build_report([responses], by=["tutor"])).rows("tutor")
+    assert (group["Average mark"], group["95% interval"]) == ("125%", "105% to 145%")
 
 
 def test_a_term_counts_students_and_its_intervals_are_over_them(read):

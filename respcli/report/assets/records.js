@@ -25,19 +25,22 @@ function inflated(text) {
 }
 
 async function unpack({ width, codes, values }) {
-  const Codes = { 1: Uint8Array, 2: Uint16Array, 4: Uint32Array }[width];
-  return { codes: new Codes(await inflated(codes).arrayBuffer()), values: await inflated(values).json() };
+  const bytes = new Uint8Array(await inflated(codes).arrayBuffer());
+  const whole = new Uint32Array(bytes.length / width);
+  bytes.forEach((byte, i) => (whole[i % whole.length] |= byte << (8 * Math.floor(i / whole.length))));
+  return { codes: whole, values: await inflated(values).json() };
 }
 
 // Returns a record's rows, each a `code` and a `value` a column; null if the page had no room for them.
 async function rowsOf(part, id) {
-  part.unpacked ??= Promise.all([inflated(part.starts).json(), ...part.columns.map(unpack)]);
-  const [starts, ...columns] = await part.unpacked;
+  part.unpacked ??= Promise.all([inflated(part.sizes).json(), ...part.columns.map(unpack)]);
+  const [sizes, ...columns] = await part.unpacked;
   const place = kinds.get(part.kind).places.get(id);
-  if (place + 1 >= starts.length) return null;
-  return Array.from({ length: starts[place + 1] - starts[place] }, (_, row) =>
+  if (place >= sizes.length) return null;
+  const start = sizes.slice(0, place).reduce((sum, size) => sum + size, 0);
+  return Array.from({ length: sizes[place] }, (_, row) =>
     columns.map(({ codes, values }) => {
-      const code = codes[starts[place] + row];
+      const code = codes[start + row];
       return { code, value: values[code] };
     }),
   );

@@ -1,7 +1,6 @@
 """How far the models can be trusted: imputation, convergence and predictive checks."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import polars as pl
 
@@ -9,21 +8,13 @@ from respcli.report.quiz.fits import Model
 from respcli.tables.responses import present
 
 
-class Imputation(NamedTuple):
-    """The rows of one copy whose times were ``replaced``, among so many ``responses``."""
-
-    replaced: pl.DataFrame
-    responses: int
-    copies: int
-
-
-def imputation(responses: pl.DataFrame | None) -> Imputation | None:
-    """Return what `impute` did to these responses, if it has seen them."""
+def imputation(responses: pl.DataFrame | None) -> pl.DataFrame | None:
+    """Return the first imputed copy of these responses, with the number of ``copies``."""
     needed = ("imputation", "imputed", "time_recorded")
     if responses is None or len(present(responses, *needed)) < len(needed):
         return None
-    first = responses.filter(pl.col("imputation") == pl.col("imputation").min())
-    return Imputation(first.filter("imputed"), first.height, responses["imputation"].n_unique())
+    copy = pl.col("imputation")
+    return responses.with_columns(copies=copy.n_unique()).filter(copy == copy.min())
 
 
 def convergence(models: Sequence[Model]) -> pl.DataFrame:

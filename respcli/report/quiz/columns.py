@@ -53,6 +53,7 @@ def quiz_columns(mastery: float) -> Registry:
         "n_unmarked": Column("Not yet marked", _ANY),
         "n_missed": Column("Missed", _ANY),
         "total_time": Column("Time in all", duration),
+        "pace": Column("Time an item, of the class's", percent),
         "rod": Column("ROD", whole),
         "step": Column("Answered as number", whole),
         "in_order": Column("In the order shown", percent),

@@ -5,11 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
-from respcli.quiz.marks.grouped import one_row_each
-from respcli.report.columns import Registry
 from respcli.report.document import Report, file_name
-from respcli.report.quiz import views
-from respcli.report.quiz.summary import Quiz
+from respcli.report.quiz.summary import MARK, one_row_for
+from respcli.report.quiz.views import View
 from respcli.tables.contents import Table
 
 #: A figure of fewer students is left out, since it would tell too much about each.
@@ -27,24 +25,23 @@ def _quartiles(column: str, *within: str) -> Iterator[pl.Expr]:
 
 
 def feedback_pages(
-    quiz: Quiz, columns: Registry, mastery: float, title: str | None, named: Sequence[Table]
+    view: View, title: str | None, named: Sequence[Table]
 ) -> Iterator[tuple[str, Report]]:
     """Yield each student's page under its file name. The ``named`` tables may hold names."""
+    quiz = view.quiz
     sittings = quiz.sittings.with_columns(
         *_quartiles("mark", "quiz"),
         *_quartiles("total_time", "quiz"),
         in_order=_of_class("rod", (pl.col("rod") == 0).mean()).over("quiz"),
     )
-    ledger = quiz.responses.select("sitting", "place", "worth", "credit")
-    responses = views.responses(quiz).hstack(ledger)
-    responses = responses.with_columns(
+    responses = view.responses(
+        "sitting", "question", "place", "credit", "label", "level"
+    ).with_columns(
         item=pl.lit(quiz.items["id"]).gather("question"),
-        label=pl.lit(quiz.items["label"]).gather("question"),
-        level=pl.lit(quiz.items["level"]).gather("question"),
         easiness=_of_class("credit", pl.col("easiness")).over("question"),
         median_time=_of_class("time", pl.col("median_time")).over("question"),
     )
-    levels = _by_level(quiz, responses, mastery).partition_by("person", as_dict=True)
+    levels = _by_level(view).rows_by_key("person", named=True)
     answered = responses.partition_by("sitting", as_dict=True)
     lists = (each.frame for each in named if "name" in each.frame.columns)
     names = {person: name for each in lists for person, name in each["person", "name"].rows()}
@@ -54,28 +51,21 @@ def feedback_pages(
         person = student["person"]
         facts = {
             "heading": title,
-            "mastery": mastery,
+            "mastery": view.mastery,
             "least": MIN_CLASS,
             "student": student,
             "name": names.get(person),
-            "levels": levels[person,].to_dicts() if (person,) in levels else [],
+            "levels": levels.get(person),
             "sittings": [(each, answered[each["sitting"],]) for each in taken[person]],
         }
         name = file_name("student", person, alike[person.lower()] > 1)
-        yield name, Report("quiz/feedback.html.j2", facts, columns, subject="quiz")
+        yield name, Report("quiz/feedback.html.j2", facts, view.columns, subject="quiz")
 
 
-def _by_level(quiz: Quiz, responses: pl.DataFrame, mastery: float) -> pl.DataFrame:
+def _by_level(view: View) -> pl.DataFrame:
     """Return each student's mark at each cognitive level; those under the target are to revise."""
-    rows = responses.filter(pl.col("worth") > 0).drop_nulls("level")
-    rows = rows.with_columns(pl.col("level").cast(pl.Enum(quiz.levels)))
-    points, worth = pl.col("points").sum(), pl.col("worth").sum()
-    levels = one_row_each(
-        rows.with_columns(cell=pl.struct("person", "level").rank("dense")),
-        "cell",
-        *("person", "level"),
-        points=points,
-        points_available=worth,
-        mark=points / worth,
-    )
-    return levels.with_columns(*_quartiles("mark", "level"), revise=~views.reached("mark", mastery))
+    rows = view.quiz.responses.filter(pl.col("worth") > 0).drop_nulls("level")
+    rows = rows.with_columns(pl.col("level").cast(pl.Enum(view.quiz.levels)))
+    totals = {"points": pl.sum("points"), "points_available": pl.sum("worth")}
+    levels = one_row_for(rows, ["person", "level"], **totals, mark=MARK)
+    return levels.with_columns(*_quartiles("mark", "level"), revise=~view.reached("mark"))

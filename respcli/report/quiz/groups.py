@@ -1,6 +1,5 @@
 """A quiz broken down by a column, such as the tutorial group."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import polars as pl
@@ -9,8 +8,9 @@ from scipy.special import stdtrit
 from respcli.quiz.marks.grouped import one_row_each
 from respcli.report.figure import Chart
 from respcli.report.quiz import item_figures, mark_figures, student_figures
-from respcli.report.quiz.drawing import Drawing, in_panels
-from respcli.report.quiz.summary import Quiz
+from respcli.report.quiz.drawing import in_panels
+from respcli.report.quiz.summary import MARK, Quiz, one_row_for
+from respcli.report.quiz.views import View
 
 #: A smaller group gets no interval, since its own spread is hardly known.
 MIN_STUDENTS = 5
@@ -28,53 +28,39 @@ class Breakdown(NamedTuple):
     panels: list[Chart]
 
 
-def breakdown(drawing: Drawing, place: int, name: str) -> Breakdown:
+def breakdown(view: View, place: int, name: str) -> Breakdown:
     """Return the quiz by the ``place``th column of ``--by``."""
-    quiz, group = drawing.quiz, f"group{place}"
-    members = group_members(quiz, group)
-    groups = group_statistics(quiz, place, members)
+    quiz, group = view.quiz, f"group{place}"
+    groups, members = group_statistics(quiz, place)
     size = pl.col("n").rank("ordinal", descending=True)
     rows = groups.filter(size <= MAX_ROWS).with_row_index("row")
     members = members.join(rows.select(group, "row"), group, "left", maintain_order="left")
-    members = members.select("person", "mark", "row", group)
-    averages = mark_figures.by_group(drawing, place, rows, members) if quiz.has("credit") else None
+    averages = mark_figures.by_group(view, place, rows, members) if quiz.has("credit") else None
     largest = dict(groups.filter(size <= MAX_PANELS).select(group, "name").rows())
-    drawing = replace(drawing, by=[group])
-    items = _each(
-        quiz.responses.filter(pl.col(group).is_in(largest)).drop_nulls("question"),
-        [group, "question"],
-        *("item", "label", "level"),
-        easiness=pl.col("credit").mean(),
-        median_time=pl.col("time").median(),
-    )
+    answers = quiz.responses.filter(pl.col(group).is_in(largest)).drop_nulls("question")
+    usual = {"easiness": pl.mean("credit"), "median_time": pl.median("time")}
+    items = one_row_for(answers, [group, "question"], "item", "label", "level", **usual)
+    items = items.with_columns(named=False)
     charts = [
-        mark_figures.histogram(drawing, members),
-        item_figures.easiness_and_time(drawing, items),
-        item_figures.item_times(drawing, items) if items["median_time"].count() else None,
-        student_figures.order_together(drawing),
-        student_figures.built_up(drawing),
+        mark_figures.histogram(view, members, group),
+        item_figures.easiness_and_time(view, items),
+        item_figures.item_times(view, items, group),
+        student_figures.order_together(view),
+        student_figures.built_up(view, group),
     ]
     panels = [in_panels(each, place, largest) for each in charts if each and len(largest) > 1]
     return Breakdown(name, groups, members, averages, panels)
 
 
-def _each(rows: pl.DataFrame, keys: list[str], *kept: str, **statistics: pl.Expr) -> pl.DataFrame:
-    cells = rows.with_columns(cell=pl.struct(keys).rank("dense"))
-    return one_row_each(cells, "cell", *keys, *kept, **statistics)
+def group_statistics(quiz: Quiz, place: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return each group's ``average`` mark with a t interval, and the students' that it is over.
 
-
-def group_members(quiz: Quiz, group: str) -> pl.DataFrame:
-    """Return a row for each student of each group, with their average mark over its sittings."""
-    points, worth = pl.col("points").sum(), pl.col("worth").sum()
-    mark = pl.when(worth > 0).then(points / worth)
-    sittings = _each(quiz.responses, [group, "sitting"], "person", "rod", mark=mark)
-    in_order = (pl.col("rod") == 0).mean()
-    return _each(sittings, [group, "person"], mark=pl.col("mark").mean(), in_order=in_order)
-
-
-def group_statistics(quiz: Quiz, place: int, members: pl.DataFrame) -> pl.DataFrame:
-    """Return each group's ``average`` mark, with a t interval over its students."""
+    A student's mark in a group is their average over its sittings.
+    """
     mark, average, group = pl.col("mark"), pl.col("average"), f"group{place}"
+    sittings = one_row_for(quiz.responses, [group, "sitting"], "person", "rod", mark=MARK)
+    in_order = (pl.col("rod") == 0).mean()
+    members = one_row_for(sittings, [group, "person"], mark=mark.mean(), in_order=in_order)
     groups = one_row_each(
         members,
         group,
@@ -86,8 +72,10 @@ def group_statistics(quiz: Quiz, place: int, members: pl.DataFrame) -> pl.DataFr
     ).join(quiz.responses.group_by(group).agg(pl.median("time")), group, maintain_order="left")
     t = pl.Series(stdtrit(groups["marked"].to_numpy() - 1.0, 0.975))
     margin = pl.when(pl.col("marked") >= MIN_STUDENTS).then(pl.col("error") * t)
+    # Penalties and bonuses can take marks beyond 0 and 100%.
+    possible = (members["mark"].clip(None, 0).min() or 0, members["mark"].clip(1).max() or 1)
     return groups.with_columns(
         name=quiz.groups[place].gather(groups[group]),
-        lower=(average - margin).clip(0, 1),
-        upper=(average + margin).clip(0, 1),
-    )
+        lower=(average - margin).clip(*possible),
+        upper=(average + margin).clip(*possible),
+    ), members.drop("in_order")

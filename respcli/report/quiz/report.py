@@ -7,12 +7,10 @@ from typing import Any
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.quiz.imputation.impute import MAX_ITEM_SHARE
-from respcli.quiz.marks import contacts, keys, marking, pools, term
+from respcli.quiz.marks import contacts, keys, marking, term
 from respcli.quiz.rod import ROD_COLUMNS
 from respcli.report.document import Report
 from respcli.report.inputs import Inputs
-from respcli.report.labels import with_assessment
 from respcli.report.lookup import Records
 from respcli.report.provenance import provenance
 from respcli.report.quiz import (
@@ -22,14 +20,13 @@ from respcli.report.quiz import (
     item_figures,
     mark_figures,
     student_figures,
-    views,
 )
 from respcli.report.quiz.columns import quiz_columns
-from respcli.report.quiz.drawing import Drawing
 from respcli.report.quiz.feedback import feedback_pages
 from respcli.report.quiz.fits import fitted_models
 from respcli.report.quiz.models import model_views
 from respcli.report.quiz.summary import ITEM, STUDENT, summarise
+from respcli.report.quiz.views import View
 from respcli.report.quiz.workbook import workbook
 from respcli.sampling.convergence import R_HAT
 from respcli.tables.ids import as_ids
@@ -37,21 +34,8 @@ from respcli.tables.kinds.facts import from_info
 from respcli.tables.kinds.marks import MarksFacts, Rules, Unsubmitted
 from respcli.tables.responses import as_recorded, require_groups
 
-#: Students in need of help who are drawn among the others even in a sampled class.
-MAX_LISTED = 30
-#: The thresholds that the page quotes.
-_LIMITS = {
-    "responses": keys.MIN_RESPONSES,
-    "variant": pools.MIN_STUDENTS,
-    "quizzes": term.MIN_QUIZZES,
-    "false_trend": term.FALSE_TREND,
-    "failing": contacts.FAILING,
-    "options": views.MAX_OPTIONS,
-    "rows": groups.MAX_ROWS,
-    "panels": groups.MAX_PANELS,
-    "pools": item_figures.MAX_POOLS,
-    "r_hat": R_HAT,
-}
+#: The templates draw their figures with these modules, and quote their thresholds.
+_MODULES = (contacts, keys, term, findings, groups, item_figures, mark_figures, student_figures)
 
 
 def check_options(
@@ -91,27 +75,26 @@ def quiz_report(
     facts: dict[str, Any] = {
         "heading": title,
         "quiz": quiz,
-        "limits": _LIMITS,
         "models": model_views(models, partly),
         "imputation": checks.imputation(frame),
         "convergence": checks.convergence(models),
+        "r_hat": R_HAT,
         "predictive": checks.predictive(models),
         "provenance": provenance(inputs.tables),
     }
     if quiz is None or responses is None:
         return Report("quiz/report.html.j2", facts, columns, subject="quiz")
-    behind = views.behind(quiz, mastery)
-    listed = [*persons[:1], *behind["person"][:MAX_LISTED]]
-    drawing = Drawing(quiz, columns, mastery, next(iter(persons), None), listed)
+    view = View(quiz, mastery, next(iter(persons), None))
     choices = list(dict.fromkeys([*responses.info.get("choices", []), *quiz.analysis.notes]))
-    facts |= _of_students(drawing) | _of_items(drawing)
+    facts |= {module.__name__.rpartition(".")[2]: module for module in _MODULES}
     facts |= {
-        "behind": behind,
+        "view": view,
+        "mastery": mastery,
         "choices": choices,
         "skipped": responses.info.get("skipped", []),
-        "breakdowns": [groups.breakdown(drawing, *each) for each in enumerate(by)],
+        "breakdowns": [groups.breakdown(view, *each) for each in enumerate(by)],
     }
-    wanted = pl.Series([*listed, *behind["person"], *quiz.students["person"]])
+    wanted = pl.Series([*view.listed, *view.behind["person"], *quiz.students["person"]])
     labels = dict(quiz.items.select("item", "label").drop_nulls().rows())
     records = [
         Records(STUDENT, wanted.unique(maintain_order=True)),
@@ -119,7 +102,7 @@ def quiz_report(
     ]
     named, marked = inputs.every("marks", "contacts"), quiz.students["mark"].count()
     book = partial(workbook, quiz, mastery, choices, named) if marked else None
-    feedback = partial(feedback_pages, quiz, columns, mastery, title, named)
+    feedback = partial(feedback_pages, view, title, named)
     return Report("quiz/report.html.j2", facts, columns, records, "quiz", book, None, feedback)
 
 
@@ -132,58 +115,3 @@ def _marking(inputs: Inputs) -> tuple[Rules, Sequence[Unsubmitted]]:
     if any(each.rules != given[0].rules for each in given):
         raise InputError("these tables of marks were graded differently. Give those of one run.")
     return given[0].rules, given[0].unsubmitted
-
-
-def _of_students(drawing: Drawing) -> dict[str, Any]:
-    quiz, mastery = drawing.quiz, drawing.mastery
-    own = {
-        "mark": quiz.students.select("person", "mark"),
-        "sittings": quiz.sittings.select("person", "quiz", "mark"),
-        "responses": student_figures.own_rows(quiz),
-    }
-    return {
-        "mastery": mastery,
-        "headline": views.headline(quiz, mastery),
-        "gap": contacts.gap_that_counts(quiz.students),
-        "regraded": views.regraded(quiz),
-        "held_back": views.held_back_by_draw(quiz, mastery) if quiz.analysis.pools.height else None,
-        "term": views.term(quiz) if quiz.is_term and quiz.has("credit") else None,
-        "responses": views.responses(quiz),
-        "own": own,
-        "histogram": mark_figures.histogram(drawing, own["mark"]),
-        "over_term": mark_figures.over_term(drawing, own["sittings"]),
-        "order_panels": student_figures.order_panels(drawing),
-        "order_together": student_figures.order_together(drawing),
-        "own_order": student_figures.order_together(drawing, alone=True),
-        "built_up": student_figures.built_up(drawing),
-        "own_marks": student_figures.built_up(drawing, alone=True),
-        "lines": student_figures.sample(drawing, quiz.sittings).height,
-    }
-
-
-def _of_items(drawing: Drawing) -> dict[str, Any]:
-    """Among many items, those with remarks come first, and only they are named in the plot."""
-    quiz = drawing.quiz
-    found, pools = findings.item_findings(quiz), views.pools(quiz)
-    named = with_assessment(quiz.items, "item")
-    items = quiz.items.with_columns(
-        findings.item_remarks(quiz, found),
-        pool=pl.when(pl.col("pool").is_not_null()).then(with_assessment(quiz.items, "pool")),
-    )
-    plain = (pl.col("remarks") == "") & (items.height > item_figures.FEW_ITEMS)
-    against_time = item_figures.easiness_and_time(drawing, items, items.remove(plain)["item"])
-    return {
-        "items": items.sort(plain, maintain_order=True),
-        "found": found,
-        "checks": findings.ITEM_CHECKS,
-        "doubt": views.key_doubt(quiz),
-        "options": views.options(quiz),
-        "replaced": items.filter(pl.col("replaced") > MAX_ITEM_SHARE),
-        "pools": pools,
-        "comparison": quiz.analysis.comparison.with_columns(item=named),
-        "easiness_and_time": against_time,
-        "easiness": None if against_time else item_figures.easiness(drawing),
-        "item_times": item_figures.item_times(drawing, items),
-        "own_times": item_figures.own_times(quiz) if quiz.has("time") else None,
-        "variants": item_figures.pool_variants(drawing, pools, items) if pools.height else None,
-    }

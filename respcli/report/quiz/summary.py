@@ -16,6 +16,10 @@ from respcli.tables.text import as_text
 
 #: The kinds of record that a reader can look up.
 STUDENT, ITEM = "Student", "Item"
+#: Selects the columns that hold the places of groups.
+GROUPS = "^group.+$"
+#: The mark on some responses.
+MARK = pl.when(pl.sum("worth") > 0).then(pl.sum("points") / pl.sum("worth"))
 _BLOOM_SPELLING = {name.lower(): name for name in BLOOM_RANKS}
 _CARRIED = {"cognitive_level": pl.String, "rod": pl.Int64, "rod_level": pl.String}
 
@@ -54,13 +58,17 @@ class Quiz:
         return self.analysis.quizzes["assessment"].fill_null("(no name)")
 
 
+def one_row_for(rows: pl.DataFrame, keys: list[str], *kept: str, **each: pl.Expr) -> pl.DataFrame:
+    """Return `one_row_each` for the combinations of several ``keys``."""
+    cells = rows.with_columns(cell=pl.struct(keys).rank("dense"))
+    return one_row_each(cells, "cell", *keys, *kept, **each).drop("cell")
+
+
 def marks_by_quiz(quiz: Quiz, quizzes: Sequence[int]) -> list[pl.Series]:
     """Return each student's mark on each of these quizzes; null where there is none."""
-    empty = pl.Series([None] * quiz.students.height, dtype=pl.Float64)
-    parts = quiz.sittings.select("quiz", "student", "mark").partition_by("quiz", as_dict=True)
-    return [
-        empty.clone().scatter(parts[each,]["student"], parts[each,]["mark"]) for each in quizzes
-    ]
+    parts = quiz.sittings.partition_by("quiz", as_dict=True)
+    marks = (parts[each,]["person", "mark"] for each in quizzes)
+    return [quiz.students["person"].replace_strict(*each, default=None) for each in marks]
 
 
 def summarise(
@@ -92,16 +100,17 @@ def summarise(
     rows = ledger.with_columns(carried[ledger["row"]])
     if ledger["row"].has_nulls():
         # A response that was filled in takes these from its sitting, or else from its question.
-        for name in rows.select("^group.+$", "rod", "rod_level").columns:
+        for name in rows.select(GROUPS, "rod", "rod_level").columns:
             own = rows.select("sitting", name).drop_nulls().unique()["sitting"].is_unique().all()
             rows = rows.with_columns(pl.col(name).forward_fill().over("sitting" if own else "slot"))
     items = _items(analysis.items, rows)
-    rows = _in_order(rows).with_columns(
-        item=pl.lit(items["item"]).gather("question"),
-        easiness=pl.lit(items["easiness"]).gather("question"),
-        median_time=pl.lit(items["median_time"]).gather("question"),
-    )
-    sittings = _sittings(analysis, rows)
+    of_item = items.select("item", "easiness", "median_time", "label", "level")
+    rows = _in_order(rows)
+    rows = rows.with_columns(of_item[rows["question"]])
+    pace = (pl.col("time") / pl.col("median_time")).median()
+    ways = one_row_each(rows, "sitting", "rod", "rod_level", pace=pace)
+    student = index_of(analysis.sittings["person"], analysis.students["person"])
+    sittings = analysis.sittings.with_columns(*ways, student=student)
     found = natural_order(items["level"].drop_nulls()).to_list()
     levels = sorted(found, key=lambda name: BLOOM_RANKS.get(name, len(BLOOM_RANKS)))
     students = _students(analysis, sittings)
@@ -143,31 +152,14 @@ def _items(items: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     return items.with_columns(*more, id="item", item=with_assessment(items, "item"))
 
 
-def _sittings(analysis: Analysis, rows: pl.DataFrame) -> pl.DataFrame:
-    more = one_row_each(
-        rows,
-        "sitting",
-        pace=(pl.col("time") / pl.col("median_time")).median(),
-        rod=pl.col("rod").first(),
-        rod_level=pl.col("rod_level").first(),
-    )
-    student = index_of(analysis.sittings["person"], analysis.students["person"])
-    return analysis.sittings.with_columns(*more, student=student)
-
-
 def _students(analysis: Analysis, sittings: pl.DataFrame) -> pl.DataFrame:
     """Over a term, a student's figures are averages over their sittings."""
-    averaged = ("pace", "total_time", "rod", "mark_before", "draw_effect")
+    averaged = {"pace", "total_time", "rod", "mark_before", "draw_effect"} & {*sittings.columns}
     more = one_row_each(
-        sittings.with_columns(
-            pl.lit(None, pl.Float64).alias(name)
-            for name in averaged
-            if name not in sittings.columns
-        ),
+        sittings,
         "student",
-        **{name: pl.col(name).mean() for name in averaged},
+        **{name: pl.col(name).mean() for name in sorted(averaged)},
         **{name: pl.col(name).sum() for name in ("points_available", "n_unanswered", "n_unmarked")},
         points=pl.when(pl.col("points").count() > 0).then(pl.col("points").sum()),
-        jumped=(pl.col("rod_level") == "high").mean() >= 0.5,
     )
     return analysis.students.with_columns(more.drop("student"))
