@@ -49,17 +49,18 @@ def test_many_weak_students_do_not_hide_one_another(read):
 def test_a_small_class_is_never_told_that_its_keys_were_checked(read, quiz):
     report = build_report([quiz.filter(pl.col("person") <= "s012")])
     assert "The class is too small to tell whether every key is right" in read(report).cards
-    assert "Likely to have a wrong key" not in read(report).cards["Checked and not found"]
+    assert "Likely to have a wrong key" not in read(report).text("#findings")
 
 
-def test_only_items_that_were_judged_are_cleared(read, quiz):
-    nobody = quiz.with_columns(score=pl.when(item="Q03").then(0.0).otherwise("score"))
-    page = read(build_report([nobody, marks(nobody, drop_items=["Q03"])]))
-    cleared = page.cards["Checked and not found"]
-    assert cleared["Very hard"] == "None of the 13 items judged, out of 14."
+def test_only_items_that_were_judged_are_cleared(read):
+    responses = responses_of([[0, 1, 0], [0, 0, 1]] * 6).with_columns(time=30)
+    page = read(build_report([responses, marks(responses, drop_items=["Q0"])]))
+    assert (
+        page.cards["Checked and not found"]["Very hard"] == "None, among 2 items judged out of 3."
+    )
 
-    timed_only = quiz.with_columns(score=pl.when(pl.col("person") < "s005").then("score"))
-    assert "Very hard" not in read(build_report([timed_only])).cards["Checked and not found"]
+    few_scores = responses.with_columns(score=pl.when(pl.col("person") > "s7").then("score"))
+    assert "Very hard" not in read(build_report([few_scores])).text("#findings")
 
 
 def test_a_pools_range_takes_in_its_rare_variants(read):
