@@ -95,7 +95,7 @@ def spoilt(values):
 def each_fact_spoilt(info, path=""):
     is_texts = isinstance(info, list) and any(isinstance(each, str) for each in info)
     if is_texts or not isinstance(info, dict | list):
-        yield path, "x" if info is None else spoilt(info)
+        yield path, "w, x, y, z" if info is None else spoilt(info)
         return
     for key in info if isinstance(info, dict) else range(min(len(info), 3)):
         for place, value in each_fact_spoilt(info[key], f"{path}.{key}"):

@@ -113,8 +113,9 @@ def _info_differences(a: Table, b: Table, monte_carlo: bool) -> list[str]:
                 yield from apart(f"{path}.{name}".lstrip("."), ours.get(name), theirs.get(name))
         elif types == {list} and {*map(type, ours + theirs)} <= {str, NoneType} and monte_carlo:
             yield from apart(path, *(", ".join(filter(None, each)) for each in (ours, theirs)))
-        elif types == {list} and len(ours) == len(theirs):
-            for pair in zip(ours, theirs, strict=True):
+        elif types == {list}:
+            yield from apart(f"{path}.length", len(ours), len(theirs))
+            for pair in zip(ours, theirs, strict=False):
                 yield from apart(path, *pair)
         elif monte_carlo and (types <= {int, float} or types == {str}):
             first, second = (pl.Series([x if types == {str} else float(x)]) for x in (ours, theirs))

@@ -54,7 +54,7 @@ def test_the_crontab_line_is_silent_until_something_is_flagged_or_fails(blocks, 
     alarm = mail(late)
     persons = pl.read_parquet(exam / "flags" / f"{date.today()}.parquet")
     assert alarm.startswith("respcli: exit 4\n")
-    assert persons.filter("flagged")["person"][0] in alarm
+    assert open_flags(persons)["person"][0] in alarm
     with (exam / "reviewed.csv").open("a") as reviewed:
         reviewed.writelines(f"{person}\n" for person in open_flags(persons)["person"])
     items = pl.read_parquet(exam / "flags" / f"{date.today()}-items.parquet")

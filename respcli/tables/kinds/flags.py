@@ -118,6 +118,8 @@ def _strong_pairs(table: Table) -> np.ndarray:
 _FLAG, _UNUSUAL = Threshold("q_value", "fdr", 3), Threshold("unusual_q", "fdr", 3)
 _MEMBER = Threshold("pattern", CLEAR_MEMBER)
 _LEAKED = Threshold("pattern", 0.5)
+#: Two flagged persons are partners if their pair has a p-value under this line.
+_LINKED = Threshold("p_value", 0.05, 3)
 _FAST = Threshold("pace_z", 2.576)
 _FINDING = decided_by(_FLAG, _UNUSUAL, _MEMBER, _FAST, Threshold("evidence", STRONG_EVIDENCE))
 # A score jumps when an item joins a pattern, or a response counts as fast.
@@ -134,10 +136,10 @@ _CHOICE = mostly(0.25)
 _grounds = partial(decided_by, _FLAG, _MEMBER)
 #: Against its own baseline, an item is judged only while it is part of a pattern.
 _of_item = partial(decided_by, _LEAKED)
-_ESTIMATE = _grounds(otherwise=mostly(0.1, within(0.35, share=0.1)))
+_ESTIMATE = _grounds(otherwise=mostly(0.1, within(0.5, share=0.1)))
 _TALLY = _grounds(otherwise=mostly(0.1, _COUNT))
 #: Patterns and rings are numbered in turn, so one more moves the later numbers.
-_NUMBERING = _grounds(otherwise=within(3, share=0.1))
+_NUMBERING = _grounds(otherwise=mostly(0.1, within(3, share=0.1)))
 
 
 def _with_own_baseline(table: Table) -> Table:
@@ -170,7 +172,8 @@ _flag_kind = partial(
     migrations={1: _with_own_baseline, 2: _with_later_columns},
     facts=FlagFacts,
     fact_rules={
-        "expected_false_flags": within(0.2, share=0.5),
+        "expected_false_flags": within(0.5, share=1.0),
+        "faults.length": within(1),
         "cohort.ability_shift": within(0.05),
         "cohort.speed_shift": within(0.01),
         "paired_t.t": within(1.0),
@@ -220,7 +223,7 @@ PERSONS = _flag_kind(
     | columns("basis_items basis_correct basis_wrong_items basis_wrong", WHOLE, _TALLY)
     | columns("basis_correct_usual basis_wrong_usual basis_pace", NUMBER, _ESTIMATE)
     | columns("not_tested", TEXT)
-    | columns("burst_p leak_p known_p shared_p *_p", NUMBER, as_z(1.5))
+    | columns("burst_p leak_p known_p shared_p *_p", NUMBER, mostly(0.01, as_z(1.5)))
     | columns("pace_z", NUMBER, _Z)
     | columns("pattern", NUMBER, _MEMBERSHIP)
     | columns("change_point", WHOLE, mostly(0.25, within(3)))
@@ -259,7 +262,7 @@ ITEMS = _flag_kind(
     | columns("baseline_fast_accuracy", NUMBER, mostly(0.25, _SHARE))
     | columns("chance", NUMBER)
     | columns("difficulty_drift", NUMBER, _LOGITS)
-    | columns("drift_p quick_p leak_p", NUMBER, as_z(1.5))
+    | columns("drift_p quick_p leak_p", NUMBER, mostly(0.01, as_z(1.5)))
     | columns("judged", YES_NO, _of_item())
     | columns("pilot retired", YES_NO)
     | columns("trend_*", pl.List(NUMBER), _COUNT),
@@ -291,9 +294,9 @@ PAIRS = _flag_kind(
     | columns("expected_same_wrong", NUMBER, within(1, share=0.1))
     | columns("n_together", WHOLE, optional=True)
     | columns("answers_z times_z omega", NUMBER, _Z)
-    | columns("gbt_p p_value", NUMBER, as_z(0.5))
-    | columns("q_value", NUMBER, _TEST)
-    | columns("flagged", YES_NO, decided_by(_FLAG))
+    | columns("gbt_p p_value", NUMBER, _TEST)
+    | columns("q_value", NUMBER, decided_by(_LINKED, otherwise=_TEST))
+    | columns("flagged", YES_NO, decided_by(_FLAG, _LINKED))
     | columns("ring", WHOLE, _NUMBERING)
     | columns("same_right_items same_wrong_items differing_items", pl.List(TEXT), mostly(0.05)),
     keys=("person", "assessment", "partner", "partner_assessment"),

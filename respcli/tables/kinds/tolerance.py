@@ -165,7 +165,8 @@ def same_members(values: Matched) -> np.ndarray:
     a, b = (each.cast(pl.String).fill_null("").str.split(", ") for each in (values.a, values.b))
     common = a.list.set_intersection(b).list.len().to_numpy()
     either = a.list.set_union(b).list.len().to_numpy()
-    return (common == 0) | (either - common > np.maximum(3, either / 5))
+    both_set = ((values.a != "") & (values.b != "")).fill_null(False).to_numpy()
+    return (both_set & (common == 0)) | (either - common > np.maximum(3, either / 5))
 
 
 def same_words(values: Matched) -> np.ndarray:
