@@ -28,8 +28,3 @@ def check_shape(rows: int, columns: int, source: str) -> None:
     refuse_over(rows, MAX_ROWS, "rows", source)
     refuse_over(columns, MAX_COLUMNS, "columns", source)
     refuse_over(rows * columns, MAX_CELLS, "cells", source)
-
-
-def unpacked_limit(packed: int) -> int:
-    """Return how many bytes an archive of this size may unpack to."""
-    return min(MAX_BYTES, max(FREE_EXPANSION, MAX_EXPANSION * packed))

@@ -99,3 +99,9 @@ def test_the_advice_as_printed_gives_the_table(write, files, given, advice, scor
         run(given)
     frame = run(advice)
     assert frame["score"].to_list() == scores if scores else frame["answer"].count() == 1
+
+
+def test_a_prairielearn_student_in_lower_case_is_not_staff(read):
+    header = "UID,Role,Assessment instance,Question,Submission date,Score\n"
+    rows = "a,student,1,q,2030-03-14 09:00,1\nb,Staff,1,q,2030-03-14 09:00,1\nc,,1,q,2030-03-14,1"
+    assert read(header + rows)["person"].to_list() == ["a"]

@@ -85,7 +85,8 @@ def damaged(name: str, kind: str, *errors: type[BaseException]) -> Iterator[None
 def load(path: Path) -> list[File]:
     """Return the file at a path (``-`` is standard input), or the files in a zip archive."""
     file = _read(path)
-    allowed = limits.unpacked_limit(len(file.data))
+    allowed = max(limits.FREE_EXPANSION, limits.MAX_EXPANSION * len(file.data))
+    allowed = min(allowed, limits.MAX_BYTES)
     # An encrypted or unsupported zip member is a RuntimeError.
     faults = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError)
     with damaged(file.name, "an archive", zipfile.BadZipFile, *faults):

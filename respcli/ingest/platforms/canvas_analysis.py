@@ -192,14 +192,13 @@ def _read_new(table: pl.DataFrame, source: str, options: Options) -> pl.DataFram
         numbers_in(table, possible, options).alias(POSSIBLE),
         numbers_in(table, total, options).alias(TOTAL),
     )
+    blank = table[ROW].clear(table.height)
     questions = stack(
         [
             students.with_columns(
                 item=database_ids(table[run["itemid"]]),
                 label=pl.lit(run.get("answer"), pl.String),
-                answer=as_text(table[run["answer"]])
-                if "answer" in run
-                else pl.lit(None, pl.String),
+                answer=as_text(table.get_column(run.get("answer", ""), default=blank)),
                 score=numbers_in(table, run["earnedpoints"], options),
                 marking=as_text(table[run["status"]]),
             )

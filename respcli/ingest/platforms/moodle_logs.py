@@ -10,6 +10,7 @@ from respcli.ingest import choices
 from respcli.ingest.clean import numbers, roles, stamps
 from respcli.ingest.clean.rows import FILE, HIDDEN, ROW, Rows, visible
 from respcli.ingest.options import Options
+from respcli.ingest.platforms.moodle_times import SHARED_PAGE, note_untimed
 from respcli.wording import count
 
 #: What both a download and the logs say of an attempt. The first three are working columns.
@@ -225,12 +226,8 @@ def _by_response(own: pl.DataFrame, visits: pl.DataFrame, options: Options) -> p
         shared=pl.col("time").is_not_null() & (pl.col(SLOT).n_unique().over(page) > 1),
         unseen=pl.col("visits").is_null() & pl.all_horizontal(pl.col(page).is_not_null()),
     )
-    for name, reason, advice in (
-        ("shared", "on a page with other questions", "Set the quiz to one question a page."),
-        ("away", "during which the student seems to have been away", ""),
-    ):
-        if lost := int(own[name].sum()):
-            choices.note(f"No time for {count(lost, 'response')} {reason}.", advice)
+    note_untimed(int(own["shared"].sum()), *SHARED_PAGE)
+    note_untimed(int(own["away"].sum()), "during which the student seems to have been away")
     omitted = pl.col("status").eq_missing("omitted")
     return own.select(
         "timestamp",

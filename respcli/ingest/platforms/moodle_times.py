@@ -8,6 +8,8 @@ from respcli.ingest.clean.rows import sitting
 from respcli.wording import count
 
 OPEN = pl.col("state").is_in(["todo", "invalid", "complete"])
+SHARED_PAGE = "on a page with other questions", "Set the quiz to one question a page."
+_LACKING_PAGE = "after a page that the export lacks", "Use the query in docs/platforms.md."
 
 
 def pages(slots: pl.DataFrame) -> pl.DataFrame:
@@ -59,18 +61,11 @@ def by_question(steps: pl.DataFrame, slots: pl.DataFrame, pages: pl.DataFrame) -
     late = saves.filter(passed > passed.cum_max().shift(fill_value=0).over(attempt))
     shared = slots.filter("counts").filter(pl.col("page").count().over(*attempt, "page") > 1)
     timed = events.to_responses(visits, min_visit=0)
-    timed = _without_times(
-        timed,
-        shared.select(question),
-        "on a page with other questions",
-        "Set the quiz to one question a page.",
-    )
-    timed = _without_times(
-        timed,
-        late.filter("spent").select(question),
-        "after a page that the export lacks",
-        "Use the query in docs/platforms.md, which includes descriptions.",
-    )
+    for lost, reason in ((shared, SHARED_PAGE), (late.filter("spent"), _LACKING_PAGE)):
+        lost = lost.select(*question, lost=True).unique()
+        note_untimed(lost.height, *reason)
+        timed = timed.join(lost, question, "left", nulls_equal=True)
+        timed = timed.with_columns(time=pl.when(pl.col("lost").is_null()).then("time")).drop("lost")
     stamp = (pl.col("timestamp") * 1e6).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
     return timed.with_columns(stamp)
 
@@ -98,12 +93,7 @@ def _saves(steps: pl.DataFrame) -> pl.DataFrame:
     return steps.filter(~unchecked, OPEN | ~submitted.fill_null(False) | ~saved)
 
 
-def _without_times(
-    timed: pl.DataFrame, questions: pl.DataFrame, reason: str, advice: str
-) -> pl.DataFrame:
-    if questions.is_empty():
-        return timed
-    marked = questions.unique().with_columns(lost=True)
-    choices.note(f"No time for {count(marked.height, 'response')} {reason}.", advice)
-    timed = timed.join(marked, questions.columns, "left", nulls_equal=True)
-    return timed.with_columns(time=pl.when(pl.col("lost").is_null()).then("time")).drop("lost")
+def note_untimed(responses: int, reason: str, advice: str = "") -> None:
+    """Say why some responses have no time, if there are any."""
+    if responses:
+        choices.note(f"No time for {count(responses, 'response')} {reason}.", advice)
