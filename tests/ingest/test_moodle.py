@@ -133,7 +133,7 @@ def test_an_id_number_that_two_students_share_is_passed_over(read):
         ("28. Februar 2030  09:00", "3. März 2030  09:00", {}),
         ("28 février 2030 09:00", "3 mars 2030 09:00", {}),
         ("28 de febrero de 2030 09:00", "3 de marzo de 2030 09:00", {}),
-        ("28 февраля 2030 09:00", "3 марта 2030 09:00", {"attempt": "last-row"}),
+        ("28 helmikuuta 2030 09:00", "3 maaliskuuta 2030 09:00", {"attempt": "last-row"}),
     ],
 )
 def test_attempts_are_put_in_order_in_other_languages(read, earlier, later, settled):
