@@ -32,7 +32,6 @@ from respcli.settings import DEFAULT_SEED, in_parallel
 from respcli.tables.kinds.marks import CONTACTS, TERM_MARKS, Missing, Rules, Unsubmitted
 from respcli.tables.responses import as_recorded, conform, correct, present
 from respcli.tables.table import Table
-from respcli.wording import count
 
 log = logging.getLogger(__name__)
 
@@ -91,13 +90,13 @@ def run_quiz(
         with muted():
             responses = add_rod(responses, reading=reading, high_cut=high_cut)
     tables: dict[str, Table | None] = dict.fromkeys(["responses", *TABLES, *_MODEL_TABLES])
-    marked = None
+    items = None
     if present(responses, "score") or rules.key or gradebook is not None:
         given: dict[str, Any] = {**named, **facts, "gradebook_column": gradebook_column}
         marked = marks(
             responses, key=key, missing=missing, mastery=mastery, gradebook=gradebook, **given
         )
-        responses = with_sections(responses, marked.marks)
+        responses, items = with_sections(responses, marked.marks), marked.items
         tables |= {name: table for name, table in marked.tables.items() if table.frame.height}
         tables[CONTACTS.name] = marked.tables[CONTACTS.name]
         if marked.term.height == marked.marks.height:
@@ -120,9 +119,7 @@ def run_quiz(
     tables["responses"] = Table(responses, "responses", {"skipped": skipped} | facts)
 
     graded = _as_graded(responses, rules)
-    further: tuple[dict[str, Variant], list[str]] = ({}, [])
-    if sensitivity and designs:
-        further = variants(graded, marked.items if marked else None, paper, min_ess)
+    further = variants(graded, items, paper, min_ess) if sensitivity and designs else ({}, [])
     sampling = {"responses": graded, "sampler": sampler, "min_ess": min_ess, "seed": seed}
     return Results(tables | _fitted({of: designs[of] | sampling for of in designs}, *further))
 
@@ -137,25 +134,17 @@ def _fitted(
         jobs |= {(family, n): partial(plans[n].fitted, _FITS[family], options) for n in plans}
     with muted(), working("Fitting the models"):
         done = dict(zip(jobs, in_parallel(call, jobs.values()), strict=True))
-    tables = {}
+    tables: dict[str, Table] = {}
     for family, options in models.items():
         fit, others = done[family, "fit"], {name: done[family, name] for name in plans}
-        _warn_of_omissions(family, fit, options["covariates"])
+        for note in fit.info["notes"]:
+            if any(name in note for name in options["covariates"]):
+                log.warning("in the model of %s, %s", _NAMES[family], note)
         why_not = [each for each in others.values() if isinstance(each, str)]
         main = Table(fit.summary, f"{family}_fit", fit.info | {"variant_notes": why_not + notes})
         own = fit.tables | others | {"fit": main}
         tables |= {f"{family}_{n}": own[n] for n in _PARTS if isinstance(own.get(n), Table)}
     return tables
-
-
-def _warn_of_omissions(family: Family, fit: Fit, covariates: Sequence[str]) -> None:
-    """Say what a model could not use: whole students, or a covariate that was asked for."""
-    if left := fit.info["persons_left_out"]:
-        students = count(left, "student")
-        log.info("The model of %s leaves out %s for missing values.", _NAMES[family], students)
-    for note in fit.info["notes"]:
-        if any(name in note for name in covariates):
-            log.warning("in the model of %s, %s", _NAMES[family], note)
 
 
 def _as_graded(responses: pl.DataFrame, rules: Rules) -> pl.DataFrame:

@@ -264,3 +264,8 @@ def test_canvas_may_split_names_and_its_test_student_is_still_no_student(long, b
     split = split.replace("\n,", "\n,,").replace("Possible", "Possible,")
     contacts = api.marks(long(score=SCORES), gradebook=book(split)).contacts
     assert contacts["name"].to_list() == ["Student F", "Student D"]
+
+
+def test_a_total_that_was_added_in_a_spreadsheet_is_no_student(quiz, book):
+    contacts = api.marks(quiz, gradebook=book(MOODLE + "Total,,,,,,\n")).contacts
+    assert contacts["name"].to_list() == ["Student F", "Student D"]

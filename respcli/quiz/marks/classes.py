@@ -38,22 +38,20 @@ def compare_classes(ledger: pl.DataFrame) -> pl.DataFrame:
         *("item", "assessment", "section", "label", "matched_by", "same"),
         n=pl.len(),
         earned=credit.sum(),
-    ).with_columns(
-        same=pl.col("cell").min().over("same").rank("dense"),
-        n_all=pl.col("n").sum().over("same"),
-        earned_all=pl.col("earned").sum().over("same"),
     )
     if cells.is_empty():
         return ITEM_COMPARISON.shaped(pl.DataFrame())
     from scipy.stats import hypergeom  # One class need not wait for this import.
 
-    n, n_all, earned, earned_all = cells["n", "n_all", "earned", "earned_all"].to_numpy().T
+    n, earned = cells["n", "earned"].to_numpy().T
+    n_all, earned_all = cells.select(pl.sum("n", "earned").over("same")).to_numpy().T
     own, others = earned.round(), (earned_all - earned).round()
     chance = hypergeom(n_all, own + others, n)
     p_value = np.minimum(2 * np.minimum(chance.cdf(own), chance.sf(own - 1)), 1)
     # Two classes make one test of a question, though each has a row.
     tests = pl.len() - (pl.len().over("same") == 2).sum() / 2
     cells = cells.with_columns(
+        same=pl.col("cell").min().over("same").rank("dense"),
         n_others=n_all - n,
         easiness=earned / n,
         easiness_others=(earned_all - earned) / (n_all - n),

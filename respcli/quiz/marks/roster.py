@@ -10,9 +10,9 @@ from respcli.wording import listing
 
 #: What a class list says of a student, besides the id.
 ABOUT = ("name", "email", "section")
-#: Canvas has these rows among the students'.
+#: Canvas puts such rows among the students, and people add a total in a spreadsheet.
 POINTS_POSSIBLE = "points possible"
-_NO_STUDENTS = (POINTS_POSSIBLE, "student, test", "test student")
+_NO_STUDENTS = (POINTS_POSSIBLE, "student, test", "test student", "total", "average")
 _NAME, _SECTION = "(first|last|given|family|sur|full|student)? ?name|student", "sections?|groups?"
 #: An id as `ingest --pseudonymize-key` makes it.
 _PSEUDONYM = r"^[0-9a-f]{20}$"

@@ -85,14 +85,10 @@ def students_of(sittings: pl.DataFrame) -> pl.DataFrame:
     spread = stdtrit(max(free, 1), 1 - FALSE_TREND / 2) * np.sqrt(max(scatter, 1e-12))
     margin = float(spread) / pl.col("xx").sqrt()
     n_missed = pl.col("missed").list.len()
-    return students.select(
-        "person",
-        *("n_quizzes", "best_since", "latest", "class_mark"),
+    return students.drop("student").with_columns(
         n_missed=n_missed,
         missed=pl.when(n_missed > 0).then(pl.col("missed").list.join(", ")),
-        mark=mark,
         mark_with_missed=mark * pl.col("marked") / (pl.col("marked") + n_missed),
-        trend="trend",
         direction=pl.when(trend > margin)
         .then(pl.lit(RISING))
         .when(trend < -margin)
