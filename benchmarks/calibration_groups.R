@@ -9,7 +9,7 @@ model <- if (rasch) "CONSTRAINB = (GROUP, COV_11)" else ""
 fit <- multipleGroup(
   scores, mirt.model(paste0("F = 1-", ncol(scores), "\n", model)), group = table[[1]],
   itemtype = if (rasch) "Rasch" else "2PL", invariance = c("slopes", "intercepts", "free_means"),
-  verbose = FALSE, technical = list(NCYCLES = 5000, theta_lim = c(-6, 9)), quadpts = 91
+  verbose = FALSE, technical = list(theta_lim = c(-6, 9)), quadpts = 41, TOL = 1e-3
 )
 values <- coef(fit, simplify = TRUE)
 cat(sapply(values, function(group) group$means), "\n")

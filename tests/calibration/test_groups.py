@@ -145,6 +145,11 @@ def test_an_adaptive_pool_too_thin_to_set_its_own_scale_is_refused(fit):
         fit(exam.early, model="2pl")
 
 
+def test_partial_credit_with_five_scores_an_item_is_refused(fit):
+    with pytest.raises(InputError, match="Use --model 2pl with --correct-at"):
+        fit(random_forms(50, 25, 250, "gpcm").responses)
+
+
 def test_the_two_booklets_are_as_far_apart_as_they_were_made(shared):
     from respcli.api import ingest
 

@@ -22,7 +22,7 @@ from respcli.exam.calibration.score_checks import Fitted, dimensions, item_fit_p
 from respcli.exam.calibration.summary import summarise
 from respcli.exam.calibration.time_checks import check_times
 from respcli.exam.conventions import MANY
-from respcli.exam.models.known import INTERCEPT, SCORE_ROWS, Known
+from respcli.exam.models.known import INTERCEPT, SCORE_ROWS, SHAPE_ROWS, Known
 from respcli.exam.models.priors import Priors
 from respcli.progress import working
 from respcli.sampling.runtime import configured
@@ -99,6 +99,11 @@ def _check_enough(known: Known) -> None:
         raise InputError(
             f"{found} an adaptive test needs {MANY} to set its own scale. Give the "
             "difficulties that chose its items with --bank, and use --model rasch."
+        )
+    if known.model.partial_credit and known.free[SHAPE_ROWS].any() and scores.mean() < MANY / 2:
+        raise InputError(
+            f"{found} the steps of partial credit need {MANY // 2}. Use --model 2pl with "
+            "--correct-at, such as 0.5, or give the steps with --bank."
         )
 
 
