@@ -30,7 +30,12 @@ def decide_items(
         "not assessable": ~judged,
     }
     calibrated = items.calibrated_scores | items.calibrated_times
-    reasons = {"few responses": ~enough, "own baseline": calibrated & sample.own}
+    unscored = records.data.by_item(records.data.scored) == 0
+    reasons = {
+        "few responses": ~enough,
+        "no scores": unscored,
+        "own baseline": calibrated & sample.own,
+    }
     frame = pl.DataFrame(verdicts.items).hstack(unusual)
     frame = frame.with_columns(
         pl.when(pl.Series(enough)).then(pl.selectors.matches("^evidence$|_p$")).name.keep(),

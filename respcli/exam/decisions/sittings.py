@@ -82,7 +82,7 @@ def every_sitting(
             pl.col("n_items", "n_scored", "n_fast", "n_fast_correct").fill_null(0),
             pl.col("flagged", "unusual").fill_null(False),
             pl.col("finding").fill_null("not assessable"),
-            n_unused=pl.col("len") - pl.col("n_used").fill_null(0),
+            n_unused=(pl.col("len") - pl.col("n_used").fill_null(0)).clip(0),
         )
     )
 

@@ -13,6 +13,7 @@ log = logging.getLogger(__name__)
 CAUTION = "A flag starts an inquiry; it proves nothing."
 NOT_TESTED = {
     "few responses": "too few responses to know what is usual",
+    "no scores": "times alone cannot show that an item has leaked",
     "own baseline": "the calibration came from these responses, and they are in no leak",
     "not calibrated": "the calibration has no values to compare with, and they are in no leak",
 }

@@ -62,7 +62,7 @@ def _time_spread(sample: Sample) -> Statistic:
 def _burst(sample: Sample, clocks: list[np.ndarray]) -> Statistic:
     data = sample.data
     usual = data.by_person(data.timed * sample.baseline.stray.mean(axis=1)[data.item])
-    far = data.by_person(sample.z < -BULK)
+    far = data.by_person(sample.z * data.spread(sample.residuals.scale) < -BULK)
     ratio = np.minimum(mean_ratio(clocks), np.where(far > 0, np.inf, 0))
     return Statistic("", "quick burst", _signed_root(ratio), None, far, usual)
 

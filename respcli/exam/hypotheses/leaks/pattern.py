@@ -29,7 +29,9 @@ PRIOR_ODDS = {
 MISCONCEPTION, SHARPNESS = 0.55, 3
 #: Retiring an item harms nobody. So where items are judged, teaching's odds fall tenfold for each
 #: step (the second) by which members give the source's answer more often than the first.
-WELL_TAUGHT, TENFOLD = 0.6, 0.12
+WELL_TAUGHT, TENFOLD = 0.7, 0.08
+#: Nobody uses a source that is right on less than this share of its items.
+POOREST_SOURCE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +95,7 @@ class Pattern:
         shift, others = -np.log(styles.best().factor), ~self.leaked
         slower = (shift * styles.late - shift**2 * styles.information / 2)[others]
         right, size = np.sum(self.leaked & (self.source == RIGHT)), self.leaked.sum()
-        # Nobody uses a source that does worse than good teaching.
-        accuracy = max(right / size, WELL_TAUGHT)
+        accuracy = max(right / size, POOREST_SOURCE)
         by_chance, by_source = (
             xlogy(right, each) + xlogy(size - right, 1 - each)
             for each in (DEFAULT_CHANCE, accuracy)

@@ -153,7 +153,8 @@ class _Search:
             likelihood = messages.log_likelihood(ratios, self.sizes) + others
             style = self.style
             self._learn(messages, float(member.sum()))
-            settled = style == self.style and np.abs(self.answers - before).max() < _SETTLED
+            moved = np.abs(np.subtract(style, self.style)).max()
+            settled = moved < _SETTLED / 3 and np.abs(self.answers - before).max() < _SETTLED
             if settled or not self.styles or (not fixed and likelihood < 0):
                 break
         everyone = np.zeros(len(log_ratios))
@@ -172,7 +173,7 @@ class _Search:
         self.styles = fit_styles(messages, leaked)
         self.sizes = replace(self.sizes, persons=(members + 1) / (self.everyone + MANY))
         if self.styles and self.start.keeps != "start":
-            self.style = self.styles.best(self.start.allowed)
+            self.style = self.styles.mean(self.start.allowed)
             wrong = self.answers[:, RIGHT + 1 :].sum() + SEVERAL * NOTABLE
             self.sizes = Sizes(
                 persons=self.sizes.persons,

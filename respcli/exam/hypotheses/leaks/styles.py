@@ -7,9 +7,9 @@ clock and good teaching are three priors over that table.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import logsumexp, softmax
 
-from respcli.exam.conventions import MIN_RESPONSES, NOTABLE
+from respcli.exam.conventions import FEWEST, MIN_RESPONSES, NOTABLE
 from respcli.exam.hypotheses.leaks.propagation import Messages
 from respcli.exam.hypotheses.likelihood import RECALL, Style
 from respcli.exam.null.grid import totals
@@ -17,8 +17,7 @@ from respcli.exam.null.speed import CLIP, CLIPPED_VARIANCE
 
 FACTORS = np.array([1, 0.85, 0.75, 0.66, 0.59, 0.53, 0.47, 0.4, 0.33, 0.25, 0.17, 0.11, 0.06])
 KNOWS = np.array([0.25, 0.4, 0.55, 0.75, 0.95], np.float32)
-#: In order of preference, for when no score tells them apart.
-FOLLOWS = np.array([0.9, 0.97, 0.8, 0.65, 0.5, 0.35, 0.15, 0], np.float32)
+FOLLOWS = np.array([0.97, 0.9, 0.8, 0.65, 0.5, 0.35, 0.15, 0], np.float32)
 #: The mean and SD of faithfulness under each account.
 FOLLOWING = {"leak": (RECALL, 0.12), "clock": (0.0, 0.15), "teaching": (0.4, 0.25)}
 #: The SD of the log time that teaching saves. A leak or a clock may save any.
@@ -40,11 +39,23 @@ class Styles:
     late: np.ndarray
     information: np.ndarray
 
-    def best(self, allowed: np.ndarray | bool = True) -> Style:
-        """Return the likeliest of the allowed styles."""
-        fit = np.where(allowed, self.log_likelihood, -np.inf)
+    def best(self) -> Style:
+        """Return the likeliest style."""
+        fit = self.log_likelihood
         factor, knows, follows = np.unravel_index(fit.argmax(), fit.shape)
         return Style(float(FACTORS[factor]), float(KNOWS[knows]), float(FOLLOWS[follows]))
+
+    def mean(self, allowed: np.ndarray) -> Style:
+        """Return the mean of the allowed styles, weighted by their tempered likelihood.
+
+        The likeliest alone would jump from one point of the grid to the next, and a search could
+        come to rest on either.
+        """
+        weight = softmax(np.where(allowed, self.log_likelihood, -np.inf) / FEWEST)
+        pace, knows, follows = (weight.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+        return Style(
+            float(np.exp(pace @ np.log(FACTORS))), float(knows @ KNOWS), float(follows @ FOLLOWS)
+        )
 
     def under(self, account: str) -> float:
         """Return the log likelihood, averaged over an account's prior.
