@@ -29,16 +29,17 @@ ROUTED_SHARE = 0.06
 def groups_of(data: Sittings, rows: pl.DataFrame, columns: Sequence[str]) -> Groups:
     """Group the sittings by these columns of ``rows``; by form if there are none."""
     who = data.rows.select(present(data.rows, "person", "assessment"))[data.bounds[:-1]]
-    if list(columns) == ["none"] or (not columns and (form := _forms(data, who)) is None):
+    form = None if columns else _forms(data, who)
+    if form is None and list(columns) in ([], ["none"]):
         return Groups.one(data)
-    labels = _values(rows, who, columns) if columns else _form_names(who, form)
+    labels = _values(rows, who, columns) if form is None else _form_names(who, form)
     codes, names = encode(labels)
     if len(names) > MOST_GROUPS:
         raise InputError(
             f"--group {listing(columns)} makes {len(names):,} groups, and the limit is "
             f"{MOST_GROUPS}. Choose a column with fewer values."
         )
-    return Groups.count(data, list(names), codes)
+    return Groups.counted(data, list(names), codes)
 
 
 def _values(rows: pl.DataFrame, who: pl.DataFrame, columns: Sequence[str]) -> pl.Series:
@@ -81,7 +82,8 @@ def _forms(data: Sittings, who: pl.DataFrame) -> np.ndarray | None:
     """
     seen, lengths = data.matrix(np.ones(len(data.item))), data.lengths
     assessment = encode(_assessments(who))[0]
-    form, untried, forms = np.full(data.n_persons, -1), np.ones(data.n_persons, bool), []
+    form, untried = np.full(data.n_persons, -1), np.ones(data.n_persons, bool)
+    forms: list[np.ndarray] = []
     for _ in range(2 * MOST_GROUPS):
         if not untried.any() or (~untried & (form < 0)).mean() > 1 - ON_FORMS:
             break

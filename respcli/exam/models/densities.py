@@ -91,7 +91,8 @@ def padded(values: np.ndarray, *sizes: int) -> np.ndarray:
     return np.pad(values, [(0, new - old) for new, old in zip(shape, values.shape, strict=True)])
 
 
-def log_time(intensity: Any, log_discrimination: Any, speed: Any) -> Normal:
+def log_time(time_values: Any, speed: Any) -> Normal:
+    intensity, log_discrimination = time_values
     return Normal(intensity - speed, jnp.exp(-log_discrimination))
 
 

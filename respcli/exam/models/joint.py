@@ -71,10 +71,10 @@ def joint_model(known: Known, setting: Setting, observed: Observed) -> None:
         met = sum(jnp.where(observed.category == k, each, 0) for k, each in enumerate(chances))
         numpyro.factor("score", jnp.where(observed.scored, met, 0))
     if known.timed:
-        times = densities.log_time(intensity, log_discrimination, values.speed[person])
+        times = densities.log_time((intensity, log_discrimination), values.speed[person])
         numpyro.factor("log_time", observed.exact * times.log_density(observed.log_time))
         person, item, limit = observed.censored
-        times = densities.log_time(*values.items[:SLOPE, item], values.speed[person])
+        times = densities.log_time(values.items[:SLOPE, item], values.speed[person])
         numpyro.factor("at_limit", log_ndtr((times.mean - limit) / times.sd))
     for name, reported in densities.on_reported_scale(values, setting).items():
         numpyro.deterministic(name, reported)

@@ -40,7 +40,7 @@ class Groups(NamedTuple):
     measured: np.ndarray
 
     @classmethod
-    def count(cls, data: Sittings, names: list[str], of: np.ndarray) -> "Groups":
+    def counted(cls, data: Sittings, names: list[str], of: np.ndarray) -> "Groups":
         order = np.argsort(-np.bincount(of), kind="stable")
         of, shape = np.argsort(order)[of], (3, len(names), data.n_items)
         cell = data.spread(of) * data.n_items + data.item
@@ -50,7 +50,7 @@ class Groups(NamedTuple):
 
     @classmethod
     def one(cls, data: Sittings) -> "Groups":
-        return cls.count(data, ["all"], np.zeros(data.n_persons, int))
+        return cls.counted(data, ["all"], np.zeros(data.n_persons, int))
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,8 @@ def scores_by_cell(
         *shape, ability = rest[: len(rest) - len(of_persons) + 1]
         values = [slope * ability + intercept, *shape]
         likelihood, gradient, information = _score_terms(model, category, top, values, rows[-1])
-        gradient, factor = [gradient[0] * rest[-1], *gradient], [rest[-1], 1]
+        gradient = [gradient[0] * rest[-1], *gradient]
+        factor: list[Any] = [rest[-1], 1]
         curvature = [information * factor[i] * factor[j] for i, j in pairs]
         return [likelihood, *(gradient[row] for row in rows), *curvature]
 
@@ -116,7 +117,7 @@ def times_by_person(problem: Problem, state: Parameters, beyond: Any) -> tuple[A
 
     ``beyond`` holds the log times drawn for the censored responses.
     """
-    usual, censored = log_time(*state.items[TIME_ROWS], 0), problem.censored
+    usual, censored = log_time(state.items[TIME_ROWS], 0), problem.censored
     of_items = [usual.mean, usual.sd**-2]
     sums = totals(problem.by_person, False, _pace_terms, 2, [state.speed], of_items)
     if censored:
@@ -146,7 +147,7 @@ def times_by_cell(problem: Problem, state: Parameters, beyond: Any = None) -> Ar
     """Return the rows of `TimeSums` for each cell's exact times, or else for those ``beyond``."""
 
     def terms(observed: Array, intensity: Array, speed: Array, *level: Array) -> list[Array]:
-        known, mean = ~jnp.isnan(observed), log_time(intensity, 0.0, speed).mean
+        known, mean = ~jnp.isnan(observed), log_time((intensity, 0.0), speed).mean
         n, r, *z = (jnp.where(known, x, 0) for x in (jnp.ones_like(mean), observed - mean, *level))
         return [n, r, r * r, *(each * factor for each in z for factor in (1, each, r))]
 

@@ -42,7 +42,7 @@ class _Persons(NamedTuple):
 
     state: Parameters
     setting: Setting
-    value: Array
+    value: Any
 
     def stand_ins(self, weights: Array) -> "_Persons":
         """Return six persons for each row of weights and group, with its means and covariances.
@@ -217,7 +217,7 @@ def place(
             (abler, _), (_, faster) = (x[4:].reshape(4, -1)[:2, group] for x in (change, total))
             slope, intercept = (moved.items - few.state.items)[SLOPE : INTERCEPT + 1, item]
             lines = jnp.stack([slope, intercept + moved.items[SLOPE, item] * abler])
-            times = log_time(*moved.items[TIME_ROWS, item], faster)
+            times = log_time(moved.items[TIME_ROWS, item], faster)
             squares = sums.squares(summed_at[item] - times.mean, total[3])
             likelihood = jnp.sum(scores.near(lines) + times.summed(sums.n, squares))
             return (likelihood + log_prior(moved, few.setting) + stretched * total[0])[None]

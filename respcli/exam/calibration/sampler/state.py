@@ -1,7 +1,7 @@
 """The problem as the sampler sees it. `respcli.exam.models.densities` has the model."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -33,25 +33,25 @@ MILDEST, STRONGEST = -0.15, -0.7
 class Censored(NamedTuple):
     """The responses that reached a time limit. Padding has a ``weight`` of 0."""
 
-    person: Array
-    item: Array
-    cell: Array
-    limit: Array
-    weight: Array
+    person: Any
+    item: Any
+    cell: Any
+    limit: Any
+    weight: Any
     #: For each item, whether many of its times reach a limit; whether most do; and then that limit.
-    limited: Array
-    usual: Array
-    usual_limit: Array
+    limited: Any
+    usual: Any
+    usual_limit: Any
 
 
 class Stragglers(NamedTuple):
     """The items that mix slowest, which get further trajectories in each sweep."""
 
-    chosen: Array
-    rounds: Array
+    chosen: Any
+    rounds: Any
     #: An order of the stacks, and how many of them from the first hold all these items' scores.
-    order: Array
-    stacks: Array
+    order: Any
+    stacks: Any
 
 
 @jax.tree_util.register_static

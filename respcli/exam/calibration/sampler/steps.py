@@ -72,7 +72,7 @@ class Local(NamedTuple):
         The curvature is from differences of the gradient, which is half the code to compile.
         """
 
-        def gradient(shift: Array) -> tuple[Array, Array]:
+        def gradient(shift: Any) -> tuple[Array, Array]:
             density, pull_back = jax.vjp(log_density, point + shift[:, None])
             return density, pull_back(jnp.ones_like(density))[0]
 
@@ -178,7 +178,7 @@ def _diagonal(matrices: Array) -> Array:
 
 
 def lattice_step(
-    noise: Noise, log_density: Callable[[Array], Array], scale: Array
+    noise: Noise, log_density: Callable[[Any], Array], scale: Array
 ) -> tuple[Array, Array]:
     """Return a displacement drawn from evenly spaced ones by their density, and the SD of that.
 

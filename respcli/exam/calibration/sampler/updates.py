@@ -51,7 +51,7 @@ def update_times(
 
     def log_density(place: Array) -> Array:
         moved = restored(place)
-        times = log_time(*moved.items[TIME_ROWS], 0)
+        times = log_time(moved.items[TIME_ROWS], 0)
         density = times.summed(sums.n, sums.squares(intensity - times.mean)) - bent * place[1]
         if censored:
             chances = censored.weight * log_ndtr(_overrun(moved, censored)[0])
@@ -72,7 +72,7 @@ def update_times(
 
 def _overrun(state: Parameters, censored: Censored) -> tuple[Array, Array]:
     """Return how many SDs each censored response's mean is over its limit, and that SD."""
-    times = log_time(*state.items[INTENSITY:SLOPE, censored.item], state.speed[censored.person])
+    times = log_time(state.items[INTENSITY:SLOPE, censored.item], state.speed[censored.person])
     return ((times.mean - censored.limit) / times.sd).astype(jnp.float32), times.sd
 
 
