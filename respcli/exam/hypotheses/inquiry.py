@@ -110,11 +110,8 @@ class Inquiry:
         if data.timed.any():
             ability = sample.abilities.mode / sample.items.population.ability_sd
             ranking = 3 * np.nan_to_num(self.pace_z) + ability
-            starts += [
-                STARTS["hurried"],
-                STARTS["blatant"],
-                replace(STARTS["large"], persons=ranking),
-            ]
+            starts += [STARTS["hurried"], STARTS["blatant"]]
+            starts.append(replace(STARTS["large"], persons=ranking))
         if data.scored.any():
             starts.append(STARTS["calm"])
         # A retaker repeats their own answers, so only one sitting of each person shapes a pattern.

@@ -1,7 +1,7 @@
 """Audited responses set against a calibration: the textbook model, before any baseline."""
 
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -45,11 +45,6 @@ class Records:
         if present(calibration.items, "time_cap"):
             limits[: len(known)] = calibration.items["time_cap"].log().fill_null(np.inf)
         data, censored = audit.telling, audit.censored(limits)
-        baseline = calibration.info.get("baseline")
-        if baseline and not baseline.get("censoring"):
-            # That calibration took times at a limit as exact, so its values for them are wrong.
-            sound = items.calibrated_times & (data.by_item(censored) == 0)
-            items = replace(items, calibrated_times=sound, has_times=sound)
 
         items = items.with_scores_learnt(data)
         data, items = complete_times(data.only(True, items.has_scores[data.item]), items, censored)

@@ -20,12 +20,9 @@ _TALLY = {"answer": "wrong_answers", "count": "wrong_counts"}
 
 @dataclass(frozen=True)
 class BaselineFacts:
-    """``censoring`` says that times at a limit were taken as censored, and not as exact."""
-
     components: int
     scale_weight: float
     set_aside: int
-    censoring: bool = False
     reference: Reference | None = None
     digests: list[int] = field(default_factory=list)
 
@@ -78,7 +75,7 @@ class Baseline:
             .drop("index")
         )
         size, weight = times.loadings.shape[1], times.scale_weight
-        facts = BaselineFacts(size, weight, self.set_aside, True, self.reference, self.digests)
+        facts = BaselineFacts(size, weight, self.set_aside, self.reference, self.digests)
         return frame, to_info(facts)
 
     @classmethod
