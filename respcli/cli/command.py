@@ -13,7 +13,7 @@ import typer
 
 from respcli.cli import messages
 from respcli.cli.config import ConfigFile
-from respcli.cli.options import Use, use_of
+from respcli.cli.options import Use, as_option, use_of
 from respcli.cli.stage import Stage
 from respcli.errors import InputError
 from respcli.settings import DEFAULT_THREADS, set_threads
@@ -56,9 +56,7 @@ def _shared(
         ),
     ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Only warnings and errors.")] = False,
-    log_format: Annotated[
-        Literal["text", "json"], typer.Option(help="How messages are written.")
-    ] = "text",
+    log_format: Annotated[Literal["text", "json"], "How messages are written."] = "text",
     threads: Annotated[
         int, typer.Option(min=1, max=256, metavar="N", help="Threads to compute with.")
     ] = DEFAULT_THREADS,
@@ -71,7 +69,7 @@ SHARED = inspect.signature(_shared).parameters
 
 def with_shared_options(callback: Any, own: list[inspect.Parameter]) -> Any:
     """Have Typer give a callback these parameters and the shared ones."""
-    parameters = [*own, *SHARED.values()]
+    parameters = [*own, *map(as_option, SHARED.values())]
     callback.__signature__ = inspect.Signature(parameters)
     callback.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return callback
@@ -105,7 +103,7 @@ def as_command(name: str, function: Callable[..., None]) -> Callable[..., int]:
         "typer_context", inspect.Parameter.POSITIONAL_OR_KEYWORD, annotation=typer.Context
     )
     callback.__doc__ = function.__doc__
-    return with_shared_options(callback, [context, *own])
+    return with_shared_options(callback, [context, *map(as_option, own)])
 
 
 def _clean_up_on_signals(outputs: Outputs) -> None:

@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Collection
 from enum import Enum, auto
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import typer
 
@@ -12,7 +12,7 @@ import typer
 class Use(Enum):
     """What an option is for, where that calls for more than its value.
 
-    It is the last part of the option's annotation: ``Annotated[Path, Option(), Use.FILE_OUT]``.
+    It is the last part of the option's annotation: ``Annotated[Path, "Help.", Use.FILE_OUT]``.
     Without one, `--output` and `--*-out` write a table, and any other path is an input.
     """
 
@@ -35,12 +35,26 @@ def use_of(parameter: inspect.Parameter) -> Use | None:
     return next((part for part in reversed(parts) if isinstance(part, Use)), by_name)
 
 
+def as_option(parameter: inspect.Parameter) -> inspect.Parameter:
+    """Give Typer an option that is declared by its help, as in ``Annotated[int, "N", "Help."]``.
+
+    A word before the help names the value; a path is otherwise a FILE. A switch has no --no-.
+    """
+    kind, *parts = get_args(parameter.annotation)
+    if not (words := [part for part in parts if isinstance(part, str)]):
+        return parameter
+    value = words[0] if words[1:] else "FILE" if "Path" in str(kind) else None
+    option = typer.Option("--" + parameter.name.replace("_", "-"), metavar=value, help=words[-1])
+    return parameter.replace(annotation=Annotated[kind, option, *parts])
+
+
 def with_options_of(
-    *stages: Command, but: Collection[str] = (), outputs: bool = False
+    *stages: Command, but: Collection[str] = (), outputs: bool = False, **defaults: object
 ) -> Callable[[Command], Command]:
     """Give a command the options of these stages, which it receives as its last parameter.
 
     Each option named in ``but`` is left out, and so are the stages' files unless ``outputs``.
+    ``defaults`` replace the stages' own.
     """
 
     def extend(command: Command) -> Command:
@@ -50,7 +64,9 @@ def with_options_of(
             _, _, *options = inspect.signature(stage).parameters.values()
             for option in options:
                 if (outputs or use_of(option) not in OUTPUTS) and option.name not in but:
-                    parameters.setdefault(option.name, option.replace(kind=option.KEYWORD_ONLY))
+                    default = defaults.get(option.name, option.default)
+                    option = option.replace(kind=option.KEYWORD_ONLY, default=default)
+                    parameters.setdefault(option.name, option)
         command.__signature__ = inspect.Signature([*parameters.values()])  # type: ignore[attr-defined]
         return command
 
@@ -71,14 +87,9 @@ Output = Annotated[
     ),
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, metavar="N", help="Random seed.")]
-Formula = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="Your own model, written as for lme4.")
-]
+Mastery = Annotated[float, "SHARE", "The mark a quiz aims for."]
+Formula = Annotated[str | None, "TEXT", "Your own model, written as for lme4."]
 Sampler = Annotated[
-    Literal["auto", "nuts"],
-    typer.Option(help="The tuned sampler, or NumPyro's NUTS on the same model (far slower)."),
+    Literal["auto", "nuts"], "The tuned sampler, or NumPyro's NUTS on the same model (far slower)."
 ]
-CorrectAt = Annotated[
-    float | None,
-    typer.Option(metavar="SHARE", help="Score from which partial credit is correct; else 1."),
-]
+CorrectAt = Annotated[float | None, "SHARE", "Score from which partial credit is correct; else 1."]

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -40,35 +40,6 @@ def paths_in(value: object) -> list[Path]:
 
 def check_outputs(command: str, arguments: Mapping[str, Any], uses: Mapping[str, Use]) -> None:
     """Refuse outputs that cannot be written, that coincide, or that would lose a user's file."""
-    taken: dict[Hashable, str] = {}
-    if "output" in arguments and arguments["output"] is None:
-        taken = dict.fromkeys([STANDARD_STREAM, *_redirected(1)], "the main result")
-    for name, path in arguments.items():
-        if uses.get(name) not in OUTPUTS or path is None:
-            continue
-        option = "--" + name.replace("_", "-")
-        if uses[name] is Use.FOLDER_OUT:
-            _check_folder(option, path)
-            group, files = (RESULTS, folder_files(command)) if name == "output" else (name, [])
-            protect_inputs(arguments, uses, [path / file for file in files])
-            replaceable(path, group, files, _LOOKALIKES.get(name, ""))
-        elif is_stream(path):
-            continue
-        elif path != STANDARD_STREAM:
-            _check_file(option, path)
-            protect_inputs(arguments, uses, [path])
-            if uses[name] is Use.TABLE_OUT:
-                table_format(path)
-        key = path if path == STANDARD_STREAM else _identity(path)
-        if key in taken:
-            raise InputError(f"{taken[key]} and {option} both go to {path}. Give each its own.")
-        taken[key] = option
-
-
-def protect_inputs(
-    arguments: Mapping[str, Any], uses: Mapping[str, Use], outputs: Iterable[Path]
-) -> None:
-    """Refuse to replace a file that the command reads, under whatever name."""
     inputs = _redirected(0) + [
         _identity(file)
         for name, value in arguments.items()
@@ -77,9 +48,30 @@ def protect_inputs(
         for file in (path, path.parent / path.name.rpartition("#")[0])  # As in book.xlsx#Sheet.
         if os.path.isfile(file)
     ]
-    for path in outputs:
-        if _identity(path) in inputs:
-            raise InputError(f"{path} is an input, and would be overwritten. Write elsewhere.")
+    taken: dict[Hashable, str] = {}
+    if "output" in arguments and arguments["output"] is None:
+        taken = dict.fromkeys([STANDARD_STREAM, *_redirected(1)], "the main result")
+    for name, path in arguments.items():
+        if uses.get(name) not in OUTPUTS or path is None:
+            continue
+        option, is_folder = "--" + name.replace("_", "-"), uses[name] is Use.FOLDER_OUT
+        if not is_folder and is_stream(path):
+            continue
+        files = folder_files(command) if is_folder and name == "output" else []
+        for target in (path, *(path / file for file in files)):
+            key = target if target == STANDARD_STREAM else _identity(target)
+            if key in inputs:
+                raise InputError(f"{target} is an input, and would be overwritten. Use another.")
+            if key in taken:
+                raise InputError(f"{taken[key]} and {option} both go to {target}. Change one.")
+            taken[key] = option
+        if is_folder:
+            _check_folder(option, path)
+            replaceable(path, RESULTS if files else name, files, _LOOKALIKES.get(name, ""))
+        elif path != STANDARD_STREAM:
+            _check_file(option, path)
+            if uses[name] is Use.TABLE_OUT:
+                table_format(path)
 
 
 def _check_file(option: str, path: Path) -> None:

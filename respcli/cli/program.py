@@ -1,7 +1,7 @@
 """The tree of commands. A command's module is imported only when it is needed."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections import UserDict
 from functools import cache
 from importlib import import_module
 from typing import Annotated, Any
@@ -52,11 +52,13 @@ _VERSION = inspect.Parameter(
 
 def build_app(group: str = "") -> typer.Typer:
     """Return the Typer application, or one of its groups."""
+    words = [name.removeprefix(group).split()[0] for name in COMMANDS if name.startswith(group)]
+    names = {word: f"{group} {word}".strip() for word in words}
 
     class Group(TyperGroup):
         def __init__(self, **settings: Any) -> None:
             super().__init__(**settings)
-            self.commands = _Members(group)  # type: ignore[assignment]
+            self.commands = _Members(names)  # type: ignore[assignment]
 
         def resolve_command(self, ctx: Any, args: list[str]) -> Any:
             found = super().resolve_command(ctx, args)
@@ -75,24 +77,11 @@ def build_app(group: str = "") -> typer.Typer:
     )
 
 
-class _Members(Mapping[str, Any]):
-    """The commands and groups within a group, by their next word."""
-
-    def __init__(self, group: str) -> None:
-        self._prefix = f"{group} ".lstrip()
-        rests = [name.removeprefix(self._prefix) for name in COMMANDS if name.startswith(group)]
-        self._words = {rest.split()[0]: None for rest in rests}
+class _Members(UserDict[str, Any]):
+    """Holds the full name for each next word in a group, and builds its command when asked."""
 
     def __getitem__(self, word: str) -> Any:
-        if word not in self._words:
-            raise KeyError(word)
-        return _built(self._prefix + word)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._words)
-
-    def __len__(self) -> int:
-        return len(self._words)
+        return _built(self.data[word])
 
 
 @cache
@@ -100,7 +89,7 @@ def _built(name: str) -> Any:
     if name in GROUPS:
         return typer.main.get_command(build_app(name))
     identifier = name.replace("-", "_").replace(" ", "_")
-    function = getattr(import_module(f"respcli.cli.commands.{identifier}"), identifier)
+    function = getattr(import_module(f"respcli.cli.commands.{COMMANDS[name]}"), identifier)
     # Typer would cut a long first line short in the list of commands.
     summary = (function.__doc__ or "").partition("\n")[0]
     app = typer.Typer(add_completion=False, rich_markup_mode=None)

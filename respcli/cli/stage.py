@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from respcli.cli.options import OUTPUTS, Use
-from respcli.cli.paths import REPORT, STANDARD_STREAM, check_outputs, paths_in, protect_inputs
+from respcli.cli.paths import REPORT, STANDARD_STREAM, check_outputs, paths_in
 from respcli.errors import InputError, RespcliError
 from respcli.settings import threads
 from respcli.tables import manifest
@@ -129,29 +129,22 @@ class Stage:
         info = (self._carried if kind == "responses" else {}) | (info or {})
         return Table(frame, kind, info, withheld([*self._earlier_steps, step]))
 
-    def write(
-        self,
-        output: Path | None,
-        main: Table | bytes,
-        further: Mapping[Path | None, Table | bytes] | None = None,
-    ) -> None:
-        """Write the main result and those further ones that were given a path."""
-        results = {path: result for path, result in (further or {}).items() if path}
-        results[output or STANDARD_STREAM] = main
-        printed = results.pop(STANDARD_STREAM, None)
-        protect_inputs(self.arguments, self._uses, results)
-        for path, result in results.items():
-            self._outputs.add(path, _encoded(result, path))
-        if printed is None:
-            return
-        if self.at_terminal and not isinstance(printed, bytes):
-            self.print_table(printed.frame)
+    def write(self, path: Path | None, result: Table | bytes) -> None:
+        """Write a result, if it was given a path."""
+        if path != STANDARD_STREAM:
+            if path:
+                self._outputs.add(path, _encoded(result, path))
+        elif self.at_terminal and not isinstance(result, bytes):
+            self.print_table(result.frame)
         else:
-            self._send([_encoded(printed)])
+            self._send([_encoded(result)])
+
+    def write_main(self, result: Table | bytes) -> None:
+        """Write to --output, or else down the pipe. Call it last, so a failure sends nothing."""
+        self.write(self.arguments["output"] or STANDARD_STREAM, result)
 
     def write_set(self, folder: Path, name: str, files: Mapping[str, bytes | None]) -> None:
         """Write files into a folder, in place of the last run's set of this name."""
-        protect_inputs(self.arguments, self._uses, [folder / file for file in files])
         self._outputs.add_folder(folder, files, name)
         known = {path.name for value in self.arguments.values() for path in paths_in(value)}
         known |= {line[-1] for line in manifest.read(folder)} | {*files, REPORT}

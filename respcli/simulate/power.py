@@ -18,6 +18,7 @@ from respcli.muting import muted
 from respcli.progress import working
 from respcli.settings import DEFAULT_SEED
 from respcli.simulate.planting import Planted, Scenario, can_leak, halves, plant
+from respcli.tables.kinds.simulation import POWER
 from respcli.tables.responses import as_recorded, conform, present
 from respcli.wording import count
 
@@ -25,14 +26,6 @@ log = logging.getLogger(__name__)
 
 MIN_PERSONS = 100
 METHODS: tuple[Literal["combined", "paper"], ...] = ("combined", "paper")
-_SCENARIO = {
-    "leaked": pl.Int64,
-    "known": pl.Int64,
-    "time_factor": pl.Float64,
-    "seconds": pl.Float64,
-    "wrong": pl.Float64,
-    "lockstep": pl.Boolean,
-}
 
 
 def usual_scenarios(responses: pl.DataFrame) -> list[Scenario]:
@@ -129,10 +122,8 @@ def study(
                     flags = flag(planted.responses, calibration, method=method, fdr=fdr)
                     results = _results(flags, planted, false_alarms)
                     rows.append({"method": method} | asdict(scenario) | results)
-    keys = ["method", *_SCENARIO]
-    frame = pl.DataFrame(rows, schema_overrides=_SCENARIO, infer_schema_length=None).fill_nan(None)
-    means = frame.with_columns(pl.exclude(keys).mean().over(keys))
-    return means.unique(keys, keep="first", maintain_order=True)
+    frame = POWER.shaped(pl.DataFrame(rows, infer_schema_length=None))
+    return frame.group_by(POWER.keys, maintain_order=True).mean()
 
 
 def found_share(cheaters: np.ndarray, others: np.ndarray, false_alarms: float) -> float:

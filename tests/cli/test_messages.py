@@ -10,7 +10,7 @@ warnings.warn("its warning"); logging.getLogger("jax").error("its log")
 os.write(2, b"its native code\\n")
 with working("Sampling"): log.info("a summary")
 log.warning("id %s", "two\\nlines\\x1b[31m")
-stage.write(output, b"data")"""
+stage.write_main(b"data")"""
 
 
 def run(words, **variables):

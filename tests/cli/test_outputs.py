@@ -16,7 +16,7 @@ from respcli.tables.files import Outputs
 from respcli.tables.table import Table, to_parquet, write_table
 
 PROGRAM = [sys.executable, "-m", "respcli"]
-BOTH = "stage.write(output, b'x' * 1_000_000, {more_out: b'new'})"
+BOTH = "stage.write(more_out, b'new'); stage.write_main(b'x' * 1_000_000)"
 
 
 def stage_of(command, paths, outputs=None):
@@ -40,6 +40,7 @@ def stage_of(command, paths, outputs=None):
         ("flag", {"calibration": "in.parquet", "items_out": "link"}, "link is an input"),
         ("ingest", {"file": "in.parquet#Sheet1", "output": "in.parquet"}, "is an input"),
         ("report", {"output": "a", "figures": "a"}, "--output and --figures both"),
+        ("run exam", {"items_out": "items.parquet", "output": "."}, "and --output both"),
         ("run quiz", {"source": "in.parquet", "output": "."}, "responses.parquet is an input"),
         ("run quiz", {"output": "in.parquet/results"}, "cannot be a folder"),
     ],
@@ -53,11 +54,21 @@ def test_a_hopeless_output_is_refused_before_any_work(responses, command, paths,
 
 
 def test_a_result_folder_neither_replaces_nor_removes_an_input(responses):
-    stage = stage_of("run exam", {"history": [responses], "output": Path(".")})
     for result in (b"new", None):
-        with pytest.raises(InputError, match="is an input"):
+        with pytest.raises(InputError, match="holds in.parquet"), Outputs() as outputs:
+            stage = stage_of("run exam", {"history": [responses], "output": Path(".")}, outputs)
             stage.write_set(Path("."), "results", {"other": b"new", "in.parquet": result})
     assert os.listdir() == ["in.parquet"]
+
+
+def test_the_truth_beside_a_simulation_replaces_only_an_earlier_truth(respcli, tmp_path):
+    words = ("simulate", "quiz", "--persons", 5, "-o", tmp_path / "class.parquet")
+    write_table(Table(pl.DataFrame({"mine": [1]})), truth := tmp_path / "class.truth.parquet")
+    assert "class.truth.parquet is not as respcli wrote it" in respcli(*words, code=2).stderr
+    assert os.listdir(tmp_path) == [truth.name]
+    truth.unlink()
+    for seed in (1, 2):
+        respcli(*words, "--seed", seed)
 
 
 def test_an_input_behind_a_redirection_is_protected_too(responses):

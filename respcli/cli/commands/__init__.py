@@ -1,23 +1,23 @@
-"""One module a command: each parses options, calls the library and writes."""
+"""Each command parses options, calls the library and writes."""
 
-#: Each is the function of that name in the module of that name: `fit_time`, `run_quiz`.
-COMMANDS = (
-    "ingest",
-    "marks",
-    "rod",
-    "impute",
-    "fit-time",
-    "fit-score",
-    "compare-fits",
-    "calibrate-rt",
-    "flag",
-    "report",
-    "run quiz",
-    "run exam",
-    "simulate quiz",
-    "simulate exam",
-    "simulate cat",
-    "power",
-    "show",
-    "verify",
-)
+#: The module of each command, which holds a function of its name: `fit_time`, `run_quiz`.
+COMMANDS = {
+    "ingest": "ingest",
+    "marks": "marks",
+    "rod": "rod",
+    "impute": "impute",
+    "fit-time": "fit",
+    "fit-score": "fit",
+    "compare-fits": "compare_fits",
+    "calibrate-rt": "calibrate_rt",
+    "flag": "flag",
+    "report": "report",
+    "run quiz": "run",
+    "run exam": "run",
+    "simulate quiz": "simulate",
+    "simulate exam": "simulate",
+    "simulate cat": "simulate",
+    "power": "power",
+    "show": "show",
+    "verify": "verify",
+}

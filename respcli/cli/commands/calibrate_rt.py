@@ -11,10 +11,8 @@ from respcli.settings import DEFAULT_SEED
 
 Model = Annotated[
     str | None,
-    typer.Option(
-        metavar="NAME",
-        help="The model of scores: rasch, 2pl, 3pl or gpcm; else 2pl, or gpcm for partial credit.",
-    ),
+    "NAME",
+    "The model of scores: rasch, 2pl, 3pl or gpcm; else 2pl, or gpcm for partial credit.",
 ]
 
 
@@ -23,15 +21,11 @@ def calibrate_rt(
     source: Source = None,
     output: Output = None,
     model: Model = None,
-    bank: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of item values to hold fixed.")
-    ] = None,
+    bank: Annotated[Path | None, "A table of item values to hold fixed."] = None,
     group: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="COLUMN",
-            help="Give each value its own mean ability and speed; else each form. Or none.",
-        ),
+        "COLUMN",
+        "Give each value its own mean ability and speed; else each form. Or none.",
     ] = None,
     min_responses: Annotated[
         int, typer.Option(min=1, metavar="N", help="Responses an item needs to be judged.")
@@ -41,12 +35,8 @@ def calibrate_rt(
     ] = 400,
     correct_at: CorrectAt = None,
     sampler: Sampler = "auto",
-    persons_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write each person's ability and speed.")
-    ] = None,
-    draws_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the posterior draws.")
-    ] = None,
+    persons_out: Annotated[Path | None, "Write each person's ability and speed."] = None,
+    draws_out: Annotated[Path | None, "Write the posterior draws."] = None,
     seed: Seed = DEFAULT_SEED,
 ) -> None:
     """Calibrate items on an early sample: the joint model of scores and response times.
@@ -63,8 +53,6 @@ def calibrate_rt(
 
     result = calibrate.calibrate_rt(responses, **stage.keywords())
     assert result.persons is not None and result.draws is not None
-    further = {
-        persons_out: stage.table("calibration_persons", result.persons),
-        draws_out: stage.table("draws", result.draws),
-    }
-    stage.write(output, stage.table("calibration", result.items, result.info), further)
+    stage.write(persons_out, stage.table("calibration_persons", result.persons))
+    stage.write(draws_out, stage.table("draws", result.draws))
+    stage.write_main(stage.table("calibration", result.items, result.info))

@@ -24,4 +24,4 @@ def compare_fits(
 
     tables = [stage.read(path, "loo", "model") for path in fits]
     ranked = compare_fits(dict(zip(model_names(fits), tables, strict=True)))
-    stage.write(output, stage.table("comparison", ranked))
+    stage.write_main(stage.table("comparison", ranked))

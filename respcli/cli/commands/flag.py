@@ -9,80 +9,47 @@ from respcli.cli.options import Output, Source
 from respcli.cli.stage import Stage
 from respcli.errors import EXIT_FLAGGED, InputError
 
-Fdr = Annotated[float, typer.Option(metavar="SHARE", help="False discovery rate among flags.")]
+Fdr = Annotated[float, "SHARE", "False discovery rate among flags."]
 
 
 def flag(
     stage: Stage,
     source: Source = None,
     *,
-    calibration: Annotated[
-        Path, typer.Option("--calibration", metavar="FILE", help="The output of calibrate-rt.")
-    ],
+    calibration: Annotated[Path, "The output of calibrate-rt."],
     output: Output = None,
     history: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="Earlier responses: searched, but not reported again."),
+        list[Path] | None, "Earlier responses: searched, but not reported again."
     ] = None,
     method: Annotated[
-        Literal["combined", "paper"],
-        typer.Option(help="Every hypothesis, or Qian et al.'s counts."),
+        Literal["combined", "paper"], "Every hypothesis, or Qian et al.'s counts."
     ] = "combined",
-    threshold: Annotated[
-        float, typer.Option(metavar="Z", help="A residual below minus this is a fast response.")
-    ] = 1.96,
+    threshold: Annotated[float, "Z", "A residual below minus this is a fast response."] = 1.96,
     fdr: Fdr = 0.05,
-    compromised: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A table of items known to have leaked.")
-    ] = None,
+    compromised: Annotated[Path | None, "A table of items known to have leaked."] = None,
     condition: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="COLUMN", help="Judge times within each accommodation, language or version."
-        ),
+        list[str] | None, "COLUMN", "Judge times within each accommodation, language or version."
     ] = None,
-    by: Annotated[
-        list[str] | None, typer.Option(metavar="COLUMN", help="Also judge groups, such as centres.")
-    ] = None,
+    by: Annotated[list[str] | None, "COLUMN", "Also judge groups, such as centres."] = None,
     fairness: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="COLUMN", help="Count flags by a background column; accuses no group."
-        ),
+        list[str] | None, "COLUMN", "Count flags by a background column; accuses no group."
     ] = None,
     window: Annotated[
         int,
         typer.Option(min=0, metavar="N", help="Candidates expected in the whole testing window."),
     ] = 0,
     pass_mark: Annotated[
-        float | None,
-        typer.Option(
-            metavar="N", help="Points needed to pass: adds who passed, and who would have."
-        ),
+        float | None, "N", "Points needed to pass: adds who passed, and who would have."
     ] = None,
-    retired: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Items already dealt with; they raise no exit 4."),
-    ] = None,
+    retired: Annotated[Path | None, "Items already dealt with; they raise no exit 4."] = None,
     reviewed: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE", help="Persons or groups already dealt with; they raise no exit 4."
-        ),
+        Path | None, "Persons or groups already dealt with; they raise no exit 4."
     ] = None,
-    items_out: Annotated[Path | None, typer.Option(metavar="FILE", help="One row an item.")] = None,
-    residuals_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="One row a response.")
-    ] = None,
-    pairs_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Pairs with similar answers.")
-    ] = None,
-    groups_out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="One row a group; needs --by or --fairness.")
-    ] = None,
-    fail_on_flag: Annotated[
-        bool, typer.Option("--fail-on-flag", help="Exit with 4 for a new flag or unusual record.")
-    ] = False,
+    items_out: Annotated[Path | None, "One row an item."] = None,
+    residuals_out: Annotated[Path | None, "One row a response."] = None,
+    pairs_out: Annotated[Path | None, "Pairs with similar answers."] = None,
+    groups_out: Annotated[Path | None, "One row a group; needs --by or --fairness."] = None,
+    fail_on_flag: Annotated[bool, "Exit with 4 for a new flag or unusual record."] = False,
 ) -> None:
     """Find candidates with preknowledge, and compromised items.
 
@@ -102,13 +69,10 @@ def flag(
     calibrated = stage.read(calibration, "calibration", "calibration")
     options = stage.keywords(but="calibration fail_on_flag")
     result = flagging.flag(responses, Calibration.of(calibrated), **options)
-    further = {
-        items_out: stage.table("items", result.items, result.info),
-        residuals_out: stage.table("residuals", result.residuals, result.info),
-        pairs_out: stage.table("pairs", result.pairs, result.info),
-        groups_out: stage.table("groups", result.groups, result.info),
-    }
-    stage.write(output, stage.table("persons", result.persons, result.info), further)
+    for kind in ("items", "residuals", "pairs", "groups"):
+        table = stage.table(kind, getattr(result, kind), result.info)
+        stage.write(stage.arguments[f"{kind}_out"], table)
+    stage.write_main(stage.table("persons", result.persons, result.info))
     if fail_on_flag and result.any_flagged:
         alarm(result.persons, result.items, result.groups)
         raise typer.Exit(EXIT_FLAGGED)

@@ -14,19 +14,16 @@ def impute(
     source: Source = None,
     output: Output = None,
     cutoff: Annotated[
-        str | None,
-        typer.Option(metavar="DURATION", help="Longest plausible time for one item; else 20m."),
+        str | None, "DURATION", "Longest plausible time for one item; else 20m."
     ] = None,
     m: Annotated[
         int, typer.Option("--imputations", "-m", metavar="N", help="Completed copies.")
     ] = 10,
     method: Annotated[
-        Literal["forest", "pmm"],
-        typer.Option(help="miceforest, or the paper's predictive mean matching."),
+        Literal["forest", "pmm"], "miceforest, or the paper's predictive mean matching."
     ] = "forest",
     auxiliary: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A further column to predict from; repeatable."),
+        list[str] | None, "NAME", "A further column to predict from; repeatable."
     ] = None,
     seed: Seed = DEFAULT_SEED,
 ) -> None:
@@ -39,4 +36,4 @@ def impute(
     from respcli.quiz.imputation.impute import impute
 
     copies = impute(stage.read(source, "responses").frame, **stage.keywords())
-    stage.write(output, stage.table("responses", copies))
+    stage.write_main(stage.table("responses", copies))

@@ -31,92 +31,54 @@ def ingest(
     output: Output = None,
     col: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="ROLE=NAME",
-            help="The column for a role: person, item, score, time, answer, status, n_options, "
-            "position, order, timestamp, assessment, cognitive_level, max_score, "
-            "points_available, scored, visits, first_score, key, label, pool, "
-            "sitting_date, attempt or start. "
-            "A name with {item} reads a wide file.",
-        ),
+        "ROLE=NAME",
+        "The column for a role: person, item, score, time, answer, status, n_options, "
+        "position, order, timestamp, assessment, cognitive_level, max_score, "
+        "points_available, scored, visits, first_score, key, label, pool, "
+        "sitting_date, attempt or start. "
+        "A name with {item} reads a wide file.",
         Use.BY_ROLE,
     ] = None,
     format: Annotated[
-        Format | None,
-        typer.Option(help="What the files are; events has one row a visit. Else recognised."),
+        Format | None, "What the files are; events has one row a visit. Else recognised."
     ] = None,
     names: Annotated[
-        str | None,
-        typer.Option(metavar="A,B,C", help='Names for a file without a header, or "numbered".'),
+        str | None, "A,B,C", 'Names for a file without a header, or "numbered".'
     ] = None,
-    time_unit: Annotated[
-        TimeUnit | None, typer.Option(help="Unit of numeric times and stamps; else s.")
-    ] = None,
+    time_unit: Annotated[TimeUnit | None, "Unit of numeric times and stamps; else s."] = None,
     na: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ROLE=VALUE", help="A code for missing in a role or other column."),
-        Use.BY_ROLE,
+        list[str] | None, "ROLE=VALUE", "A code for missing in a role or other column.", Use.BY_ROLE
     ] = None,
-    persons: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Covariates of persons, to join.")
-    ] = None,
-    items: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Covariates, keys, maxima or pages.")
-    ] = None,
-    times: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A matrix of times; FILE has the scores.")
-    ] = None,
-    allow_unmatched: Annotated[
-        bool, typer.Option("--allow-unmatched", help="Keep ids that --persons or --items lacks.")
-    ] = False,
+    persons: Annotated[Path | None, "Covariates of persons, to join."] = None,
+    items: Annotated[Path | None, "Covariates, keys, maxima or pages."] = None,
+    times: Annotated[Path | None, "A matrix of times; FILE has the scores."] = None,
+    allow_unmatched: Annotated[bool, "Keep ids that --persons or --items lacks."] = False,
     drop: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A covariate to leave out; {item} matches any."),
+        list[str] | None, "NAME", "A covariate to leave out; {item} matches any."
     ] = None,
     keep: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="With --pseudonymize-key, a covariate to carry."),
+        list[str] | None, "NAME", "With --pseudonymize-key, a covariate to carry."
     ] = None,
     ids: Annotated[
-        IdRule | None,
-        typer.Option(help="Take odd ids exactly as written, or put all in lower case."),
+        IdRule | None, "Take odd ids exactly as written, or put all in lower case."
     ] = None,
-    where: Annotated[
-        str | None, typer.Option(metavar="EXPR", help="Keep rows that meet this SQL condition.")
-    ] = None,
+    where: Annotated[str | None, "EXPR", "Keep rows that meet this SQL condition."] = None,
     attempt: Annotated[
-        AttemptRule | None,
-        typer.Option(help="Which repeated attempt to keep; else first, for a platform's export."),
+        AttemptRule | None, "Which repeated attempt to keep; else first, for a platform's export."
     ] = None,
     pages: Annotated[
-        PageRule | None,
-        typer.Option(help="With Moodle's logs: page k showed question k. Else see --items."),
+        PageRule | None, "With Moodle's logs: page k showed question k. Else see --items."
     ] = None,
     min_visit: Annotated[
-        str | None,
-        typer.Option(
-            metavar="DURATION", help="Shorter visits do not count for the order; else 10s."
-        ),
+        str | None, "DURATION", "Shorter visits do not count for the order; else 10s."
     ] = None,
-    max_score: Annotated[
-        float | None, typer.Option(metavar="N", help="Scores are points out of this many.")
-    ] = None,
-    clip_scores: Annotated[
-        bool, typer.Option("--clip-scores", help="Count penalties as 0 and bonuses as 1.")
-    ] = False,
-    decimal: Annotated[
-        DecimalMark | None, typer.Option(help="The decimal mark, where 1,234 could be either.")
-    ] = None,
-    date_format: Annotated[
-        str | None,
-        typer.Option(metavar="LAYOUT", help="Such as '%d/%m/%Y %H:%M', or \"serial\"."),
-    ] = None,
-    encoding: Annotated[
-        str, typer.Option(metavar="NAME", help="Encoding of text files, such as cp1252.")
-    ] = DEFAULT_ENCODING,
+    max_score: Annotated[float | None, "N", "Scores are points out of this many."] = None,
+    clip_scores: Annotated[bool, "Count penalties as 0 and bonuses as 1."] = False,
+    decimal: Annotated[DecimalMark | None, "The decimal mark, where 1,234 could be either."] = None,
+    date_format: Annotated[str | None, "LAYOUT", "Such as '%d/%m/%Y %H:%M', or \"serial\"."] = None,
+    encoding: Annotated[str, "NAME", "Encoding of text files, such as cp1252."] = DEFAULT_ENCODING,
     pseudonymize_key: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Replace person ids with hashes keyed by this secret."),
+        Path | None, "Replace person ids with hashes keyed by this secret."
     ] = None,
 ) -> None:
     """Read tables, event logs or platform exports into a responses table.
@@ -153,7 +115,7 @@ def ingest(
             **options,
         )
     facts = {"choices": list(dict.fromkeys(made))} | ({"unsubmitted": absent} if absent else {})
-    stage.write(output, stage.table("responses", responses, facts))
+    stage.write_main(stage.table("responses", responses, facts))
 
 
 def _pairs(given: list[str] | None, usage: str) -> dict[str, list[str]]:

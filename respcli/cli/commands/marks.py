@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
-
-from respcli.cli.options import Output, Source, Use
+from respcli.cli.options import Mastery, Output, Source, Use
 from respcli.cli.stage import Stage
 from respcli.errors import InputError
 from respcli.quiz.defaults import MASTERY
@@ -15,14 +13,8 @@ if TYPE_CHECKING:
     from respcli.tables.contents import Table
 
 GradebookOut = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Write the gradebook here with this quiz's marks filled in."),
-    Use.FILE_OUT,
+    Path | None, "Write the gradebook here with this quiz's marks filled in.", Use.FILE_OUT
 ]
-
-
-def _table_out(what: str) -> Any:
-    return typer.Option(metavar="FILE", help=f"Write {what} here.")
 
 
 def marks(
@@ -30,46 +22,35 @@ def marks(
     source: Source = None,
     output: Output = None,
     key: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="Regrade: a table of item, key and perhaps credit; a row an accepted answer.",
-        ),
+        Path | None, "Regrade: a table of item, key and perhaps credit; a row an accepted answer."
     ] = None,
     drop_item: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ID", help="Regrade without this item, or QUIZ:ITEM; repeatable."),
+        list[str] | None, "ID", "Regrade without this item, or QUIZ:ITEM; repeatable."
     ] = None,
     full_credit: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ID", help="Regrade: everyone gets this item's points; repeatable."),
+        list[str] | None, "ID", "Regrade: everyone gets this item's points; repeatable."
     ] = None,
     missing: Annotated[
         Literal["zero", "skip"],
-        typer.Option(help="A missing response to a question set to all: 0 points, or left out."),
+        "A missing response to a question set to all: 0 points, or left out.",
     ] = "zero",
     quiz_order: Annotated[
-        list[str] | None,
-        typer.Option(metavar="QUIZ", help="Give once for each quiz of a term in turn, or by-name."),
+        list[str] | None, "QUIZ", "Give once for each quiz of a term in turn, or by-name."
     ] = None,
-    mastery: Annotated[
-        float, typer.Option(metavar="SHARE", help="The mark a quiz aims for.")
-    ] = MASTERY,
+    mastery: Mastery = MASTERY,
     gradebook: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Moodle's or Canvas's gradebook export: the class list."),
+        Path | None, "Moodle's or Canvas's gradebook export: the class list."
     ] = None,
     gradebook_column: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="This quiz's column in it; else found by its marks."),
+        str | None, "NAME", "This quiz's column in it; else found by its marks."
     ] = None,
     gradebook_out: GradebookOut = None,
-    items_out: Annotated[Path | None, _table_out("each item's statistics")] = None,
-    options_out: Annotated[Path | None, _table_out("each answer's share and mean mark")] = None,
-    pools_out: Annotated[Path | None, _table_out("how each pool's variants differ")] = None,
-    term_out: Annotated[Path | None, _table_out("each student's term")] = None,
-    contacts_out: Annotated[Path | None, _table_out("whom to contact")] = None,
-    comparison_out: Annotated[Path | None, _table_out("items by year or section")] = None,
+    items_out: Annotated[Path | None, "Write each item's statistics here."] = None,
+    options_out: Annotated[Path | None, "Write each answer's share and mean mark here."] = None,
+    pools_out: Annotated[Path | None, "Write how each pool's variants differ here."] = None,
+    term_out: Annotated[Path | None, "Write each student's term here."] = None,
+    contacts_out: Annotated[Path | None, "Write whom to contact here."] = None,
+    comparison_out: Annotated[Path | None, "Write items by year or section here."] = None,
 ) -> None:
     """Give each student's points and mark, and analyse the items.
 
@@ -85,11 +66,10 @@ def marks(
     result = marks(responses.frame, **marking_options(stage, responses))
     if result.gradebook and gradebook and gradebook_out:
         stage.write(gradebook_out, result.gradebook.filled(gradebook))
-    main, *others = (
-        stage.table(kind, table.frame, table.info) for kind, table in result.tables.items()
-    )
     paths = (items_out, options_out, pools_out, term_out, contacts_out, comparison_out)
-    stage.write(output, main, dict(zip(paths, others, strict=True)))
+    for path, table in zip(paths, list(result.tables.values())[1:], strict=True):
+        stage.write(path, stage.table(str(table.kind), table.frame, table.info))
+    stage.write_main(stage.table("marks", result.main.frame, result.main.info))
 
 
 def marking_options(stage: Stage, responses: "Table", but: str = "") -> dict[str, Any]:

@@ -22,19 +22,11 @@ def power(
     known: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Items each cheater knows; else all.")
     ] = None,
-    time_factor: Annotated[
-        float | None, typer.Option(metavar="X", help="Time on a known item, as a share; else 1/3.")
-    ] = None,
-    seconds: Annotated[
-        float | None, typer.Option(metavar="S", help="A fixed time on a known item instead.")
-    ] = None,
-    wrong: Annotated[
-        float, typer.Option(metavar="SHARE", help="Share of the leaked answers that are wrong.")
-    ] = 0.0,
-    share: Annotated[float, typer.Option(metavar="X", help="Share of persons who cheat.")] = 0.05,
-    false_alarms: Annotated[
-        float, typer.Option(metavar="X", help="Share of honest persons above the line.")
-    ] = 0.01,
+    time_factor: Annotated[float | None, "X", "Time on a known item, as a share; else 1/3."] = None,
+    seconds: Annotated[float | None, "S", "A fixed time on a known item instead."] = None,
+    wrong: Annotated[float, "SHARE", "Share of the leaked answers that are wrong."] = 0.0,
+    share: Annotated[float, "X", "Share of persons who cheat."] = 0.05,
+    false_alarms: Annotated[float, "X", "Share of honest persons above the line."] = 0.01,
     fdr: Fdr = 0.05,
     repeats: Annotated[
         int, typer.Option(min=1, max=1000, metavar="N", help="Plantings of each case.")
@@ -65,4 +57,4 @@ def power(
     cases = [Scenario(leaked, known or leaked, time_factor, seconds, wrong)] if leaked else []
     options = stage.keywords(but="leaked known time_factor seconds wrong")
     result = studies.power(responses, scenarios=cases, **options)
-    stage.write(output, stage.table("power", result))
+    stage.write_main(stage.table("power", result))

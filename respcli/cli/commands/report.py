@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from respcli.cli.options import Use
+from respcli.cli.options import Mastery, Use
 from respcli.cli.stage import Stage
 from respcli.errors import InputError
 from respcli.quiz.defaults import MASTERY
@@ -18,32 +18,22 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Figures = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Also write each figure here, as SVG and PNG."),
-    Use.FOLDER_OUT,
+    Path | None, "DIR", "Also write each figure here, as SVG and PNG.", Use.FOLDER_OUT
 ]
 Dossiers = Annotated[
     Path | None,
-    typer.Option(
-        metavar="DIR",
-        help="Also write here a page for each flagged or named candidate, naming no other.",
-    ),
+    "DIR",
+    "Also write here a page for each flagged or named candidate, naming no other.",
     Use.FOLDER_OUT,
 ]
 Feedback = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="Also write here a page for each student, naming no other."),
-    Use.FOLDER_OUT,
+    Path | None, "DIR", "Also write here a page for each student, naming no other.", Use.FOLDER_OUT
 ]
-Title = Annotated[
-    str | None,
-    typer.Option(metavar="TEXT", help="The report's heading; in dossiers, the exam's name."),
-]
+Title = Annotated[str | None, "TEXT", "The report's heading; in dossiers, the exam's name."]
 QuizBy = Annotated[
     list[str] | None,
     typer.Option("--by", metavar="COLUMN", help="Break a quiz down by this column; repeatable."),
 ]
-Mastery = Annotated[float, typer.Option(metavar="SHARE", help="The mark a quiz aims for.")]
 
 
 def report(
@@ -59,18 +49,12 @@ def report(
         ),
         Use.FILE_OUT,
     ] = None,
-    baseline: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="An exam's early responses.")
-    ] = None,
+    baseline: Annotated[Path | None, "An exam's early responses."] = None,
     person: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="ID", help="Add this candidate's sheet, or point out this student; repeatable."
-        ),
+        list[str] | None, "ID", "Add this candidate's sheet, or point out this student; repeatable."
     ] = None,
     item: Annotated[
-        list[str] | None,
-        typer.Option(metavar="ID", help="Add this item's sheet, flagged or not; repeatable."),
+        list[str] | None, "ID", "Add this item's sheet, flagged or not; repeatable."
     ] = None,
     by: QuizBy = None,
     mastery: Mastery = MASTERY,
@@ -92,7 +76,7 @@ def report(
     from respcli.report.page import build_report
 
     result = build_report(
-        [stage.load(path) for path in sources] if sources else [stage.load(None)],
+        [stage.load(path) for path in sources or [Path("-")]],
         baseline=stage.read(baseline, "responses", "baseline") if baseline else None,
         by=by or (),
         mastery=mastery,
@@ -101,25 +85,19 @@ def report(
         title=title,
     )
     page = (result.linking(dossiers, output) if dossiers else result).html().encode()
-    write_sets(stage, result, figures, dossiers, feedback)
-    stage.write(output, page)
+    write_sets(stage, result)
+    stage.write_main(page)
     if output:
         log.info("Report: %s", output)
 
 
-def write_sets(
-    stage: Stage,
-    report: "Report",
-    figures: Path | None,
-    dossiers: Path | None,
-    feedback: Path | None,
-) -> None:
+def write_sets(stage: Stage, report: "Report") -> None:
     """Write each set of files that was given a folder, in place of an earlier run's."""
-    for name, folder, make, noun in (
-        ("dossiers", dossiers, report.dossiers, "dossier"),
-        ("feedback", feedback, report.feedback, "page"),
-        ("figures", figures, report.figure_files, "picture"),
+    for name, make, noun in (
+        ("dossiers", report.dossiers, "dossier"),
+        ("feedback", report.feedback, "page"),
+        ("figures", report.figure_files, "picture"),
     ):
-        if folder:
+        if folder := stage.arguments.get(name):
             stage.write_set(folder, name, files := make())
             log.info("%s in %s", count(len(files), noun), folder)

@@ -2,8 +2,6 @@
 
 from typing import Annotated, Literal
 
-import typer
-
 from respcli.cli.options import Output, Source
 from respcli.cli.stage import Stage
 
@@ -13,12 +11,10 @@ def rod(
     source: Source = None,
     output: Output = None,
     reading: Annotated[
-        Literal["rank", "path"],
-        typer.Option(help="Put each item's rank, or the sequence visited, into the formula."),
+        Literal["rank", "path"], "Put each item's rank, or the sequence visited, into the formula."
     ] = "rank",
     high_cut: Annotated[
-        float | None,
-        typer.Option(metavar="N", help="ROD from which the level is high; else 50 at 14 items."),
+        float | None, "N", "ROD from which the level is high; else 50 at 14 items."
     ] = None,
 ) -> None:
     """Add each person's response order deviation (ROD) and its level.
@@ -30,4 +26,4 @@ def rod(
     from respcli.quiz.rod import add_rod
 
     responses = add_rod(stage.read(source, "responses").frame, reading=reading, high_cut=high_cut)
-    stage.write(output, stage.table("responses", responses))
+    stage.write_main(stage.table("responses", responses))

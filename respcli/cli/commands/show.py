@@ -14,16 +14,13 @@ def show(
     source: Source = None,
     format: Annotated[
         Literal["table", "csv", "json", "markdown", "latex"],
-        typer.Option(help="CSV and JSON are exact; the others are rounded for reading."),
+        "CSV and JSON are exact; the others are rounded for reading.",
     ] = "table",
     rows: Annotated[
         int | None,
         typer.Option(min=0, metavar="N", help="Only the first N; a terminal's table stops at 40."),
     ] = None,
-    provenance: Annotated[
-        bool,
-        typer.Option("--provenance", help="How the table was made: options, inputs and versions."),
-    ] = False,
+    provenance: Annotated[bool, "How the table was made: options, inputs and versions."] = False,
 ) -> None:
     """Print a table as text, CSV, JSON, Markdown or LaTeX.
 

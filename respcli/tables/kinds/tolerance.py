@@ -130,12 +130,8 @@ class Threshold:
         if line is None or not values.has(self.score):
             return np.zeros(len(values.a), bool)
         low, high = np.sort(values.column(self.score).numbers(), axis=0)
-        return (
-            (line / self.factor <= low)
-            & (low <= line)
-            & (line < high)
-            & (high < line * self.factor)
-        )
+        near = (line / self.factor <= low) & (high < line * self.factor)
+        return near & (low <= line) & (line < high)
 
 
 def decided_by(*thresholds: Threshold, otherwise: Rule = equal) -> Rule:
