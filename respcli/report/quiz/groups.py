@@ -73,7 +73,7 @@ def group_statistics(quiz: Quiz, place: int) -> tuple[pl.DataFrame, pl.DataFrame
     t = pl.Series(stdtrit(groups["marked"].to_numpy() - 1.0, 0.975))
     margin = pl.when(pl.col("marked") >= MIN_STUDENTS).then(pl.col("error") * t)
     # Penalties and bonuses can take marks beyond 0 and 100%.
-    possible = (members["mark"].clip(None, 0).min() or 0, members["mark"].clip(1).max() or 1)
+    possible = members.select(low=mark.min().clip(None, 0), high=mark.max().clip(1)).row(0)
     return groups.with_columns(
         name=quiz.groups[place].gather(groups[group]),
         lower=(average - margin).clip(*possible),
