@@ -56,7 +56,8 @@ def test_only_items_that_were_judged_are_cleared(read):
     responses = responses_of([[0, 1, 0], [0, 0, 1]] * 6).with_columns(time=30)
     page = read(build_report([responses, marks(responses, drop_items=["Q0"])]))
     assert (
-        page.cards["Checked and not found"]["Very hard"] == "None, among 2 items judged out of 3."
+        page.cards["Checked and not found"]["Very hard"]
+        == "Not found in the 2 items judged, out of 3."
     )
 
     few_scores = responses.with_columns(score=pl.when(pl.col("person") > "s7").then("score"))
