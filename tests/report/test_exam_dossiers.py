@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -14,7 +15,9 @@ from respcli.exam.flag import flag
 from respcli.report.document import file_name
 from respcli.report.page import build_report
 from respcli.simulate.exam import simulate_exam
+from respcli.simulate.planting import Scenario, plant
 from respcli.tables.table import Table
+from tests.exam.exams import calibrated
 
 who, position = pl.col("person"), pl.col("position")
 
@@ -239,7 +242,11 @@ def test_a_duplicate_is_not_counted_as_tested(clean, screen, read):
 def test_an_unflagged_record_says_how_little_was_tested(clean, screen, dossier, read):
     unscored, paper = screen(clean.late.drop("score", "answer")), screen(clean.late, method="paper")
     assert "cannot be told from guesses" in dossier(unscored, "l0001").text()
-    assert "Only the number of fast responses was tested" in dossier(paper, "l0001").text()
+    assert (
+        "Only the number of fast responses could have raised a flag"
+        in dossier(paper, "l0001").text()
+    )
+    assert "nobody could be flagged" in read(unscored.report()).text("#review")
     for flags in (unscored, paper):
         assert not re.search(r"None\b(?! of)|\bnan\b", read(flags.report()).text())
 
@@ -292,3 +299,32 @@ def test_responses_other_than_those_flagged_are_refused(clean, screen):
             flags.report(other)
     with pytest.raises(InputError, match="not the ones that were flagged"):
         build_report([flags.persons, clean.early])
+
+
+def test_a_lockstep_dossier_opens_with_the_moments_and_names_no_partner(clean, read):
+    elapsed = pl.duration(seconds=pl.col("time").cum_sum().over("person"))
+    room = clean.late.filter(who <= "l0030", position <= 14)
+    room = room.with_columns(timestamp=datetime(2026, 3, 2, 9) + elapsed)
+    case = plant(room, Scenario(14, 14, 1.0, lockstep=True), 0.1, np.random.default_rng(1))
+    flags = flag(case.responses, calibrated(clean, case.responses))
+    person = flags.persons.filter("flagged", basis="lockstep")["person"][0]
+    page = read(dict(flags.report(title="7").make_dossiers())[f"candidate-{person}.html"])
+
+    assert page.text().startswith("Summary Answered 14 items at about the same moment")
+    assert "kept the candidates in step" in page.text()
+    assert set(re.findall(r"l\d{4}", page.text())) <= {person}
+
+
+def test_wrong_responses_that_lack_an_answer_are_not_passed_over(clean, weak, screen, dossier):
+    late = copying(clean.late, weak[60], weak[50], 80).drop("answer")
+    said = dossier(flags := screen(late), weak[60]).text()
+    wrong = flags.pairs.filter("flagged")["n_same_wrong"].item()
+    assert said.startswith(f"Summary Agrees with the closest partner on {wrong} wrong responses")
+    assert "Only comparable answers are counted" in said and "No options were recorded" in said
+
+
+def test_the_papers_flags_are_listed_with_their_counts(clean, weak, screen, read):
+    flags = screen(knowing(clean.late, weak[5], 20, 0.02), method="paper")
+    rows = read(flags.report()).rows("What the record shows")
+    counts = {row["Candidate"]: int(row["What the record shows"].split()[0]) for row in rows}
+    assert counts == dict(flags.persons.filter(person=weak[5])["person", "n_fast"].rows())

@@ -10,6 +10,7 @@ import pytest
 from scipy import stats
 
 from respcli.errors import InputError
+from respcli.exam.flag import flag
 from respcli.report.exam import report as exam_report
 from respcli.report.exam.time_charts import lognormal_fit
 from respcli.report.inputs import Inputs, early_and_late
@@ -17,6 +18,7 @@ from respcli.report.page import build_report
 from respcli.tables.arguments import as_table
 from respcli.tables.digest import digest
 from respcli.tables.table import Table
+from tests.exam.exams import calibrated
 
 STORED = Path(__file__).parents[1] / "stored"
 GAPS = r"\bNone\b(?! of)|\bnan\b|\bnull\b|\bFalse\b(?! flags)"
@@ -198,10 +200,11 @@ def test_an_untested_item_is_given_its_true_reason(exam_tables, read):
 WAYS = {
     "flat times": (0.0, 1.0, "took 1.0 times as long", "times"),
     "even times": (0.2, 1.0, "scatter 20% as much", "times"),
-    "quick burst": (5.0, 0.1, "own pace: 5, where the average is 0.10", "residuals"),
+    "quick burst": (5.0, 0.1, "own pace: 5 of them by over three", "residuals"),
     "slow": (3.0, 1.0, "Took 300%", "times"),
     "rapid guessing": (0.4, 0.0, "40% of the responses", "residuals"),
     "ignores difficulty": (0.1, 1.0, "the slope is 0.1", "scores"),
+    "uneven scores": (0.2, 0.9, "90% right in the first part of the test, and 20%", "scores"),
     "high score": (1.0, 0.6, "Got 100% right, where 60%", "scores"),
 }
 
@@ -221,8 +224,8 @@ def test_unusual_records_stand_apart_most_urgent_first_with_fact_and_figure(exam
         unusual_for=each(WAYS),
         unusual_value=each(way[0] for way in WAYS.values()),
         unusual_usual=each(way[1] for way in WAYS.values()),
-        unusual_p=each(np.arange(1, 8) / 1e5),
-        evidence=each([0.1, 0.2, 0.3, 0.4, 0.5, 0.0, 1.5], pl.col("evidence")),
+        unusual_p=each(np.arange(1, 9) / 1e5),
+        evidence=each([0.1, 0.2, 0.3, 0.4, 0.5, 0.0, 0.0, 1.5], pl.col("evidence")),
     )
     page = read(build_report(tables.values()))
 
@@ -443,3 +446,43 @@ def test_tables_that_do_not_belong_together_are_refused(exam, exam_tables, fit_t
     ):
         with pytest.raises(InputError, match=message):
             build_report(tables)
+
+
+def test_uneven_scores_are_drawn_in_the_order_of_answering(exam, read):
+    turn = 61 - pl.col("position")
+    score = pl.when(person="l0100").then((turn <= 30) * 1.0).otherwise("score")
+    late = exam.late.drop("answer").with_columns(order=turn, score=score)
+    report = flag(late, calibrated(exam)).report()
+    anchor = sheet(page := read(report), "Candidate l0100")
+
+    assert re.match(r"Got 100% right in the first part.* \d% in", page.text(f"{anchor} .fact"))
+    assert data(report, f"{anchor[1:]}-scores", "trend")["seen"].to_list() == [1, 1, 0, 0]
+
+
+def test_a_timing_fault_is_told_once_with_its_items(exam_tables, read):
+    faults = [{"unusual_for": "quick burst", "persons": n, "item_ids": ["i0003"]} for n in (6, 9)]
+    tables = changed(exam_tables, "persons", unusual=pl.col("finding") == "rapid guessing")
+    nights = [with_facts(tables, faults=[each])["persons"] for each in faults]
+    said = read(build_report(nights)).text("#review")
+    assert re.findall(r"found (\d+) records alike: quick burst", said) == ["9"]
+    assert "Many were quick on i0003" in said
+
+
+def test_a_calibrations_groups_and_weak_links_are_named(read):
+    table = as_table(STORED / "v2" / "calibration.parquet")
+    means = {f"{of}_{x}": 0.0 for of in ("ability", "speed") for x in ("mean", "lower", "upper")}
+    links = {"form A": "sound", "form B": "weak", "form C": "none"}
+    groups = [{"name": name, "n_persons": 9, "link": link, **means} for name, link in links.items()]
+    said = read(build_report([replace(table, info=table.info | {"groups": groups})])).text()
+    assert "form A, form B, form C" in said and "No common item links form C to form A" in said
+    assert "Too few common items or candidates link form B to form A" in said
+
+
+@pytest.mark.parametrize("kinds", [("persons",), ("persons", "pairs", "residuals")])
+def test_a_sheet_names_every_partner(exam_tables, read, kinds):
+    page = read(build_report([exam_tables[kind] for kind in kinds]))
+    linked = flagged(exam_tables).drop_nulls("partners")["person", "partners"].rows()
+    assert any(", " in partners for _, partners in linked)
+    for person, partners in linked:
+        said = page.text(sheet(page, f"Candidate {person}"))
+        assert all(partner in said for partner in partners.split(", "))

@@ -6,14 +6,17 @@ from functools import cached_property
 
 import polars as pl
 
-from respcli.exam.decisions.finding import Finding
 from respcli.report.exam import time_charts
 from respcli.report.exam.answer_charts import SHARED, lanes, shares
 from respcli.report.exam.patterns import LANE, PAIR_LISTS, Pattern
 from respcli.report.exam.results import IS_RIGHT, SCORED, Exam, Row
 from respcli.report.figure import Chart
 
-_QUARTERS = pl.Series(["Hardest items", "Harder", "Easier", "Easiest items"])
+BY_PARTNER = ("shared", "lockstep", "similar answers")
+_QUARTERS = {
+    "usual": ["Hardest items", "Harder", "Easier", "Easiest items"],
+    "turn": ["First quarter", "Second", "Third", "Last quarter"],
+}
 
 
 @dataclass(frozen=True)
@@ -21,21 +24,16 @@ class Case:
     """One sitting: its row of persons, its responses, and what it shares with others.
 
     ``pairs`` are closest first, and name the ``other`` person and the ``other_sitting``.
+    ``source`` is the pattern that the finding's grounds describe.
     """
 
     exam: Exam
     anchor: str
     person: Row
-    finding: Finding
     rows: pl.DataFrame
     pairs: pl.DataFrame
     patterns: list[Pattern]
-
-    @property
-    def source(self) -> Pattern | None:
-        """The pattern that the finding's grounds describe."""
-        own = [each for each in self.patterns if each.leak and self.person["basis"] == "leak"]
-        return next((each for each in own if each.leak["number"] == self.person["leak"]), None)
+    source: Pattern | None
 
     @cached_property
     def sides(self) -> pl.DataFrame:
@@ -77,11 +75,11 @@ class Case:
         labels = ("Right, on a suspect item", "Right, on another item", "Wrong")
         return lanes(rows.with_columns(lane=lane), labels, f"{self.anchor}-suspect-items")
 
-    def by_difficulty(self) -> Chart | None:
-        """Return the share right on each quarter of the items, against all candidates'."""
-        rows = self.rows.filter(SCORED).drop_nulls("usual").sort("usual", "item")
-        quarter = 4 * pl.int_range(pl.len()) // pl.len()
-        parts = rows.group_by(step=pl.lit(_QUARTERS).gather(quarter), maintain_order=True)
+    def by_quarter(self, order: str) -> Chart | None:
+        """Return the share right in each quarter, by ``usual`` share or by ``turn``."""
+        rows = self.rows.filter(SCORED).drop_nulls("usual").sort(order, "item")
+        quarter = pl.lit(pl.Series(_QUARTERS[order])).gather(4 * pl.int_range(pl.len()) // pl.len())
+        parts = rows.group_by(step=quarter, maintain_order=True)
         steps = parts.agg(responses=pl.len(), seen=IS_RIGHT.mean(), expected=pl.mean("usual"))
         return shares(steps, "Right", f"{self.anchor}-scores") if rows.height else None
 
@@ -98,13 +96,12 @@ def _total(values: pl.Expr) -> pl.Expr:
 
 def cases(exam: Exam, anchors: Mapping[str, str], patterns: Sequence[Pattern]) -> Iterator[Case]:
     """Yield the case of each candidate that has an anchor, in the order of the anchors."""
-    wanted = exam.persons.filter(pl.col("candidate").is_in(list(anchors)))
-    persons = {row["candidate"]: row for row in wanted.to_dicts()}
-    listed = pl.int_range(1, pl.len() + 1)
-    place = pl.when(pl.col("position").has_nulls()).then(listed).otherwise("position")
+    persons = exam.rows(pl.col("candidate").is_in(list(anchors)))
+    turn = pl.int_range(1, pl.len() + 1).over("candidate")
+    place = pl.when(pl.col("position").has_nulls().over("candidate")).then(turn)
     responses = (
         exam.responses(anchors)
-        .with_columns(place=place.over("candidate"))
+        .with_columns(turn=turn, place=place.otherwise("position"))
         .join(exam.norms, on="item")
         .join(exam.items.select("item", "pilot"), on="item", how="left")
         .sort("place", "item")
@@ -117,8 +114,9 @@ def cases(exam: Exam, anchors: Mapping[str, str], patterns: Sequence[Pattern]) -
             other_sitting=pl.when(first).then("partner_sitting").otherwise("person_sitting"),
         )
         person = persons[name]
-        alike = person["for_review"] and person["unusual_for"] == "similar answers"
+        alike = person["reason"] in BY_PARTNER
         pairs = pairs.head(1) if alike and not pairs["flagged"].any() else pairs.filter("flagged")
         own = [each for each in patterns if name in each.sittings]
-        rows = parts.get((name,), responses.clear())
-        yield Case(exam, anchor, person, Finding.of(person), rows, pairs, own)
+        number = person["basis"] == "leak" and person["leak"]
+        source = next((each for each in own if each.anchor == f"leak-{number}"), None)
+        yield Case(exam, anchor, person, parts.get((name,), responses[:0]), pairs, own, source)

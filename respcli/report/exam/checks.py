@@ -32,5 +32,5 @@ def checks(exam: Exam) -> dict[str, Any]:
         which: (item, lognormal_fit(timed.filter(item=item)["time"], f"lognormal-fit-{which}"))
         for item, which in chosen.items()
     }
-    info = exam.calibration_info
+    info = exam.facts["calibration"]
     return {"fit": info.get("sampling") and Facts.of(info), "rows": items, "charts": charts}

@@ -33,6 +33,7 @@ COLUMNS: Registry = {
     "reviewed": Column("Reviewed", yes),
     "stake": Column("Result"),
     "points": Column("Points", formats.points),
+    "total": Column("Sum of scores", formats.points),
     "pass_chance": Column(
         "Chance without",
         _pass_chance,

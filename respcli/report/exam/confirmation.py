@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy.special import bdtrc, expit, ndtr
 
-from respcli.report.exam.cases import Case
+from respcli.report.exam.cases import BY_PARTNER, Case
 from respcli.report.exam.results import FEWEST_FOR_A_NORM, IS_RIGHT, SCORED
 
 #: The K-index compares with this many who met the items, and any ties, among the nearest few.
@@ -29,16 +29,16 @@ def confirm(case: Case) -> Confirmation | None:
     """Return the statistic that suits the basis of a flag, if the tables allow one."""
     item = pl.col("item")
     basis = "burst" if case.exam.facts["method"] == "paper" else case.person["basis"]
-    if not (basis and case.finding.flagged):
+    if not (basis and case.person["flagged"]):
         return None
-    if basis in ("shared", "lockstep"):
+    if basis in BY_PARTNER:
         return _k_index(case, case.exam.responses([*case.pairs["other_sitting"][:1]]))
     if basis != "leak":
         chosen = {"known": item.is_in(case.exam.facts["listed"]), "burst": pl.col("fast")}
         return _score_difference(case, chosen.get(basis, ~pl.col("pilot")))
     members = {*(case.source.sittings if case.source else ())} - {case.person["candidate"]}
     theirs = case.exam.responses(members)
-    if case.finding.name == "shared answers":
+    if case.person["finding"] == "shared answers":
         most = 2 * pl.len().over("item", "answer", "outcome") > pl.len().over("item")
         return _k_index(case, theirs.filter(most))
     chance = pl.col("expected_score")

@@ -2,18 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 _SITTING = ["person", "assessment", "run"]
 
-
-class Run(NamedTuple):
-    """The tables of `flag` by kind, each with the number of its ``run``, and their facts."""
-
-    frames: dict[str, pl.DataFrame]
-    facts: dict[str, Any]
+#: The tables of `flag` by kind, each with the number of its ``run``, and their facts.
+Run = tuple[dict[str, pl.DataFrame], dict[str, Any]]
 
 
 def merged(runs: Sequence[Run]) -> Run:
@@ -22,29 +18,27 @@ def merged(runs: Sequence[Run]) -> Run:
     A record that was screened again keeps its latest row. An item or a group keeps its latest
     row too, unless only an earlier run flagged it. Rings are numbered afresh.
     """
-    if len(runs) == 1:
-        return Run(runs[0].frames, runs[0].facts | {"runs": 1})
     leaks: list[dict[str, Any]] = []
     rings, parts = 0, defaultdict(list)
-    for run in runs:
+    for frames, facts in runs:
         earlier = list(leaks)
-        numbers = {leak["number"]: _place(leak, leaks, earlier) for leak in run.facts["leaks"]}
-        for kind, rows in run.frames.items():
+        numbers = {leak["number"]: _place(leak, leaks, earlier) for leak in facts["leaks"]}
+        for kind, rows in frames.items():
             parts[kind].append(_renumbered(rows, numbers, rings))
-        rings += max([0, *run.frames["persons"]["ring"].drop_nulls()])
+        rings += max([0, *frames["persons"]["ring"].drop_nulls()])
     frames = {kind: pl.concat(rows, how="diagonal_relaxed") for kind, rows in parts.items()}
     same_record = pl.struct("person", "assessment", "n_items", "n_scored", "seconds")
     # Without times, two sittings of one person look alike.
     again = frames["persons"].filter(~same_record.is_last_distinct(), pl.col("seconds") > 0)
     for kind in ("persons", "residuals", "pairs"):
-        frames[kind] = frames[kind].join(again, on=_SITTING, how="anti", nulls_equal=True)
+        frames[kind] = frames[kind].join(again, _SITTING, "anti", nulls_equal=True)
     everyone = pl.col("members").explode().drop_nulls().unique().implode()
     frames["items"] = _latest(frames["items"], ["item"], pl.col("retired").any())
     frames["groups"] = _latest(frames["groups"], ["by", "group", "purpose"], everyone)
-    facts = runs[-1].facts | {"leaks": leaks, "runs": len(runs)}
+    facts = facts | {"leaks": leaks, "runs": len(runs)}
     for name in ("notes", "faults", "listed"):
-        facts[name] = [each for run in runs for each in run.facts[name]]
-    return Run(frames, facts)
+        facts[name] = [each for _, own in runs for each in own[name]]
+    return frames, facts
 
 
 def _latest(rows: pl.DataFrame, keys: list[str], over_all_runs: pl.Expr) -> pl.DataFrame:

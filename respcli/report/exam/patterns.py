@@ -26,24 +26,17 @@ class Pattern:
     """One group of people. ``leak`` has the fields of `LeakFacts`, and is empty for a mere ring.
 
     ``key`` has each ``item``, with the source's answer where that is wrong. ``sittings`` are the
-    members, and ``pairs`` are those of the rings among them.
+    members, and ``pairs`` are those of the rings among them. Flags rest on one that ``is_leak``.
     """
 
     exam: Exam
     name: str
+    anchor: str
     leak: Row
     key: pl.DataFrame
     sittings: frozenset[str]
     pairs: pl.DataFrame
-
-    @property
-    def anchor(self) -> str:
-        return f"leak-{self.leak['number']}" if self.leak else f"ring-{self.pairs['ring'][0]}"
-
-    @property
-    def is_leak(self) -> bool:
-        """Whether flags may rest on its items."""
-        return self.leak.get("kind", "strength") != "strength"
+    is_leak: bool = False
 
     @property
     def size(self) -> int:
@@ -72,10 +65,9 @@ class Pattern:
             total=pl.when(SCORED.any()).then(pl.col("score").filter(counted).sum()),
         )
         rows = self.exam.persons.filter(pl.col("candidate").is_in(self.sittings))
-        rows = rows.join(counts, on="candidate", how="left")
         chance = pl.when("passed").then("pass_chance_without")
         order = [~pl.col("flagged"), "stake", chance, -pl.col("evidence"), "candidate"]
-        return rows.with_columns(pl.coalesce("points", "total")).sort(order, nulls_last=True)
+        return rows.join(counts, on="candidate", how="left").sort(order, nulls_last=True)
 
     @cached_property
     def contrast(self) -> dict[bool, Row]:
@@ -121,11 +113,11 @@ def patterns(exam: Exam) -> list[Pattern]:
     pairs = exam.pairs.filter("flagged").drop_nulls("ring").sort("ring", maintain_order=True)
     found = []
     for leak in exam.facts["leaks"]:
-        number = leak["number"]
-        name = f"{'Pattern' if leak['kind'] == 'strength' else 'Leak'} {number}"
-        members = frozenset(who for who, each in exam.findings.items() if number in each.leaks)
-        found.append(Pattern(exam, name, leak, _key(exam, leak), members, pairs.clear()))
-    for ring in pairs.partition_by("ring"):
+        number, is_leak = leak["number"], leak["kind"] != "strength"
+        name, key = f"{'Leak' if is_leak else 'Pattern'} {number}", _key(exam, leak)
+        named = frozenset(who for who, row in exam.notable.items() if number in row["found"].leaks)
+        found.append(Pattern(exam, name, f"leak-{number}", leak, key, named, pairs[:0], is_leak))
+    for (number,), ring in pairs.group_by("ring", maintain_order=True):
         members = frozenset([*ring["person_sitting"], *ring["partner_sitting"]])
         for place, each in enumerate(found):
             # A few people within a large pattern that flags nobody are a story of their own.
@@ -135,8 +127,8 @@ def patterns(exam: Exam) -> list[Pattern]:
                 found[place] = replace(each, sittings=each.sittings | members, pairs=together)
                 break
         else:
-            name = f"Ring {ring['ring'][0]}"
-            found.append(Pattern(exam, name, {}, pl.DataFrame(schema=_KEY), members, ring))
+            key = pl.DataFrame(schema=_KEY)
+            found.append(Pattern(exam, f"Ring {number}", f"ring-{number}", {}, key, members, ring))
     return found
 
 

@@ -55,7 +55,6 @@ def exam_report(
         "given": {table.kind for table in inputs.tables},
         "items": acted,
         "patterns": shared,
-        "false_flags": _false_flags,
         "further_pairs": exam.pairs.filter("flagged", unseen),
         "cases": [*cases(exam, people, shared)],
         "item_sheets": [*item_sheets(exam, acted, flagged_items)],
@@ -76,12 +75,6 @@ def exam_report(
     ]
     pages = partial(dossiers, exam, files, found, title) if inputs.every("persons") else None
     return Report("exam/report.html.j2", facts, COLUMNS, records, make_dossiers=pages)
-
-
-def _false_flags(rows: pl.DataFrame) -> float | None:
-    """Return the false flags to expect: in each run, the flags times their largest q-value."""
-    flags = rows.filter("flagged").drop_nulls("q_value")
-    return flags.select(pl.max("q_value").over("run").sum()).item() if flags.height else None
 
 
 def _anchors(

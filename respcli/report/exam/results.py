@@ -46,7 +46,8 @@ class Exam:
     ``late`` holds the residuals, or else the examined responses. It and ``persons`` have
     ``candidate``, which names a sitting, as ``person_sitting`` and ``partner_sitting`` do in
     ``pairs``. ``early`` and ``late`` have ``outcome``, which is right from a score of
-    ``correct_at``. Persons have their ``groups``. ``facts`` has the fields of `FlagFacts`.
+    ``correct_at``. Persons have their ``groups``, and some of their closest pair's counts.
+    ``facts`` has the fields of `FlagFacts`, and the ``calibration``'s own.
     """
 
     persons: pl.DataFrame
@@ -57,8 +58,6 @@ class Exam:
     early: pl.DataFrame
     late: pl.DataFrame
     facts: Row
-    calibration_info: Row
-    correct_at: float
 
     @cached_property
     def norms(self) -> pl.DataFrame:
@@ -70,11 +69,14 @@ class Exam:
         )
 
     @cached_property
-    def findings(self) -> dict[str, Finding]:
-        """The finding of each candidate who is flagged, unusual or in a pattern."""
-        notable = pl.any_horizontal("flagged", "for_review", pl.col("leaks").is_not_null())
-        rows = self.persons.filter(notable).to_dicts()
-        return {row["candidate"]: Finding.of(row) for row in rows}
+    def notable(self) -> dict[str, Row]:
+        """The row of each candidate who is flagged, unusual or in a pattern."""
+        return self.rows(pl.any_horizontal("flagged", "for_review", pl.col("leaks").is_not_null()))
+
+    def rows(self, wanted: pl.Expr) -> dict[str, Row]:
+        """Return some candidates' rows, each with the typed finding as ``found``."""
+        rows = self.persons.filter(wanted).to_dicts()
+        return {row["candidate"]: row | {"found": Finding.of(row)} for row in rows}
 
     @cached_property
     def sittings(self) -> pl.DataFrame:
@@ -97,8 +99,10 @@ def gather(inputs: Inputs, baseline: Table | None) -> Exam:
         calibration, late = next(reversed(inputs.every("calibration")), None), None
     else:
         calibration, *_ = map(inputs.single, ("calibration", *FLAG_KINDS))
-    calibration_info = calibration.info if calibration else {}
-    correct_at = (facts | calibration_info).get("correct_at") or 1.0
+    fitted = calibration.info if calibration else {}
+    correct_at = (facts | fitted).get("correct_at") or 1.0
+    right = pl.col("score").map_batches(lambda scores: correct(scores, correct_at), pl.Float64)
+    outcome = first_of((RIGHT, WRONG, UNSCORED), right == 1, right == 0, pl.lit(True))
     persons, examined = frames["persons"], frames["residuals"]
     if late and digest(late.frame) not in persons["digest"]:
         _require_examined(_recorded(late), persons, examined)
@@ -116,17 +120,18 @@ def gather(inputs: Inputs, baseline: Table | None) -> Exam:
     candidate = _sitting_name(persons if persons.height else examined, persons)
     held = groups.explode("members").group_by(person="members").agg(groups=pl.col("name").sort())
     persons = _ranked(persons.with_columns(candidate=candidate).join(held, on="person", how="left"))
+    pairs = _with_sittings(frames["pairs"].sort("p_value", maintain_order=True), persons)
+    both = pairs.select("n_together", "^.*_same_wrong$", candidate=pl.concat_list("^.*_sitting$"))
+    closest = both.explode("candidate").unique("candidate", keep="first")
     return Exam(
-        persons=persons,
+        persons=persons.join(closest, on="candidate", how="left", maintain_order="left"),
         items=items.sort(~_FLAGGED, "retired", -pl.col("evidence"), "item", nulls_last=True),
-        pairs=_with_sittings(frames["pairs"].sort("p_value", "person", "partner"), persons),
+        pairs=pairs,
         groups=groups.sort(~_FLAGGED, "p_value", -pl.col("n"), "name", nulls_last=True),
         calibration=_typed(calibration, CALIBRATION).sort("item"),
-        early=_with_outcome(_recorded(early), correct_at),
-        late=_with_outcome(examined, correct_at).with_columns(candidate=candidate),
-        facts=facts,
-        calibration_info=calibration_info,
-        correct_at=correct_at,
+        early=_recorded(early).with_columns(outcome=outcome),
+        late=examined.with_columns(outcome=outcome, candidate=candidate),
+        facts=facts | {"calibration": fitted, "correct_at": correct_at},
     )
 
 
@@ -140,16 +145,16 @@ def _run(tables: list[Table], number: int) -> Run:
     read = pl.lit(next((each["digest"] for each in sources if each["role"] == "input"), ""))
     frames["persons"] = frames["persons"].with_columns(window=facts["window"], digest=read)
     frames["items"] = frames["items"].with_columns(
-        since=pl.Series([*map(_period, frames["items"]["since"])], dtype=pl.String),
+        since=pl.col("since").cast(pl.String).map_elements(_period, pl.String),
         periods=pl.lit([*map(_period, facts["periods"])], pl.List(pl.String)),
     )
-    return Run({kind: rows.with_columns(run=number) for kind, rows in frames.items()}, facts)
+    return {kind: rows.with_columns(run=number) for kind, rows in frames.items()}, facts
 
 
-def _period(period: object) -> str | None:
+def _period(period: object) -> str:
     """Return a day, a time stamp, or the place of a table among the history and the responses."""
-    if period is None or re.match(r"\d{4}-\d\d-\d\d", text := str(period)):
-        return None if period is None else text[:10]
+    if re.match(r"\d{4}-\d\d-\d\d", text := str(period)):
+        return text[:10]
     return f"table {text}" if text.isdigit() else f"stamp {float(text):,.0f}"
 
 
@@ -169,13 +174,18 @@ def first_of(labels: Iterable[str], *conditions: pl.Expr) -> pl.Expr:
 
 
 def _decided(rows: pl.DataFrame, dealt_with: str, unusual: pl.Expr, test: str) -> pl.DataFrame:
-    """Add whether a row was ``tested``, is ``for_review`` without a flag, and its ``decision``."""
+    """Add whether a row was ``tested``, is ``for_review`` without a flag, and its ``decision``.
+
+    A flag's ``false_share`` is the largest q-value among the flags of its run.
+    """
     copy = pl.col("finding").eq_missing("duplicate record") if "finding" in rows else pl.lit(False)
     tested = _FLAGGED | (pl.col(test).is_not_null() & ~copy)
     labels = [f"flagged, already {dealt_with}", "flagged", "unusual, not flagged", ORDINARY]
     decision = first_of(labels, _FLAGGED & pl.col(dealt_with), _FLAGGED, unusual, tested)
     decision = decision.cast(pl.String).fill_null("not tested")
-    return rows.with_columns(tested=tested, for_review=unusual & ~_FLAGGED, decision=decision)
+    false_share = pl.when(_FLAGGED).then(pl.col("q_value").filter(_FLAGGED).max().over("run"))
+    rows = rows.with_columns(tested=tested, for_review=unusual & ~_FLAGGED)
+    return rows.with_columns(decision=decision, false_share=false_share)
 
 
 def _ranked(persons: pl.DataFrame) -> pl.DataFrame:
@@ -186,7 +196,9 @@ def _ranked(persons: pl.DataFrame) -> pl.DataFrame:
     stake = first_of(STAKES, in_doubt, pending, passed & (chance >= SAFE_PASS), ~passed)
     share = pl.col("seconds") / pl.col("usual_seconds")
     unusual = pl.col("unusual") | pl.col("finding").eq_missing("inconclusive")
+    way = pl.when(~_FLAGGED, "unusual").then("unusual_for").otherwise("basis")
     persons = _decided(persons, "reviewed", unusual, "evidence").with_columns(
+        reason=pl.when(_FLAGGED | unusual).then(way),
         stake=pl.when(_FLAGGED | pl.col("leaks").is_not_null()).then(stake),
         time_share=share,
         median_share=pl.when(share.count() >= FEWEST_FOR_A_NORM).then(share.median()),
@@ -239,13 +251,6 @@ def _require_examined(given: pl.DataFrame, persons: pl.DataFrame, residuals: pl.
 def _recorded(table: Table | None) -> pl.DataFrame:
     """Return responses in the columns of residuals, with the times that were recorded."""
     return _typed(table and Table(conform(as_recorded(table.frame), allow_empty=True)), RESIDUALS)
-
-
-def _with_outcome(responses: pl.DataFrame, correct_at: float) -> pl.DataFrame:
-    outcome = correct(responses["score"], correct_at).replace_strict(
-        {1.0: RIGHT, 0.0: WRONG}, default=UNSCORED, return_dtype=pl.Enum([RIGHT, WRONG, UNSCORED])
-    )
-    return responses.with_columns(outcome=outcome)
 
 
 def _typed(table: Table | None, kind: Kind) -> pl.DataFrame:

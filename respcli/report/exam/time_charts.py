@@ -22,11 +22,6 @@ def _by_outcome(rows: pl.DataFrame, looks: Mapping[str, object]) -> Spec:
     return figure.category("outcome", found, [looks[outcome] for outcome in found])
 
 
-def _ringed(rows: pl.DataFrame) -> bool:
-    """Rings around nearly every response would point at nothing."""
-    return 0 < rows["suspect"].sum() <= 0.75 * rows.height
-
-
 def _points(rows: pl.DataFrame, size: int, key: str, **place: Spec) -> list[Spec]:
     """Return a point for each response, and a ring around each suspect one."""
     titles = {key: key.title(), "outcome": "Answer", "time": "Seconds", "residual": "Residual"}
@@ -37,7 +32,8 @@ def _points(rows: pl.DataFrame, size: int, key: str, **place: Spec) -> list[Spec
     rings = layer("responses", "point", ring, **shared)
     rings["transform"] = [{"filter": "datum.suspect"}]
     points = layer("responses", "point", look, **shared, **kinds)
-    return [rings, points] if _ringed(rows) else [points]
+    # Rings around nearly every response would point at nothing.
+    return [rings, points] if 0 < rows["suspect"].sum() <= 0.75 * rows.height else [points]
 
 
 def _drawn(rows: pl.DataFrame, *fields: str) -> dict[str, pl.DataFrame]:
@@ -56,8 +52,7 @@ def residuals(
     rows = rows.drop_nulls("residual")
     if rows.is_empty():
         return None
-    facts = {"of": rows.height if rows.height > most else 0, "ringed": _ringed(rows)}
-    if facts["of"]:
+    if (total := rows.height) > most:
         notable = pl.col("fast") | pl.col("suspect")
         first = figure.evenly(rows.filter(notable), most // 2)
         rows = pl.concat([figure.evenly(rows.filter(~notable), most - first.height), first])
@@ -67,7 +62,7 @@ def residuals(
     lines = [figure.reference_line("y", 0, dashed=False), figure.reference_line("y", -threshold)]
     spec = chart(200, *lines, *_points(rows, 36 if key == "item" else 20, key, x=x, y=y))
     data = _drawn(rows, key, "place")
-    return Chart(f"{sheet}-residuals", spec, data, (key.title(), key), facts=facts)
+    return Chart(f"{sheet}-residuals", spec, data, (key.title(), key), facts={"of": total})
 
 
 def against_medians(rows: pl.DataFrame, name: str) -> Chart | None:
@@ -88,8 +83,7 @@ def against_medians(rows: pl.DataFrame, name: str) -> Chart | None:
         layer("guides", "line", guide | {"strokeDash": [5, 4]}, x=x, y=y | {"field": "own"}),
         *_points(rows, 34, "item", x=x, y=y),
     )
-    data = _drawn(rows, "item", "median") | {"guides": guides}
-    return Chart(name, spec, data, facts={"ringed": _ringed(rows)})
+    return Chart(name, spec, _drawn(rows, "item", "median") | {"guides": guides})
 
 
 def early_against_late(samples: Mapping[str, pl.DataFrame], name: str) -> Chart | None:
@@ -127,7 +121,7 @@ def early_against_late(samples: Mapping[str, pl.DataFrame], name: str) -> Chart 
         "spacing": 24,
         "spec": {"width": (figure.WIDTH - 90) // len(order), "height": 170} | panel,
     }
-    return Chart(name, spec, {"bars": bars}, facts={"both": len(order) > 1})
+    return Chart(name, spec, {"bars": bars})
 
 
 def lognormal_fit(seconds: pl.Series, name: str) -> Chart:
@@ -137,9 +131,7 @@ def lognormal_fit(seconds: pl.Series, name: str) -> Chart:
     logs = np.log(times)
     below = np.append(0, ndtr((np.log(edges[1:]) - logs.mean()) / logs.std(ddof=1)))
     counts = {"observed": np.histogram(times, edges)[0], "expected": len(times) * np.diff(below)}
-    bars = pl.DataFrame(
-        {"start": edges[:-1], "end": edges[1:], "middle": (edges[:-1] + edges[1:]) / 2, **counts}
-    )
+    bars = pl.DataFrame({"start": edges[:-1], "end": edges[1:], **counts})
     x = quantity("start", "Seconds", {"nice": False}, grid=False, tickCount=10)
     y = quantity("observed", "Candidates", tickCount=4)
     corners = {"x": x, "x2": {"field": "end"}, "y": y, "y2": {"datum": 0}}
@@ -150,4 +142,4 @@ def lognormal_fit(seconds: pl.Series, name: str) -> Chart:
         layer("bars", "rect", {"fill": figure.SKY, **_EDGED}, **corners, tooltip=hover),
         layer("bars", "line", curve, x=x | {"field": "middle"}, y=y | {"field": "expected"}),
     )
-    return Chart(name, spec, {"bars": bars})
+    return Chart(name, spec, {"bars": bars.with_columns(middle=pl.mean_horizontal("start", "end"))})
