@@ -58,7 +58,7 @@ def build_app(group: str = "") -> typer.Typer:
     class Group(TyperGroup):
         def __init__(self, **settings: Any) -> None:
             super().__init__(**settings)
-            self.commands = _Members(names)  # type: ignore[assignment]
+            self.commands = _Members(names)
 
         def resolve_command(self, ctx: Any, args: list[str]) -> Any:
             found = super().resolve_command(ctx, args)

@@ -60,11 +60,13 @@ def is_stream(path: Path) -> bool:
 class Outputs(ExitStack):
     """Files that appear together, for the owner alone, when the `with` block ends well.
 
-    `close` gives them up, and removes what was drafted.
+    `close` gives them up, and removes what was drafted. ``users_own`` files hold the user's work,
+    so one that replaces a result leaves its folder's manifest, as after any other edit.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, users_own: bool = False) -> None:
         super().__init__()
+        self._users_own = users_own
         self._drafts: dict[Path, Path | None] = {}
         self._sets: list[tuple[Path, str, list[str]]] = []
 
@@ -142,7 +144,7 @@ class Outputs(ExitStack):
 
     def _listed(self, folder: Path, earlier: set[manifest.Line]) -> set[manifest.Line]:
         """Mark the files that the sets displace for removal, and return the next manifest."""
-        groups = {name: group for _, group, name in earlier}
+        groups = {} if self._users_own else {name: group for _, group, name in earlier}
         for _, group, names in (each for each in self._sets if each[0] == folder):
             groups |= dict.fromkeys(names, group)
             for name in manifest.replaceable(folder, group, names):

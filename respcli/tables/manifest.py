@@ -24,7 +24,7 @@ def read(folder: Path) -> set[Line]:
     """Return the lines of the files that are still there."""
     if not os.access(folder / NAME, os.R_OK):
         return set()
-    lines = (line.split(" ", 2) for line in os.fsdecode((folder / NAME).read_bytes()).split("\n"))
+    lines = (os.fsdecode(line).split(" ", 2) for line in (folder / NAME).read_bytes().splitlines())
     present = set(os.listdir(folder))
     return {tuple(line) for line in lines if len(line) == 3 and line[2] in present}
 

@@ -31,7 +31,7 @@ def read_table(path: str | Path) -> Table:
 
 def write_table(table: Table, path: str | Path) -> None:
     """Write a table whole or not at all, for its owner alone."""
-    with Outputs() as outputs:
+    with Outputs(users_own=True) as outputs:
         outputs.add(Path(path), encoded_for(Path(path), kinds.identified(table)))
 
 

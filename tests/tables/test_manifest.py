@@ -4,11 +4,13 @@ import os
 import shutil
 from itertools import count
 
+import polars as pl
 import pytest
 
 from respcli.errors import InputError
 from respcli.tables import manifest
 from respcli.tables.files import Outputs
+from respcli.tables.table import Table, write_table
 
 
 def write(folder, files, group=manifest.RESULTS):
@@ -52,6 +54,22 @@ def test_a_folder_that_was_copied_or_given_a_file_by_name_is_still_known(tmp_pat
         outputs.add(copy / "report.html", b"made by `report -o`")
     write(copy, {"report.html": b"new"})
     assert shown(copy) == {"report.html": b"new"}
+
+
+def test_a_result_that_the_user_rewrote_from_python_is_theirs(tmp_path):
+    write(tmp_path, {"marks.parquet": b"old", "pools.parquet": b"old"})
+    write_table(Table(pl.DataFrame({"mark": [1.0]})), tmp_path / "marks.parquet")
+    with pytest.raises(InputError, match="holds marks.parquet, which"):
+        write(tmp_path, {"marks.parquet": b"new", "pools.parquet": b"new"})
+    assert pl.read_parquet(tmp_path / "marks.parquet").item() == 1
+
+
+def test_a_manifest_whose_line_ends_git_changed_is_read(tmp_path):
+    write(tmp_path, {"a": b"old"})
+    listed = tmp_path / manifest.NAME
+    listed.write_bytes(listed.read_bytes().replace(b"\n", b"\r\n"))
+    write(tmp_path, {"a": b"new"})
+    assert shown(tmp_path) == {"a": b"new"}
 
 
 def test_of_two_runs_that_overlap_the_later_leaves_only_its_own_set(tmp_path):

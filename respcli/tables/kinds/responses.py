@@ -1,6 +1,9 @@
-"""The responses table, with what `rod` and `impute` add to it."""
+"""The responses table, with what `rod` and `impute` add to it.
 
-from dataclasses import dataclass, field
+Of its facts, ``skipped`` says why `run quiz` left out a stage. ``unsubmitted`` lists those whom the
+export names, but who have no row: each person, the assessment, and whether they began.
+"""
+
 from statistics import NormalDist
 
 import numpy as np
@@ -13,18 +16,6 @@ from respcli.tables.responses import ROLES
 #: Fewer imputed times say too little about their mean to judge it.
 _FEWEST_IMPUTED = 30
 _CELL = ("person", "assessment", "item")
-
-
-@dataclass(frozen=True)
-class ResponsesFacts:
-    """``skipped`` says why `run quiz` left out a stage.
-
-    ``unsubmitted`` lists those whom the export names, but who have no submitted attempt and so no
-    row: each person, the assessment, and whether the export shows that they began.
-    """
-
-    skipped: list[str] = field(default_factory=list)
-    unsubmitted: list[tuple[str, str | None, bool]] = field(default_factory=list)
 
 
 def _times(times: Matched) -> np.ndarray:
@@ -63,5 +54,4 @@ RESPONSES = Kind(
     | columns("*", None, _covariate),
     keys=("imputation", *_CELL),
     needed=("person", "item"),
-    facts=ResponsesFacts,
 )
