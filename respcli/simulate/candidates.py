@@ -273,7 +273,9 @@ def check_size(persons: int, late_persons: int, test_length: int) -> None:
 
 
 def _check(plan: Plan, sizes: list[int], persons: int, exposed: int) -> None:
-    if min(sizes) < 0 or sum(sizes) > persons:
+    if min(sizes) < 0:
+        raise InputError(f"cannot plant {min(sizes)} candidates. Give 0 or more.")
+    if sum(sizes) > persons:
         raise InputError(
             f"cannot plant {sum(sizes):,} cases among {persons:,} late candidates. "
             "Plant fewer, or raise --late-persons."

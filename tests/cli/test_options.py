@@ -41,6 +41,11 @@ def test_flag_gives_the_tables_of_its_function(respcli, tmp_path, monkeypatch):
     assert (flags.info["threshold"], flags.info["window"]) == (2.5, 900)
 
 
+@pytest.mark.parametrize(("option", "text"), [("--ring", "0 or more"), ("--persons", "at least 1")])
+def test_a_simulation_of_negative_size_is_refused(respcli, option, text):
+    assert text in respcli("simulate", "exam", option, -1, code=2).stderr
+
+
 class Reached(Exception):
     pass
 

@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import typer
-
 from respcli.cli.options import Output, Seed, with_options_of
 from respcli.cli.stage import STANDARD_STREAM, Stage
 from respcli.errors import InputError
@@ -46,33 +44,19 @@ def simulate_exam(
     truth_out: TruthOut = None,
     bank_out: Annotated[Path | None, "Write the true item values, as for --bank."] = None,
     model: Annotated[str, "NAME", "The model of scores: rasch, 2pl, 3pl or gpcm."] = "2pl",
-    persons: Annotated[int, typer.Option(min=1, metavar="N", help="Early candidates.")] = 992,
-    late_persons: Annotated[int, typer.Option(min=1, metavar="N", help="Late candidates.")] = 1172,
-    items: Annotated[int, typer.Option(min=1, metavar="N", help="Items on each form.")] = 185,
-    common_items: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Items on both forms; else 60%.")
-    ] = None,
+    persons: Annotated[int, "N", "Early candidates."] = 992,
+    late_persons: Annotated[int, "N", "Late candidates."] = 1172,
+    items: Annotated[int, "N", "Items on each form."] = 185,
+    common_items: Annotated[int | None, "N", "Items on both forms; else 60%."] = None,
     ability_shift: Annotated[float, "SDS", "How much abler the late candidates are."] = 0.0,
     speed_shift: Annotated[float, "LOG", "How much faster they are, in log seconds."] = 0.0,
-    leak_persons: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Late candidates with preknowledge.")
-    ] = 2,
-    leak_items: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Items that have leaked.")
-    ] = 5,
-    items_known: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Leaked items that each knows; else all.")
-    ] = None,
+    leak_persons: Annotated[int, "N", "Late candidates with preknowledge."] = 2,
+    leak_items: Annotated[int, "N", "Items that have leaked."] = 5,
+    items_known: Annotated[int | None, "N", "Leaked items that each knows; else all."] = None,
     time_factor: Annotated[float, "SHARE", "Share of the usual time spent on a known item."] = 0.05,
-    exposed_persons: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Further candidates who know two leaked items.")
-    ] = 30,
-    ring: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Candidates who share a partly wrong key.")
-    ] = 0,
-    guessers: Annotated[
-        int, typer.Option(min=0, metavar="N", help="Late candidates who end by guessing rapidly.")
-    ] = 0,
+    exposed_persons: Annotated[int, "N", "Further candidates who know two leaked items."] = 30,
+    ring: Annotated[int, "N", "Candidates who share a partly wrong key."] = 0,
+    guessers: Annotated[int, "N", "Late candidates who end by guessing rapidly."] = 0,
     clean: Annotated[bool, "Plant nothing."] = False,
     seed: Seed = DEFAULT_SEED,
 ) -> None:
@@ -103,9 +87,9 @@ def simulate_exam(
 def simulate_cat(
     stage: Stage,
     output: Output = None,
-    items: Annotated[int, typer.Option(min=1, metavar="N", help="Items in the pool.")] = 1472,
-    min_length: Annotated[int, typer.Option(min=1, metavar="N", help="Shortest test.")] = 60,
-    max_length: Annotated[int, typer.Option(min=1, metavar="N", help="Longest test.")] = 250,
+    items: Annotated[int, "N", "Items in the pool."] = 1472,
+    min_length: Annotated[int, "N", "Shortest test."] = 60,
+    max_length: Annotated[int, "N", "Longest test."] = 250,
     **_: Any,
 ) -> None:
     """Simulate an early and a late sample of an adaptive test, both clean by default.
