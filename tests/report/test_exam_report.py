@@ -95,7 +95,7 @@ def test_the_share_of_the_usual_time_is_the_clocks(exam, exam_tables, page):
     person = flagged(exam_tables, finding="preknowledge")["person"][0]
     own = exam.late.with_columns(usual=pl.col("time").median().over("item")).filter(person=person)
     share = own["time"].sum() / own["usual"].sum()
-    assert f"That is {share:.0%} of the usual" in page.text(sheet(page, f"Candidate {person}"))
+    assert f"Took {share:.0%} of the usual time" in page.text(sheet(page, f"Candidate {person}"))
 
 
 def test_overlapping_patterns_each_show_all_their_members_and_items(exam, exam_tables, read):

@@ -27,9 +27,8 @@ def lanes(rows: pl.DataFrame, labels: Sequence[str], name: str) -> Chart | None:
     if rows.is_empty():
         return None
     y = quantity("top", None, {"domain": [0, len(labels)], "reverse": True}) | {"axis": None}
-    ends = [rows["place"].to_numpy().min() - 0.5, rows["place"].to_numpy().max() + 0.5]
-    span = {"domain": list(map(float, ends)), "nice": False, "zero": False}
-    x = quantity("left", place_title(rows), span, grid=False, tickMinStep=1, format="d")
+    span = {"domain": [min(rows["place"]) - 0.5, max(rows["place"]) + 0.5], "nice": False}
+    x = figure.whole_axis("left", place_title(rows), 12, span, grid=False)
     place, lane = pl.col("place"), pl.col("lane")
     bars = rows.select(
         "item", lane, left=place - 0.36, right=place + 0.36, top=lane + 0.48, bottom=lane + 0.92

@@ -24,16 +24,14 @@ def with_actions(exam: Exam, patterns: Sequence[Pattern]) -> pl.DataFrame:
     keys = {each.name: {*each.key["item"]} for each in patterns}
     leaked = [item for each in patterns if each.is_leak for item in each.key["item"]]
     exposed = pl.col("item").is_in([*leaked, *exam.facts["listed"]])
-    action = first_of(ACTIONS, pl.col("flagged"), exposed, pl.col("unusual"))
+    in_use = ~pl.col("retired")
+    action = pl.when(in_use).then(first_of(ACTIONS, pl.col("flagged"), exposed, pl.col("unusual")))
     in_doubt = pl.col("flagged") | exposed | pl.col("suspect_for").is_not_null()
     suspects = exam.late.filter("suspect").group_by("item").len("suspect_for")
     items = exam.items.join(suspects, on="item", how="left", maintain_order="left")
     names = [[name for name, key in keys.items() if item in key] for item in items["item"]]
     among = pl.Series(names, dtype=pl.List(pl.String))
-    in_use = pl.when(~pl.col("retired"))
-    items = items.with_columns(
-        patterns=among, action=in_use.then(action), in_doubt=in_use.then(in_doubt)
-    )
+    items = items.with_columns(patterns=among, action=action, in_doubt=in_use & in_doubt)
     return items.sort("action", nulls_last=True, maintain_order=True)
 
 

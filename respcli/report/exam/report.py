@@ -102,6 +102,7 @@ def _for_contrast(
     apart = pl.coalesce("leaks", "partners").is_null() & ~pl.col("candidate").is_in(list(people))
     persons = exam.persons.filter(apart, decision=ORDINARY).drop_nulls("speed")
     fastest = persons.sort("speed", "candidate")["candidate"][-1:]
-    plain = items.filter(~pl.col("item").is_in(list(asked)), in_doubt=False, decision=ORDINARY)
+    unfit = pl.col("in_doubt") | pl.col("retired")
+    plain = items.filter(~pl.col("item").is_in(list(asked)), ~unfit, decision=ORDINARY)
     item = plain["item"][: len(fastest)]
     return dict.fromkeys(fastest, "fastest-candidate"), dict.fromkeys(item, "unflagged-item")
