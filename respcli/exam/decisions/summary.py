@@ -66,8 +66,8 @@ def _pattern(leak: LeakFacts) -> str:
         "hurried": f"Leak {leak.number}: {who} tend to be quick and right on {what}",
         "key": f"Leak {leak.number}: {who} tend to give the same answers to {what}, "
         f"{leak.wrong_answers:,} of them wrong",
-        "strength": f"Pattern {leak.number}, which flags no candidate: {who} answer {what} "
-        "more alike than their other responses predict",
+        "strength": f"Pattern {leak.number}, not itself a ground for flagging anyone: {who} answer "
+        f"{what} more alike than their other responses predict",
     }
     return f"{said[leak.kind]} ({listing(leak.item_ids)})."
 
