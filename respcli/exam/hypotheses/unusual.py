@@ -111,7 +111,7 @@ def _score_change(sample: Sample) -> Statistic:
     cut = data.largest(z)
     after = np.arange(len(z)) >= data.spread(cut)
     right = [data.mean(1.0 * data.correct, data.scored & side) for side in (after, ~after)]
-    ratio = z[cut] ** 2 / 2 - np.log(data.lengths) / 2 if data.ordered else np.nan
+    ratio = np.where(data.ordered, z[cut] ** 2 / 2 - np.log(data.lengths) / 2, np.nan)
     return Statistic("", "uneven scores", _signed_root(ratio), None, *right)
 
 
