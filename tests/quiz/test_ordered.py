@@ -45,21 +45,21 @@ def test_the_truth_is_recovered_whichever_items_give_partial_credit(right_or_wro
 @given(st.lists(st.integers(0, 40), min_size=1, max_size=80))
 def test_categories_are_few_and_keep_the_order_of_scores(points):
     scores = np.sort([0, 20, *points]) / 40
-    found = categorise(scores, np.zeros(len(scores), int), slice(None))
-    assert 2 <= len(found.described) <= MOST_CATEGORIES
-    assert (np.diff(found.codes) >= 0).all()
-    for code, category in enumerate(found.described):
+    codes, described = categorise(scores, np.zeros(len(scores), int), slice(None), [])
+    assert 2 <= len(described) <= MOST_CATEGORIES
+    assert (np.diff(codes) >= 0).all()
+    for code, category in enumerate(described):
         inside = (scores >= category.lowest) & (scores <= category.highest)
-        assert (inside == (found.codes == code)).all()
+        assert (inside == (codes == code)).all()
         assert category.share == pytest.approx(inside.mean())
 
 
 def test_no_category_is_empty_when_only_right_or_wrong_items_have_zeros():
     scores = np.concatenate([np.repeat([0.0, 1.0], 30), np.repeat([0.5, 0.75, 1.0], 20)])
-    found = categorise(scores, np.repeat([0, 1], 60), slice(None))
-    assert [(each.lowest, each.highest) for each in found.described] == [
+    codes, described = categorise(scores, np.repeat([0, 1], 60), slice(None), [])
+    assert [(each.lowest, each.highest) for each in described] == [
         (0, 0.5),
         (0.75, 0.75),
         (1, 1),
     ]
-    assert found.codes.tolist() == [3] * 30 + [2] * 30 + [0] * 20 + [1] * 20 + [2] * 20
+    assert codes.tolist() == [3] * 30 + [2] * 30 + [0] * 20 + [1] * 20 + [2] * 20

@@ -59,7 +59,7 @@ def test_intervals_cover_the_true_averages_and_differences(fitter):
 
 def predicted(table, family, formula, options, **draws):
     design = design_of(table, family, [], [], formula, False)[0]
-    return predictions(design, pl.DataFrame(draws), settings_of(design.variables, options))
+    return predictions(design, pl.DataFrame(draws), settings_of(design, options))
 
 
 def test_ordered_scores_with_correlated_slopes_equal_the_full_sum():
@@ -96,10 +96,10 @@ def test_any_outcome_of_times_is_predicted_in_seconds(outcome, expected):
 
 def test_time_can_be_set_in_any_unit_and_numbers_default_to_their_quartiles():
     table = simulated(0)[0]
-    variables = design_of(table, "score", [], [], "~ log_time + center(hours)", False)[0].variables
-    found = settings_of(variables, ["time=120", "minutes=2", f"log_time={np.log(2)}", "hours"])
+    design = design_of(table, "score", [], [], "~ log_time + center(hours)", False)[0]
+    found = settings_of(design, ["time=120", "minutes=2", f"log_time={np.log(2)}", "hours"])
     *times, hours = ([x for each in own.values() for x in each.values()] for own in found.values())
-    assert np.ravel(times) == pytest.approx(np.log(2) - variables.log_time_centre)
+    assert np.ravel(times) == pytest.approx(np.log(2) - design.variables.log_time_centre)
     quartiles = np.quantile(table["hours"], [0.25, 0.5, 0.75])
     assert hours == pytest.approx(quartiles - table["hours"].mean(), abs=1e-3)
 
@@ -116,6 +116,31 @@ def test_time_can_be_set_in_any_unit_and_numbers_default_to_their_quartiles():
 def test_what_cannot_be_predicted_is_refused(option, message):
     with pytest.raises(InputError, match=message):
         fit_score(simulated(0)[0], formula="~ group + log(hours)", predict=[option])
+
+
+@pytest.mark.parametrize(
+    ("terms", "option", "refused"),
+    [
+        ("hours + twice", "twice", True),
+        ("hours + twice", "hours", True),
+        ("year", "year=2020,2021", True),
+        ("hard + factor(item)", "hard", True),
+        ("group * room", "room", True),
+        ("group * room", "room=a,b", False),
+        ("hours + twice + year + group", "group", False),
+        ("group:hard", "group", False),
+    ],
+)
+def test_an_average_that_rests_on_a_column_left_out_is_refused(terms, option, refused):
+    table = simulated(0)[0].with_columns(twice=2 * pl.col("hours"), year=2020, hard=ITEM > 6)
+    # Nobody who used the book sat in room c.
+    room = np.array([*"abc"])[PERSON % (2 + (table["group"] == "web").to_numpy())]
+    design = design_of(table.with_columns(room=room), "score", [], [], terms, False)[0]
+    if refused:
+        with pytest.raises(InputError, match="cannot tell the average"):
+            settings_of(design, [option])
+    else:
+        assert [len(levels) for levels in settings_of(design, [option]).values()] == [2]
 
 
 def test_predictions_are_saved_and_loaded(tmp_path):

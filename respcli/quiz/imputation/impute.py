@@ -59,7 +59,12 @@ def impute(
         cutoff = f"{cutoff.total_seconds():.10g}s" if isinstance(cutoff, timedelta) else str(cutoff)
     responses = as_recorded(conform(responses))
     require(responses, "time")
-    _check_auxiliary(responses, auxiliary)
+    for name in auxiliary:
+        if name == "time" or not (present(responses, name) and is_usable(responses[name])):
+            raise InputError(
+                f'--auxiliary "{name}" must name a column of numbers or labels other than the '
+                f"time. The table has {listing(responses.columns, 20)}."
+            )
     seconds = numbers(responses["time"])
     item = codes_of(responses, "assessment", "item")
     outlying = _outlying(responses, seconds, item, cutoff)
@@ -103,19 +108,6 @@ def impute(
         )
         for number, (columns, source) in enumerate(zip(completed, sources, strict=True), 1)
     )
-
-
-def _check_auxiliary(responses: pl.DataFrame, auxiliary: Sequence[str]) -> None:
-    for name in auxiliary:
-        if (
-            name == "time"
-            or not present(responses, name)
-            or not is_usable(unnamed(responses[name]))
-        ):
-            raise InputError(
-                f'--auxiliary "{name}" must name a column of numbers or labels other than the '
-                f"time. The table has {listing(responses.columns, 20)}."
-            )
 
 
 def _outlying(
@@ -217,7 +209,10 @@ def _complete_covariates(
             known += [values.gather(first) for values in filled.values()]
             for name in gaps:
                 predictors = evidence.for_covariate(unit, known)
-                known.append(_fill(column[name].gather(first), predictors, method, rng))
+                own, source = column[name].gather(first), np.arange(len(first))
+                target = numbers(own) if own.dtype.is_numeric() else _quantified(own, predictors)
+                source[np.isnan(target)] = covariate_donors(target, predictors, method, rng)
+                known.append(own.gather(source))
                 filled[name] = known[-1].gather(unit)
     for name in copies[0]:
         persons = responses["person"].filter(column[name].is_null()).n_unique()
@@ -230,15 +225,6 @@ def _can_fill(name: str, column: pl.Series) -> bool:
         log.info('"%s" is known for too few persons to be imputed.', name)
         return False
     return column.has_nulls()
-
-
-def _fill(
-    column: pl.Series, predictors: np.ndarray, method: Method, rng: np.random.Generator
-) -> pl.Series:
-    target = numbers(column) if column.dtype.is_numeric() else _quantified(column, predictors)
-    source = np.arange(len(column))
-    source[np.isnan(target)] = covariate_donors(target, predictors, method, rng)
-    return column.gather(source)
 
 
 def _quantified(column: pl.Series, predictors: np.ndarray) -> np.ndarray:

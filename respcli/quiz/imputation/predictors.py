@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from respcli.tables.ids import encode, unnamed
+from respcli.tables.ids import encode, index_of, unnamed
 from respcli.tables.responses import DERIVED, ROLES, present
 
 #: A text column with more levels than this gets no column for each.
@@ -15,8 +15,11 @@ _FOLDS = 10
 
 def codes_of(responses: pl.DataFrame, *names: str) -> np.ndarray:
     """Number the combinations of those of the named columns that are present, from 0."""
-    ranks = responses.select(pl.struct(present(responses, *names)).rank("dense"))
-    return ranks.to_series().to_numpy().astype(np.int64) - 1
+    codes = np.zeros(responses.height, np.int64)
+    for column in responses.select(present(responses, *names)):
+        labels = column.drop_nulls().unique().sort()
+        codes = codes * (len(labels) + 1) + index_of(column, labels)
+    return np.unique(codes, return_inverse=True)[1]
 
 
 def covariates_of(responses: pl.DataFrame, unit: np.ndarray) -> list[str]:
@@ -30,12 +33,9 @@ def covariates_of(responses: pl.DataFrame, unit: np.ndarray) -> list[str]:
     found = []
     for name in carried:
         column = unnamed(responses[name])
-        if not is_usable(column):
-            continue
         values = column.gather(first)
-        if not column.eq_missing(values.gather(unit)).all():
-            continue
-        if column.dtype.is_numeric() or values.drop_nulls().n_unique() < values.count():
+        is_lasting = is_usable(column) and column.eq_missing(values.gather(unit)).all()
+        if is_lasting and (values.dtype.is_numeric() or values.drop_nulls().is_duplicated().any()):
             found.append(name)
     return found
 
@@ -43,7 +43,7 @@ def covariates_of(responses: pl.DataFrame, unit: np.ndarray) -> list[str]:
 def is_usable(column: pl.Series) -> bool:
     """Say whether a column holds finite numbers or labels."""
     if column.dtype.is_numeric():
-        return column.cast(pl.Float64).is_finite().all()
+        return unnamed(column).cast(pl.Float64).is_finite().all()
     return column.dtype in (pl.String, pl.Boolean, pl.Categorical, pl.Enum)
 
 

@@ -1,7 +1,5 @@
 """Partial credit as a few ordered categories."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from respcli.tables.kinds.fits import ScoreCategory
@@ -19,21 +17,14 @@ _BY_CHANCE = 0.001
 _DECIMALS = 6
 
 
-@dataclass(frozen=True)
-class Categories:
-    """Each score's category from 0, what the categories hold, and sentences that say so.
+def categorise(
+    scores: np.ndarray, item: np.ndarray, first: slice, notes: list[str]
+) -> tuple[np.ndarray, list[ScoreCategory]]:
+    """Return each score's category from 0, and what the categories hold in the ``first`` copy.
 
     A wrong answer to a right-or-wrong item could not have earned partial credit, so it shows only
     that the top category was missed. Its code is one past the top.
     """
-
-    codes: np.ndarray
-    described: list[ScoreCategory]
-    notes: list[str]
-
-
-def categorise(scores: np.ndarray, item: np.ndarray, first: slice) -> Categories:
-    """Order the scores of all copies into categories, which the ``first`` copy decides."""
     scores = scores.round(_DECIMALS)
     own, own_item = scores[first], item[first]
     starts = np.unique(own)
@@ -52,18 +43,17 @@ def categorise(scores: np.ndarray, item: np.ndarray, first: slice) -> Categories
     ]
     spans = (" to ".join(dict.fromkeys([f"{c.lowest:.3g}", f"{c.highest:.3g}"])) for c in described)
     grouped = f", grouped from {distinct:,} distinct scores" if distinct > len(starts) else ""
-    notes = [
+    notes.append(
         f"Partial credit is modelled as {len(starts)} ordered categories{grouped}: "
         f"{listing(spans, MOST_CATEGORIES)}."
-    ]
-
+    )
     if two_valued.any() and len(starts) > 2:
         codes[two_valued[item] & (scores == 0)] = len(starts)
         notes.append(
             f"For {count(int(two_valued.sum()), 'item')} with no partial score, only the chance "
             "of the top category is modelled."
         )
-    return Categories(codes.astype(float), described, notes)
+    return codes.astype(float), described
 
 
 def _two_valued(scores: np.ndarray, item: np.ndarray, items: int) -> np.ndarray:

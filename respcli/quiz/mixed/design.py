@@ -208,7 +208,7 @@ class Design:
         names = np.array([name for columns in expanded for name in columns.names], object)
         self._place(expanded, np.ones(len(names), bool))
         gram = self.rows(0).matrix(self.fixed).gram()
-        kept = independent(gram.toarray()[np.ix_(self.slots, self.slots)])
+        self.kept = kept = independent(gram.toarray()[np.ix_(self.slots, self.slots)])
         if not kept.all():
             notes.append(f"Left out, as constant or given by other terms: {listing(names[~kept])}.")
             self._place(expanded, kept)

@@ -17,13 +17,14 @@ from respcli.quiz.mixed.defaults import LEVEL, LOG_TIME, Family, Named, choose_m
 from respcli.quiz.mixed.design import Design
 from respcli.quiz.mixed.loo import leave_out_persons
 from respcli.quiz.mixed.model import Draw
-from respcli.quiz.mixed.parameters import DRAW_KEYS, bounded, names_of, priors_of
+from respcli.quiz.mixed.parameters import names_of, priors_of
 from respcli.quiz.mixed.pooling import pooled, stretched
 from respcli.quiz.mixed.predictions import predictions, settings_of
 from respcli.quiz.mixed.runs import Run, Sampler, sample
 from respcli.quiz.mixed.sampler.chain import CHAINS
 from respcli.quiz.mixed.variables import Factor, Variables
 from respcli.settings import DEFAULT_SEED, in_parallel
+from respcli.tables.kinds.fits import DRAWS, EFFECTS
 from respcli.tables.responses import conform
 from respcli.tables.result import Result
 from respcli.tables.table import Table
@@ -35,7 +36,7 @@ DEFAULT_MIN_ESS, MAX_MIN_ESS = 1000, 200_000
 #: Effects summarised at a time, which keeps the work in the processor's cache.
 _BATCH = 128
 _FURTHER = ("draws", "effects", "predictions", "loo")
-_EFFECT_KEYS = {"group": pl.String, "level": pl.String, "term": pl.String}
+_ODDS = {"mean": "odds_ratio", "lower": "odds_ratio_lower", "upper": "odds_ratio_upper"}
 
 
 @dataclass(frozen=True)
@@ -179,7 +180,7 @@ def _fit(
     details: bool,
 ) -> Fit:
     check_sampling(sampler, min_ess)
-    settings = settings_of(design.variables, predict)
+    settings = settings_of(design, predict)
     log.info("Fitting %s to %s.", info["formula"], count(info["rows"], "response"))
     kinds = [f"{name} is categorical, against {to}" for name, to in info["references"].items()]
     if kinds := kinds + [f"{name} is linear" for name in info["linear"]]:
@@ -194,7 +195,8 @@ def _fit(
         runs = sample(design, sampler, min_ess, seed)
 
     parameters, some = zip(*(run.flat() for run in runs), strict=True)
-    draws, rng = pooled(np.array(parameters), *bounded(design)), np.random.default_rng(seed)
+    names, rng = names_of(design), np.random.default_rng(seed)
+    draws = pooled(np.array(parameters), names, len(design.names))
     summary, checks, effects = _summary(design, runs, draws), [], pl.DataFrame()
     if details:
         checks = predictive_checks(design, some[0].coefficients, some[0].residual_sd, rng)
@@ -220,7 +222,9 @@ def _fit(
         100 * info["acceptance"],
     )
     warn_of_misfit(design, checks)
-    frame, further = _draws(design, runs, draws), {}
+    copy, chain, draw = np.indices((len(runs), CHAINS, info["draws"]), np.int32).reshape(3, -1)
+    columns = design.variables.imputations[copy], chain + 1, draw + 1, *draws.T
+    frame, further = pl.DataFrame(dict(zip([*DRAWS.keys, *names], columns, strict=True))), {}
     if settings:
         further["predictions"], info["predicted"] = predictions(design, frame, settings)
         log.info("Average %s, over new persons and items:", info["predicted"])
@@ -256,22 +260,10 @@ def _summary(design: Design, runs: list[Run], draws: np.ndarray) -> pl.DataFrame
             "ess_tail": np.sum([run.diagnosis.ess_tail for run in runs], axis=0),
         }
     )
-    if design.family == "time":
-        return summary
-    coefficient = pl.when(pl.int_range(pl.len()) < len(design.names))
+    odds = pl.when(pl.int_range(pl.len()) < len(design.names)).then(pl.col(*_ODDS).exp())
     return summary.with_columns(
-        odds_ratio=coefficient.then(pl.col("mean").exp()),
-        odds_ratio_lower=coefficient.then(pl.col("lower").exp()),
-        odds_ratio_upper=coefficient.then(pl.col("upper").exp()),
+        odds.name.map(_ODDS.__getitem__) if design.family == "score" else []
     )
-
-
-def _draws(design: Design, runs: list[Run], draws: np.ndarray) -> pl.DataFrame:
-    shape = len(runs), *runs[0].kept.parameters.shape[:2]
-    copy, chain, draw = np.indices(shape, np.int32).reshape(3, -1)
-    keys = design.variables.imputations[copy], chain + 1, draw + 1
-    names = [*DRAW_KEYS, *names_of(design)]
-    return pl.DataFrame(dict(zip(names, [*keys, *draws.T], strict=True)))
 
 
 def _time_slopes(design: Design, draws: pl.DataFrame) -> list[dict[str, Any]]:
@@ -294,7 +286,7 @@ def _effects(design: Design, copies: Sequence[Draw]) -> pl.DataFrame:
     def summarise(levels: slice) -> dict[str, np.ndarray]:
         return _intervals(stretched(np.array([copy.coefficients[:, levels] for copy in copies])))
 
-    frames = [pl.DataFrame(schema=_EFFECT_KEYS | dict.fromkeys(_intervals(np.eye(2)), pl.Float64))]
+    frames = [pl.DataFrame(schema={name: x.dtype for name, x in EFFECTS.columns.items()})]
     for group, block in zip(design.groups, design.blocks, strict=True):
         for number, (term, unit) in enumerate(zip(group.terms, group.units, strict=True)):
             start = block.start + number * block.slots

@@ -1,18 +1,15 @@
 """Model formulas in the notation of lme4. They are parsed, and never executed.
 
-    formula  = [variable] "~" sum
-    sum      = ["-"] product {("+" | "-") product}
-    product  = crossing {("*" | "/") crossing}
-    crossing = power {":" power}
-    power    = atom ["^" digit]
-    atom     = "0" | "1" | variable | "(" sum [("|" | "||") sum] ")"
-    variable = name | function "(" variable ")" | "I(" variable "^2)"
+    formula    = [variable] "~" expression
+    expression = ["-"] atom {operator atom}
+    atom       = "0" | "1" | variable | "(" expression ")"
+    variable   = name | function "(" variable ")" | "I(" variable "^2)"
 
 A name is a word, or any text between backticks, in which two backticks stand for one.
 """
 
 import re
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from typing import NoReturn
@@ -20,9 +17,11 @@ from typing import NoReturn
 from respcli.errors import InputError
 from respcli.wording import listing
 
-MAX_LENGTH, MAX_DEPTH, MAX_TERMS = 10_000, 20, 256
+MAX_LENGTH, MAX_TERMS = 10_000, 256
 FUNCTIONS = ("log", "sqrt", "center", "scale", "factor", "C", "I")
 
+#: How tightly each operator binds. The bars make a group, and stand only between brackets.
+_BINDING = {"|": 1, "||": 1, "+": 2, "-": 2, "*": 3, "/": 3, ":": 4, "^": 5}
 _WORD = r"[^\W\d][\w.]*"
 _TOKEN = re.compile(rf"`(?:[^`]|``)+`|{_WORD}|\d+|\|\||\S")
 
@@ -47,6 +46,9 @@ class Variable:
 #: The product of its variables; the empty term is the intercept.
 Term = tuple[Variable, ...]
 INTERCEPT: Term = ()
+#: Stands for a 0 until the sum around it is read. Of 0 and 1, the later one holds.
+_ZERO: Term = (Variable(""),)
+_OPPOSITE = {INTERCEPT: _ZERO, _ZERO: INTERCEPT}
 
 
 @dataclass(frozen=True)
@@ -90,9 +92,10 @@ def spread_name(group: str, *terms: str) -> str:
 
 def parse_formula(text: str, outcome: Variable) -> Formula:
     """Read a formula; ``outcome`` stands in for an empty left side."""
-    if len(text) > MAX_LENGTH:
-        raise InputError(f"--formula is longer than {MAX_LENGTH:,} characters. Shorten it.")
-    return _Parser(text).formula(outcome)
+    if len(text) <= MAX_LENGTH:
+        with suppress(RecursionError):
+            return _Parser(text).formula(outcome)
+    raise InputError("--formula is too long, or its brackets are nested too deep. Shorten it.")
 
 
 def _written(terms: tuple[Term, ...]) -> str:
@@ -100,85 +103,72 @@ def _written(terms: tuple[Term, ...]) -> str:
     return " + ".join(["1" if INTERCEPT in terms else "0", *named])
 
 
+def _completed(terms: list[Term]) -> tuple[Term, ...]:
+    """Add the intercept that goes without saying, and put main effects before interactions."""
+    return tuple(sorted([INTERCEPT] * (_ZERO not in terms) + _named(terms), key=len))
+
+
+def _named(terms: list[Term]) -> list[Term]:
+    return [term for term in terms if term not in _OPPOSITE]
+
+
 class _Parser:
     def __init__(self, text: str) -> None:
         self.tokens = [(match[0], match.start()) for match in _TOKEN.finditer(text)]
         self.tokens.append(("", len(text)))
-        self.at = self.depth = 0
+        self.at = 0
         self.groups: list[Group] = []
 
     def formula(self, outcome: Variable) -> Formula:
         if any(token == "~" for token, _ in self.tokens) and not self.take("~"):
             outcome = self.variable()
             self.expect("~")
-        terms = self.sum([INTERCEPT])
+        terms = self.expression(_BINDING["|"])
         self.expect("")
-        return Formula(outcome, tuple(sorted(terms, key=len)), tuple(dict.fromkeys(self.groups)))
+        return Formula(outcome, _completed(terms), tuple(dict.fromkeys(self.groups)))
 
-    def sum(self, terms: list[Term]) -> list[Term]:
-        sign = self.take("-") or "+"
-        while sign:
-            groups = len(self.groups)
-            if self.take("0"):
-                sign, operand = "-" if sign == "+" else "+", [INTERCEPT]
-            else:
-                operand = self.product()
-            if sign == "+":
-                terms = self.distinct([*terms, *operand])
-            elif len(self.groups) > groups:
-                self.fail("a group cannot be subtracted")
-            else:
-                removed = {frozenset(term) for term in operand}
-                terms = [term for term in terms if frozenset(term) not in removed]
-            sign = self.take("+", "-")
+    def expression(self, looser: int) -> list[Term]:
+        """Read up to the first operator that binds no more tightly than ``looser``."""
+        operators, at_start = [x for x in _BINDING if _BINDING[x] > looser], len(self.groups)
+        terms = [] if "-" in operators and self.tokens[self.at][0] == "-" else self.atom()
+        while operator := self.take(*operators):
+            known = len(self.groups) if operator == "-" else at_start
+            right = terms if operator == "^" else self.expression(_BINDING[operator])
+            if operator != "+" and len(self.groups) > known:
+                self.fail("a group such as (1 | person) can only be added with +")
+            terms = self.combined(terms, operator, right)
         return terms
 
-    def product(self) -> list[Term]:
-        groups, start = len(self.groups), self.at
-        terms = self.crossing()
-        while operator := self.take("*", "/"):
-            right = self.crossing()
-            if operator == "*":
-                terms = self.distinct([*terms, *right, *self.crossed(terms, right)])
-            else:
-                terms = self.distinct([*terms, *self.crossed([sum(terms, ())], right)])
-        if len(self.groups) > groups and not self.is_one_bracket(start):
-            self.fail("a group such as (1 | person) can only be added with +")
-        return terms
-
-    def crossing(self) -> list[Term]:
-        terms = self.power()
-        while self.take(":"):
-            terms = self.crossed(terms, self.power())
-        return terms
-
-    def power(self) -> list[Term]:
-        terms = base = self.atom()
-        if self.take("^"):
-            if len(base) == 1:
-                self.fail("^ crosses terms, and a square is written I(x^2)")
+    def combined(self, left: list[Term], operator: str, right: list[Term]) -> list[Term]:
+        if operator == "+":
+            return self.distinct([x for x in left if _OPPOSITE.get(x) not in right] + right)
+        if operator == "-":
+            kept = [term for term in left if {*term} not in map(set, right)]
+            return self.distinct(kept + [_OPPOSITE[x] for x in right if x in _OPPOSITE])
+        if operator in ("|", "||"):
+            terms = _completed(left)
+            if not terms or not right or _named(right) != right:
+                self.fail("a group is written (terms | column)")
+            parts = [terms] if operator == "|" else [(term,) for term in terms]
+            self.groups += [Group(part, by, term_label(by)) for by in right for part in parts]
+            return []
+        if _ZERO in left + right or (operator == "^" and len(left) == 1):
+            self.fail(f"{operator} crosses terms; 0 is only added, and a square is I(x^2)")
+        if operator == "^":
             for _ in range(int(self.expect(*"123456789")) - 1):
-                terms = self.distinct([*terms, *self.crossed(terms, base)])
-        return terms
+                left = self.combined(left, "*", right)
+            return left
+        alone = {"*": left + right, "/": left, ":": []}[operator]
+        pairs = product([sum(left, ())] if operator == "/" else left, right)
+        return self.distinct(alone + [tuple(dict.fromkeys(a + b)) for a, b in pairs])
 
     def atom(self) -> list[Term]:
-        if self.take("1"):
-            return [INTERCEPT]
+        if digit := self.take("0", "1"):
+            return [INTERCEPT if digit == "1" else _ZERO]
         if not self.take("("):
             return [(self.variable(),)]
-        self.descend()
-        groups, is_group = len(self.groups), self.bar_ahead()
-        terms = self.sum([INTERCEPT] if is_group else [])
-        if is_group:
-            correlated, factors = self.expect("|", "||") == "|", self.sum([])
-            if not terms or not factors or INTERCEPT in factors or len(self.groups) > groups:
-                self.fail("a group is written (terms | column)")
-            terms.sort(key=len)
-            parts = [tuple(terms)] if correlated else [(term,) for term in terms]
-            self.groups += [Group(part, by, term_label(by)) for by in factors for part in parts]
-            terms = []
+        terms = self.expression(0)
         self.expect(")")
-        self.depth -= 1
         return terms
 
     def variable(self) -> Variable:
@@ -193,44 +183,18 @@ class _Parser:
             return Variable(token)
         if token not in FUNCTIONS:
             self.fail(f"{token}() is not one of {listing(FUNCTIONS, len(FUNCTIONS))}")
-        self.descend()
         inner = self.variable()
         for expected in "^2)" if token == "I" else ")":
             self.expect(expected)
-        self.depth -= 1
         return Variable(inner.column, (*inner.functions, token))
 
-    def crossed(self, left: list[Term], right: list[Term]) -> list[Term]:
-        return self.distinct(tuple(dict.fromkeys(a + b)) for a, b in product(left, right))
-
-    def distinct(self, terms: Iterable[Term]) -> list[Term]:
+    def distinct(self, terms: list[Term]) -> list[Term]:
         found: dict[frozenset[Variable], Term] = {}
         for term in terms:
             found.setdefault(frozenset(term), term)
             if len(found) > MAX_TERMS:
                 self.fail(f"it expands to more than {MAX_TERMS} terms")
         return list(found.values())
-
-    def closing(self, start: int, *stops: str) -> int:
-        """Return where the bracket open at ``start`` closes, or first holds one of ``stops``."""
-        depth = 0
-        for place in range(start, len(self.tokens)):
-            token = self.tokens[place][0]
-            if depth == 0 and token in (")", *stops):
-                break
-            depth += (token == "(") - (token == ")")
-        return place
-
-    def bar_ahead(self) -> bool:
-        return self.tokens[self.closing(self.at, "|", "||")][0] in ("|", "||")
-
-    def is_one_bracket(self, start: int) -> bool:
-        return self.tokens[start][0] == "(" and self.closing(start + 1) == self.at - 1
-
-    def descend(self) -> None:
-        self.depth += 1
-        if self.depth > MAX_DEPTH:
-            self.fail(f"brackets are nested more than {MAX_DEPTH} deep")
 
     def take(self, *options: str) -> str:
         token = self.tokens[self.at][0]

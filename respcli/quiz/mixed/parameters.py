@@ -8,9 +8,7 @@ from respcli.quiz.mixed import priors
 from respcli.quiz.mixed.design import Design
 from respcli.quiz.mixed.formula import spread_name
 from respcli.quiz.mixed.model import Draw
-
-#: The other columns of the table of draws.
-DRAW_KEYS = ("imputation", "chain", "draw")
+from respcli.tables.kinds.fits import DRAWS
 
 
 def names_of(design: Design) -> list[str]:
@@ -26,12 +24,12 @@ def names_of(design: Design) -> list[str]:
         names += [spread_name(group.name, *terms) for terms in spreads]
     if design.family == "time":
         names.append("sd(residual)")
-    distinct = dict.fromkeys(DRAW_KEYS)
+    distinct = dict.fromkeys(DRAWS.keys)
     for name in names:
         while name in distinct:
             name = f"`{name}`"
         distinct[name] = None
-    return list(distinct)[len(DRAW_KEYS) :]
+    return list(distinct)[len(DRAWS.keys) :]
 
 
 def priors_of(design: Design) -> dict[str, str]:
@@ -55,15 +53,6 @@ def priors_of(design: Design) -> dict[str, str]:
     if design.gaps:
         stated["gaps between thresholds"] = f"lognormal(0, {priors.LOG_GAP_SD:g})"
     return stated
-
-
-def bounded(design: Design) -> tuple[np.ndarray, np.ndarray]:
-    """Mark, in the order of :func:`names_of`, the positive parameters and the correlations."""
-    kinds = "c" * len(design.names) + "+" * design.gaps
-    for terms in (len(group.terms) for group in design.groups):
-        kinds += "+" * terms + "r" * (terms * (terms - 1) // 2)
-    marks = np.array([*kinds, *"+" * (design.family == "time")])
-    return marks == "+", marks == "r"
 
 
 def reported(design: Design, draws: Draw) -> np.ndarray:

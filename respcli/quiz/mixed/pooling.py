@@ -23,8 +23,11 @@ def stretched(draws: np.ndarray) -> np.ndarray:
     return means.mean(axis=0) + factor.astype(draws.dtype) * (mixed - means.mean(axis=0))
 
 
-def pooled(draws: np.ndarray, positive: np.ndarray, correlation: np.ndarray) -> np.ndarray:
-    """As :func:`stretched`, keeping the marked columns within their bounds."""
+def pooled(draws: np.ndarray, names: list[str], coefficients: int) -> np.ndarray:
+    """As :func:`stretched`. After the coefficients, all are positive or are correlations."""
+    later = np.arange(len(names)) >= coefficients
+    correlation = later & [name.lstrip("`").startswith("cor(") for name in names]
+    positive = later & ~correlation
     free = draws.copy()
     free[..., positive] = np.log(draws[..., positive])
     free[..., correlation] = np.arctanh(draws[..., correlation])

@@ -14,17 +14,20 @@ import polars as pl
 from scipy import sparse
 from scipy.special import ndtri
 
+from respcli.errors import InputError
 from respcli.quiz.mixed.defaults import LOG_TIME, Family, Named, named_values
 from respcli.quiz.mixed.design import Design
 from respcli.quiz.mixed.formula import Formula, Term, Variable, spread_name
 from respcli.quiz.mixed.terms import expand
-from respcli.quiz.mixed.variables import Factor, Variables
+from respcli.quiz.mixed.variables import Factor
 from respcli.settings import in_parallel
 from respcli.tables.ids import as_ids
 from respcli.tables.kinds.fits import DRAWS, PREDICTIONS
+from respcli.wording import listing
 
 #: By a predictor's label, the level or number that every response is given.
 Setting = Mapping[str, str | float]
+Values = Mapping[Variable, np.ndarray | Factor]
 
 #: Rows that are averaged at the posterior mean, and rows that show how each draw departs from it.
 _MANY_ROWS, _FEW_ROWS = 100_000, 400
@@ -49,7 +52,7 @@ class Predictor:
         self,
         model: Formula,
         family: Family,
-        values: Mapping[Variable, np.ndarray | Factor],
+        values: Values,
         size: int,
         draws: pl.DataFrame,
         gains: np.ndarray | None = None,
@@ -91,10 +94,10 @@ class Predictor:
         All rows at every draw would take minutes. The average at the posterior mean is exact,
         and a sample of rows gives each draw's difference from it.
         """
-        values = {v: _set(own, setting.get(v.label())) for v, own in self._values.items()}
-        fixed, products = self._matrix(self._model.terms, values), []
+        values = _set(self._values, setting)
+        fixed, products = _matrix(self._model.terms, values, self._size), []
         for group in self._model.groups:
-            columns = self._matrix(group.terms, values).toarray().T
+            columns = _matrix(group.terms, values, self._size).toarray().T
             products += [a * b for a, b in combinations_with_replacement(columns, 2)]
         spread = np.column_stack([*products, np.ones(self._size)])
 
@@ -113,19 +116,25 @@ class Predictor:
         found = exact + outcome(few, some, self._normal) - outcome(few, centre, self._normal)
         return found if self._family == "time" else found.clip(0, 1)
 
-    def _matrix(self, terms: Sequence[Term], values: Mapping[Variable, Any]) -> sparse.csr_array:
-        parts, starts = [sparse.csr_array((self._size, 0))], np.arange(self._size + 1)
-        for columns in (each for each in expand(terms, values) if each.names):
-            column, value = columns.entries(slice(0, self._size))
-            shape = self._size, len(columns.names)
-            parts.append(sparse.csr_array((value, column, starts), shape))
-        return sparse.hstack(parts, "csr")
+
+def _matrix(terms: Sequence[Term], values: Values, size: int) -> sparse.csr_array:
+    parts = [sparse.csr_array((size, 0))]
+    for columns in (each for each in expand(terms, values) if each.names):
+        column, value = columns.entries(slice(0, size))
+        shape = size, len(columns.names)
+        parts.append(sparse.csr_array((value, column, np.arange(size + 1)), shape))
+    return sparse.hstack(parts, "csr")
 
 
-def _set(values: np.ndarray | Factor, value: Any) -> np.ndarray | Factor:
-    if isinstance(values, Factor) and value is not None:
-        return Factor(np.full_like(values.codes, values.levels.index_of(value)), values.levels)
-    return values if value is None else np.full_like(values, value)
+def _set(values: Values, setting: Setting) -> Values:
+    def given(own: np.ndarray | Factor, value: Any) -> np.ndarray | Factor:
+        if isinstance(own, Factor):
+            return Factor(np.full_like(own.codes, own.levels.index_of(value)), own.levels)
+        return np.full_like(own, value)
+
+    return {
+        v: given(x, setting[v.label()]) if v.label() in setting else x for v, x in values.items()
+    }
 
 
 def _in_seconds(outcome: Variable, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
@@ -135,10 +144,11 @@ def _in_seconds(outcome: Variable, mean: np.ndarray, variance: np.ndarray) -> np
     return mean * _TIMES.get(outcome.label(), 1)
 
 
-def settings_of(variables: Variables, options: Named) -> dict[str, dict[str, Setting]]:
+def settings_of(design: Design, options: Named) -> dict[str, dict[str, Setting]]:
     """Read ``NAME[=VALUE,...]`` options into a setting for each level of each name."""
-    columns = [*dict.fromkeys(variable.column for variable in variables.values)]
-    clocks = variables.clocks if {*columns} & {*variables.clocks} else []
+    variables = design.variables
+    columns = {variable.column for variable in variables.values}
+    clocks = variables.clocks if columns & {*variables.clocks} else []
     settings: dict[str, dict[str, Setting]] = {}
     for name, given in named_values("--predict", options, sorted({*columns, *clocks})).items():
         own = [v for v in variables.values if v.column in (clocks if name in clocks else [name])]
@@ -156,7 +166,25 @@ def settings_of(variables: Variables, options: Named) -> dict[str, dict[str, Set
             }
             for level in as_ids(pl.Series(np.atleast_1d(given).tolist()))
         }
+        if unknown := [level for level, x in settings[name].items() if not _estimable(design, x)]:
+            raise InputError(
+                f'--predict: the data cannot tell the average where "{name}" is '
+                f"{listing(unknown)}, as it is constant, given by other terms, or never seen with "
+                "some of their levels. Simplify the formula, or ask for other values."
+            )
     return settings
+
+
+def _estimable(design: Design, setting: Setting) -> bool:
+    """Say whether the columns that the fit left out still follow from the others at a setting."""
+    if (kept := design.kept).all():
+        return True
+    own, size = design.variables.values, design.variables.copies[0].stop
+    seen, wanted = (_matrix(design.model.terms, x, size) for x in (own, _set(own, setting)))
+    gram = (seen.T @ seen).toarray()
+    weights = np.linalg.solve(gram[kept][:, kept], gram[kept][:, ~kept])
+    missed = np.abs(wanted[:, kept] @ weights - wanted[:, ~kept]).max(axis=0)
+    return bool((missed <= 1e-4 * np.sqrt(gram.diagonal()[~kept] / size)).all())
 
 
 def _converted(values: Any, unit: str, wanted: str) -> Any:

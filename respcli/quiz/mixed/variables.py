@@ -10,11 +10,12 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.quiz.imputation.predictors import codes_of
 from respcli.quiz.mixed.categories import categorise
 from respcli.quiz.mixed.defaults import LOG_TIME, Family
 from respcli.quiz.mixed.formula import Formula, Variable
 from respcli.quiz.rod import ROD_LEVELS
-from respcli.tables.ids import as_ids, encode, index_of, natural_order, unnamed
+from respcli.tables.ids import as_ids, index_of, natural_order, unnamed
 from respcli.tables.kinds.fits import ScoreCategory
 from respcli.tables.responses import BLOOM_RANKS, MAX_PARTIAL_SHARE, correct, present, require
 from respcli.wording import count, listing
@@ -66,11 +67,9 @@ class Variables:
         self.imputations, starts = np.unique(kept, return_index=True)
         self.copies = [slice(a, b) for a, b in pairwise([*starts.tolist(), len(kept)])]
         #: Each row's person and item as numbers; a person meets an item once in a copy.
-        self.ids = responses.select(present(responses, "person", "assessment", "item")).filter(
-            complete
-        )
-        self.person = _numbered(self.ids.select("person"))
-        self.item = _numbered(self.ids.drop("person"))
+        ids = responses.select(present(responses, "person", "assessment", "item"))
+        self.ids = ids = ids.filter(complete)
+        self.person, self.item = codes_of(ids, "person"), codes_of(ids, "assessment", "item")
         imputed = responses["imputed"] if "imputed" in responses.columns else copy < copy
         self.recorded = imputed.cast(pl.Boolean, strict=False).ne_missing(True).to_numpy()[complete]
         #: The names by which a formula can read the time.
@@ -91,11 +90,15 @@ class Variables:
         if set(variable.functions) - {"factor", "C"}:
             raise InputError(f'{variable.label()} cannot give levels. Use "{name}" by itself.')
         column = self.columns[name]
-        labels = _labels(column.unique().sort())
-        levels = _ordered(name, labels, column.dtype == pl.String)
+        distinct = column.unique().sort()
+        is_duration = column.dtype == pl.Duration
+        levels = labels = distinct.dt.to_string("polars") if is_duration else as_ids(distinct)
+        if column.dtype == pl.String:
+            known = pl.Series([x for x in _KNOWN_ORDER.get(name, ()) if x in labels], dtype=str)
+            levels = known.append(natural_order(labels)).unique(maintain_order=True)
         if (reference := self.references.get(name)) is not None:
             reference = _level("--categorical", name, levels, reference)
-            levels = levels.filter(levels == reference).append(levels.filter(levels != reference))
+            levels = pl.Series([reference]).append(levels).unique(maintain_order=True)
         if column.dtype == pl.String:
             return Factor(index_of(column, levels), levels)
         return Factor(index_of(labels, levels)[column.rank("dense").to_numpy() - 1], levels)
@@ -160,9 +163,7 @@ class Variables:
                 )
             first, rest = values[self.copies[0]], values[self.copies[0].stop :]
             if correct_at is None and np.mean((first > 0) & (first < 1)) > MAX_PARTIAL_SHARE:
-                ordered = categorise(values, self.item, self.copies[0])
-                values, self.categories = ordered.codes, ordered.described
-                notes += ordered.notes
+                values, self.categories = categorise(values, self.item, self.copies[0], notes)
             else:
                 # Only one copy is counted in the warning about partial credit.
                 parts = zip((first, rest), (correct_at, correct_at or 1), strict=True)
@@ -195,14 +196,6 @@ def _column(responses: pl.DataFrame, name: str) -> pl.Series:
     if column.dtype in (pl.String, pl.Categorical):
         return _spelled(name, column.cast(pl.String))
     return column
-
-
-def _numbered(ids: pl.DataFrame) -> np.ndarray:
-    """Number the distinct rows of one or two columns from 0."""
-    codes, *inner = (encode(column.fill_null(""))[0] for column in ids)
-    for other in inner:
-        codes = np.unique(codes * (other.max() + np.int64(1)) + other, return_inverse=True)[1]
-    return codes
 
 
 def _copy_numbers(responses: pl.DataFrame) -> pl.Series:
@@ -250,11 +243,7 @@ def _apply(function: str, values: np.ndarray, own: np.ndarray) -> np.ndarray:
 def _spelled(name: str, column: pl.Series) -> pl.Series:
     """Give the levels that respcli knows one spelling, whatever their letter case."""
     known = {level.lower(): level for level in _KNOWN_ORDER.get(name, ())}
-    if not known:
-        return column
-    distinct = column.drop_nulls().unique()
-    respelled = {old: new for old in distinct if (new := known.get(old.lower(), old)) != old}
-    return column.replace(respelled) if respelled else column
+    return column.str.to_lowercase().replace_strict(known, default=column) if known else column
 
 
 def _level(option: str, name: str, levels: pl.Series, given: Any) -> str:
@@ -264,17 +253,3 @@ def _level(option: str, name: str, levels: pl.Series, given: Any) -> str:
             f'{option}: "{name}" has no level "{level}". Choose one of {listing(levels, 10)}.'
         )
     return level
-
-
-def _labels(distinct: pl.Series) -> pl.Series:
-    if distinct.dtype == pl.Duration:
-        return distinct.dt.to_string("polars")
-    return as_ids(distinct)
-
-
-def _ordered(name: str, labels: pl.Series, is_text: bool) -> pl.Series:
-    if not is_text:
-        return labels
-    known = [level for level in _KNOWN_ORDER.get(name, ()) if level in labels]
-    others = natural_order(labels.filter(~labels.is_in(known)))
-    return pl.Series(known, dtype=pl.String).append(others)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import expit
 
 from respcli.quiz.mixed import model
@@ -251,22 +252,14 @@ def by_level(blocks: list[Block], values: list[np.ndarray], size: int) -> sparse
 def _conjugate_gradients(
     matrix: sparse.csr_array, guess: sparse.csr_array, targets: np.ndarray
 ) -> np.ndarray:
-    """Solve for all columns at once, given a ``guess`` at the inverse.
+    """Solve for all columns as one system, given a ``guess`` at the inverse.
 
-    SciPy's iterative solvers take one column at a time, and its direct ones grow faster
-    than linearly on crossed groups. With one many-level group the guess is exact.
+    Direct solvers grow faster than linearly on crossed groups. With one many-level group the
+    guess is exact.
     """
-    solution, left = np.zeros_like(targets), targets.copy()
-    direction = guess @ left
-    size = start = np.sum(left * direction, axis=0)
-    for _ in range(_MAX_SOLVER_STEPS):
-        if (size <= 1e-12 * start).all():
-            break
-        image = matrix @ direction
-        length = size / np.maximum(np.sum(direction * image, axis=0), 1e-300)
-        solution += length * direction
-        left -= length * image
-        guessed = guess @ left
-        size, previous = np.sum(left * guessed, axis=0), size
-        direction = guessed + size / np.maximum(previous, 1e-300) * direction
-    return solution
+    system, inverse = (
+        LinearOperator([targets.size] * 2, lambda x, m=m: m @ x.reshape(targets.shape), dtype=float)
+        for m in (matrix, guess)
+    )
+    found = cg(system, targets.ravel(), rtol=1e-8, maxiter=_MAX_SOLVER_STEPS, M=inverse)[0]
+    return found.reshape(targets.shape)
