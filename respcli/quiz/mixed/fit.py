@@ -194,7 +194,7 @@ def _fit(
     with working("Sampling"):
         runs = sample(design, sampler, min_ess, seed)
 
-    parameters, some = zip(*(run.flat() for run in runs), strict=True)
+    parameters, some, *_ = zip(*runs, strict=True)
     names, rng = names_of(design), np.random.default_rng(seed)
     draws = pooled(np.array(parameters), names, len(design.names))
     summary, checks, effects = _summary(design, runs, draws), [], pl.DataFrame()
@@ -205,7 +205,7 @@ def _fit(
         "imputations": len(runs),
         "sampler": sampler,
         "chains": CHAINS,
-        "draws": runs[0].kept.parameters.shape[1],
+        "draws": len(parameters[0]) // CHAINS,
         "transitions": sum(run.health.transitions for run in runs),
         "divergences": sum(run.health.divergences for run in runs),
         "acceptance": float(min(run.health.acceptance for run in runs)),

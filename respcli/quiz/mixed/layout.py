@@ -23,14 +23,14 @@ _FOLDS = 64
 _ROUNDING = 1e-9
 
 #: Pairs of index and values; None stands for values that are all 1.
-Lookups = tuple[tuple[np.ndarray, np.ndarray | None], ...]
+Lookups = list[tuple[np.ndarray, np.ndarray | None]]
 
 
 class Terms(NamedTuple):
     """Part of the predictor of x: x[:len(columns)] @ columns + sum(x[index] * values)."""
 
     columns: np.ndarray
-    lookups: Lookups = ()
+    lookups: Lookups
 
 
 class Data(NamedTuple):
@@ -42,7 +42,7 @@ class Data(NamedTuple):
     by_item: Terms
     by_person: Terms
     #: Columns that differ from response to response, each with its slope: one, or one an item.
-    slopes: tuple[tuple[np.ndarray, Terms], ...]
+    slopes: tuple[tuple[np.ndarray, np.ndarray], ...]
     lookups: Lookups
     #: Each cell's item and person; None in a grid.
     owners: tuple[np.ndarray, np.ndarray] | None
@@ -58,11 +58,10 @@ def linear_predictor(data: Data, coefficients: jax.Array) -> jax.Array:
         found = ((single.at[index].get(**UNCHECKED), values) for index, values in lookups)
         return sum(effects if values is None else effects * values for effects, values in found)
 
-    def sum_of(terms: Terms) -> jax.Array:
-        return dense @ terms.columns + looked_up(terms.lookups)
-
-    items, persons = sum_of(data.by_item), sum_of(data.by_person)
-    own = looked_up(data.lookups) + sum(x * sum_of(slope)[:, None] for x, slope in data.slopes)
+    items, persons = (
+        dense @ terms.columns + looked_up(terms.lookups) for terms in (data.by_item, data.by_person)
+    )
+    own = looked_up(data.lookups) + sum(x * (dense @ slope)[:, None] for x, slope in data.slopes)
     if data.owners is None:
         # As in `total`: the gradient of a product with ones needs no sum down the columns.
         return items[:, None] + np.ones((len(items), 1), np.float32) @ persons[None] + own
@@ -79,8 +78,8 @@ def total(data: Data, cells: jax.Array) -> jax.Array:
 def data_of(design: Design, copy: int) -> Data:
     """Arrange one copy's rows, and hand them to JAX."""
     rows, variables = design.rows(copy), design.variables
-    item = _Owner(variables.item, variables.copies[copy], FEWEST_ITEMS)
-    person = _Owner(variables.person, variables.copies[copy], FEWEST_PERSONS)
+    item = _Owner(variables.item, variables.copies[copy], FEWEST_ITEMS, len(rows.dense))
+    person = _Owner(variables.person, variables.copies[copy], FEWEST_PERSONS, len(rows.dense))
     length = padded(max(each.stop - each.start for each in variables.copies), FEWEST_ROWS)
     if grid := item.size * person.size <= _CELLS_A_ROW * length:
         shape, place = (item.size, person.size), item.codes * person.size + person.codes
@@ -93,33 +92,34 @@ def data_of(design: Design, copy: int) -> Data:
         result[place] = values
         return result.reshape(shape)
 
-    def index_cells(index: np.ndarray) -> np.ndarray:
-        if grid and item.decides(index):
-            return item.table(index, np.int32)[:, None]
-        if grid and person.decides(index):
-            return person.table(index, np.int32)
-        return cells(index, np.int32)
+    def owner_of(*arrays: np.ndarray) -> _Owner | None:
+        return next((owner for owner in (item, person) if all(map(owner.decides, arrays))), None)
 
     slopes: list[tuple[np.ndarray, np.ndarray]] = []
     for slot, column in enumerate(rows.dense):
-        if item.takes_column(column, slot) or person.takes_column(column, slot):
-            continue
-        if not (grid and any(item.takes_multiple(column, slot, *slope) for slope in slopes)):
-            slopes.append((column, np.zeros((len(rows.dense), item.size if grid else 1))))
+        if owner := owner_of(column):
+            owner.terms.columns[slot] = owner.table(column)
+        elif not (grid and any(item.takes_multiple(column, slot, *slope) for slope in slopes)):
+            slopes.append((column, np.zeros((len(rows.dense), item.size if grid else 1), "f")))
             slopes[-1][1][slot] = 1
-    lookups = []
+    lookups: Lookups = []
     for index, values in zip(rows.slots, rows.values, strict=True):
-        given = None if (values == 1).all() else values
-        if not (item.takes_lookup(index, given) or person.takes_lookup(index, given)):
-            lookups.append((index_cells(index), None if given is None else cells(given)))
+        if owner := owner_of(index, values):
+            into, places, given = owner.terms.lookups, owner.table(index), owner.table(values)
+        elif grid and (owner := owner_of(index)):
+            places = owner.table(index)[:, None] if owner is item else owner.table(index)
+            into, given = lookups, cells(values)
+        else:
+            into, places, given = lookups, cells(index, np.int32), cells(values)
+        into.append((places, None if (values == 1).all() else given.astype(np.float32)))
     data = Data(
         cells(rows.outcome),
         cells(True, bool),
         float(len(rows.outcome)),
-        item.terms(len(rows.dense)),
-        person.terms(len(rows.dense)),
-        tuple((cells(x), Terms(slope.astype(np.float32))) for x, slope in slopes),
-        tuple(lookups),
+        item.terms,
+        person.terms,
+        tuple((cells(x), slope) for x, slope in slopes),
+        lookups,
         None if grid else (cells(item.codes, np.int32), cells(person.codes, np.int32)),
         design.priors,
     )
@@ -129,25 +129,18 @@ def data_of(design: Design, copy: int) -> Data:
 class _Owner:
     """Items or persons, gathering the parts of the predictor that they alone decide."""
 
-    def __init__(self, codes: np.ndarray, rows: slice, fewest: int) -> None:
-        self.codes, self.size = codes[rows].astype(np.intp), padded(int(codes.max()) + 1, fewest)
-        self._columns: dict[int, np.ndarray] = {}
-        self._lookups: list[tuple[np.ndarray, np.ndarray | None]] = []
+    def __init__(self, codes: np.ndarray, rows: slice, fewest: int, dense: int) -> None:
+        self.codes, self.size = codes[rows], padded(int(codes.max()) + 1, fewest)
+        # Every column gets a line, if only of zeros, so that more models share compiled code.
+        self.terms = Terms(np.zeros((dense, self.size), np.float32), [])
 
-    def table(self, values: np.ndarray, dtype: Any = np.float32) -> np.ndarray:
-        table = np.zeros(self.size, dtype)
+    def table(self, values: np.ndarray) -> np.ndarray:
+        table = np.zeros(self.size, values.dtype)
         table[self.codes] = values
         return table
 
-    def decides(self, values: np.ndarray | None) -> bool:
-        return values is None or bool(
-            (self.table(values, values.dtype)[self.codes] == values).all()
-        )
-
-    def takes_column(self, column: np.ndarray, slot: int) -> bool:
-        if taken := self.decides(column):
-            self._columns[slot] = self.table(column)
-        return taken
+    def decides(self, values: np.ndarray) -> bool:
+        return np.array_equal(self.table(values)[self.codes], values)
 
     def takes_multiple(
         self, column: np.ndarray, slot: int, base: np.ndarray, slopes: np.ndarray
@@ -161,18 +154,5 @@ class _Owner:
         slope = (size * xy - x * y) / np.where(spread > _ROUNDING * size * xx, spread, np.inf)
         level = (y - slope * x) / np.maximum(size, 1)
         if taken := np.abs(level[self.codes] + slope[self.codes] * base - column).max() < _ROUNDING:
-            self._columns[slot], slopes[slot] = level, slope
+            self.terms.columns[slot], slopes[slot] = level, slope
         return bool(taken)
-
-    def takes_lookup(self, index: np.ndarray, values: np.ndarray | None) -> bool:
-        if taken := self.decides(index) and self.decides(values):
-            given = None if values is None else self.table(values)
-            self._lookups.append((self.table(index, np.int32), given))
-        return taken
-
-    def terms(self, dense: int) -> Terms:
-        """Every column gets a line, if only of zeros, so that more models share compiled code."""
-        columns = np.zeros((dense, self.size), np.float32)
-        for slot, column in self._columns.items():
-            columns[slot] = column
-        return Terms(columns, tuple(self._lookups))

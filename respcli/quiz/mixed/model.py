@@ -7,7 +7,7 @@ The predictor adds up fixed coefficients and each group's effects. The top categ
 is 0, so right-or-wrong scores follow plain logistic regression. Units are those of `Design`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from itertools import accumulate
 from operator import add
@@ -58,18 +58,16 @@ def parameters(
         root = _sample(f"sd {number}", sd.expand([block.terms]), priors)[:, None]
         if block.terms > 1:
             root = root * numpyro.sample(f"correlation {number}", correlation_prior(block.terms))
-        numpyro.deterministic(f"covariance {number}", times(root, root.T))
         roots.append(root)
         if block in blocks:
             standard = effect_prior().expand([block.terms, block.slots])
             effects[block] = times(root, numpyro.sample(f"standard {number}", standard)).ravel()
     coefficients = jnp.concatenate([fixed, *(effects[block] for block in sorted(effects))])
-    numpyro.deterministic("coefficients", coefficients)
-    return (
-        coefficients,
-        roots,
-        _sample("residual_sd", sd, priors) if shape.family == "time" else None,
-    )
+    residual_sd = _sample("residual_sd", sd, priors) if shape.family == "time" else 1.0
+    # Every array that is collected adds to the code to compile, so a draw goes as one.
+    covariances = (times(root, root.T).ravel() for root in roots)
+    numpyro.deterministic("draw", jnp.hstack([residual_sd, *covariances, coefficients]))
+    return coefficients, roots, residual_sd
 
 
 def coefficient_prior(priors: Priors) -> Any:
@@ -168,22 +166,17 @@ def times(matrix: jax.Array, array: jax.Array) -> jax.Array:
 
 
 class Draw(NamedTuple):
-    """What is kept of the model's sites, as JAX or NumPy arrays with any leading axes."""
+    """What is kept of the model's parameters, as arrays with any leading axes."""
 
     coefficients: Any
     #: Always 1 for scores.
     residual_sd: Any
     covariances: tuple[Any, ...]
 
-    @staticmethod
-    def sites(shape: Shape) -> tuple[str, ...]:
-        """Name the sites that a draw is made of."""
-        residual = ["residual_sd"] if shape.family == "time" else []
-        return "coefficients", *residual, *(f"covariance {n}" for n in range(len(shape.blocks)))
-
     @classmethod
-    def of(cls, shape: Shape, sites: Mapping[str, Any]) -> "Draw":
-        """Gather the values of those sites."""
-        coefficients, *others = (sites[name] for name in cls.sites(shape))
-        residual_sd = others.pop(0) if shape.family == "time" else np.ones(coefficients.shape[:-1])
-        return cls(coefficients, residual_sd, tuple(others))
+    def of(cls, shape: Shape, site: np.ndarray) -> "Draw":
+        """Take apart values of the site ``draw``."""
+        sizes = [block.terms for block in shape.blocks]
+        residual, *parts, coefficients = np.split(site, np.cumsum(np.square([1, *sizes])), axis=-1)
+        squares = (x.reshape(*x.shape[:-1], n, n) for x, n in zip(parts, sizes, strict=True))
+        return cls(coefficients, residual[..., 0], tuple(squares))

@@ -24,28 +24,22 @@ Sampler = Literal["auto", "nuts"]
 #: With fewer draws a chain, even independent ones often miss an R-hat of 1.01.
 _FEWEST_DRAWS = 300
 #: A run may grow to this many times its planned length; NUTS's draws are far more alike.
-_LONGEST = {"auto": 16, "nuts": 128}
+_LONGEST, _LONGEST_NUTS = 16, 128
 #: About this many draws of all the effects are kept, over all copies.
 _EFFECT_DRAWS = 2000
 
 
-class Kept(NamedTuple):
-    """Draws along the second axis: the reported parameters, and fewer of everything else."""
-
-    parameters: np.ndarray
-    some: Draw
+#: By chain and draw: the reported parameters, and fewer draws of everything else.
+Kept = tuple[np.ndarray, Draw]
 
 
 class Run(NamedTuple):
-    """One copy's converged chains."""
+    """One copy's converged draws, as in `Kept` but with the chains one after another."""
 
-    kept: Kept
+    parameters: np.ndarray
+    some: Draw
     diagnosis: Diagnosis
     health: Health
-
-    def flat(self) -> Kept:
-        """Return the draws with the chains one after another."""
-        return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), self.kept)
 
 
 class _Plan:
@@ -56,7 +50,7 @@ class _Plan:
     """
 
     def __init__(self, design: Design, min_ess: float) -> None:
-        self.design, self.names, self.min_ess = design, names_of(design), min_ess
+        self.design, self.names = design, names_of(design)
         self.copies = len(design.variables.copies)
         # The worst of many R-hats is larger, and needs more draws to stay under the limit.
         fewest = _FEWEST_DRAWS * max(1, math.log(len(self.names)) / 3)
@@ -65,23 +59,13 @@ class _Plan:
         self.stride = int(np.clip(self.copies * CHAINS * self.draws // _EFFECT_DRAWS, 1, ROUND))
         self._effect_draws = rounds * math.ceil(ROUND / self.stride)
 
-    def thinned(self, kept: Kept) -> Kept:
+    def thinned(self, parameters: np.ndarray, some: Draw) -> Kept:
         def spaced(number: int, draws: np.ndarray) -> np.ndarray:
             length = draws.shape[1]
             return draws if length == number else draws[:, np.arange(number) * length // number]
 
-        some = jax.tree.map(partial(spaced, self._effect_draws), kept.some)
-        return Kept(spaced(self.draws, kept.parameters), some)
-
-    def converge(self, chains: "NutsChains | _TunedChains", sampler: Sampler) -> Diagnosis:
-        return converge(
-            chains,
-            min_ess=self.min_ess,
-            first=self.draws,
-            most=_LONGEST[sampler] * self.draws,
-            remedy=remedy(self.design) if sampler == "auto" else "Leave out --sampler nuts.",
-            copies=self.copies,
-        )[0]
+        some = jax.tree.map(partial(spaced, self._effect_draws), some)
+        return spaced(self.draws, parameters), some
 
 
 @configured()
@@ -93,30 +77,36 @@ def sample(design: Design, sampler: Sampler, min_ess: float, seed: int) -> list[
     approximation = approximate(design)
     if sampler == "nuts":
         start = partial(init_to_uniform, radius=0.5)
-        model, sites = partial(mixed_model, design.shape), Draw.sites(design.shape)
-        nuts = Nuts(model, sites, chains=CHAINS, init_strategy=start)
-        return [_run_nuts(plan, nuts, copy, rng) for copy, rng in enumerate(rngs)]
-    pilot = Pilot(approximation, pilot_rng)
+        nuts = Nuts(partial(mixed_model, design.shape), ("draw",), (), CHAINS, init_strategy=start)
+        made: Any = partial(_PlainChains, plan, nuts)
+        longest, advice = _LONGEST_NUTS, "Leave out --sampler nuts."
+    else:
+        made = partial(_TunedChains, plan, Pilot(approximation, pilot_rng))
+        longest, advice = _LONGEST, remedy(design)
 
     def run(copy: int) -> Run:
-        chains = _TunedChains(plan, pilot, copy, rngs[copy])
-        diagnosis = plan.converge(chains, sampler)
-        return Run(chains.kept, diagnosis, chains.health())
+        chains, lengths = (
+            made(copy, rngs[copy]),
+            {"first": plan.draws, "most": longest * plan.draws},
+        )
+        (found,) = converge(chains, min_ess=min_ess, remedy=advice, copies=plan.copies, **lengths)
+        parameters, some = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), chains.kept)
+        return Run(parameters, some, found, chains.health())
 
-    return in_parallel(run, range(plan.copies))
+    # NUTS takes the copies in turn, or each thread would compile the same program.
+    return [*(map if sampler == "nuts" else in_parallel)(run, range(plan.copies))]
 
 
-def _run_nuts(plan: _Plan, nuts: Nuts, copy: int, rng: np.random.Generator) -> Run:
-    def kept(sites: Sites) -> Kept:
-        draws = Draw.of(plan.design.shape, sites)
-        return plan.thinned(Kept(reported(plan.design, draws), draws))
+class _PlainChains(NutsChains):
+    """One copy's chains of NUTS."""
 
-    def watch(sites: Sites) -> list[Watched]:
-        return [Watched(plan.names, kept(sites).parameters)]
+    def __init__(self, plan: _Plan, nuts: Nuts, copy: int, rng: np.random.Generator) -> None:
+        def watch(sites: Sites) -> list[Watched]:
+            draws = Draw.of(plan.design.shape, sites["draw"])
+            self.kept = plan.thinned(reported(plan.design, draws), draws)
+            return [Watched(plan.names, self.kept[0])]
 
-    chains = NutsChains(nuts, (data_of(plan.design, copy),), watch, rng, 2 * plan.draws)
-    diagnosis = plan.converge(chains, "nuts")
-    return Run(kept(chains.draws), diagnosis, chains.health())
+        super().__init__(nuts, (data_of(plan.design, copy),), watch, rng, 2 * plan.draws)
 
 
 class _TunedChains:
@@ -137,16 +127,16 @@ class _TunedChains:
 
         in_parallel(extend, self._rounds)
         kept, accepted, diverging = gathered(list(self._rounds.values()))
-        self.kept = self._plan.thinned(kept)
+        self.kept = self._plan.thinned(*kept)
         self._health = Health(diverging.size, int(diverging.sum()), accepted.mean(axis=1).min())
 
     def _kept(self, draws: Draw, rng: np.random.Generator) -> Kept:
         design, some = self._plan.design, jax.tree.map(lambda x: x[:: self._plan.stride], draws)
         coefficients = self._target.completed(design.shape, some, rng)
-        return Kept(reported(design, draws), some._replace(coefficients=coefficients))
+        return reported(design, draws), some._replace(coefficients=coefficients)
 
     def watched(self) -> list[Watched]:
-        return [Watched(self._plan.names, self.kept.parameters)]
+        return [Watched(self._plan.names, self.kept[0])]
 
     def health(self) -> Health:
         return self._health

@@ -52,7 +52,7 @@ class Variables:
         notes: list[str],
         log_time_centre: float | None = None,
     ) -> None:
-        self.references = references
+        self.references, self._predictors = references, model.predictors()
         grouping = [variable for group in model.groups for variable in group.by]
         used = [*[model.outcome] * bool(family), *model.predictors(), *grouping]
         columns = {variable.column: _column(responses, variable.column) for variable in used}
@@ -109,8 +109,7 @@ class Variables:
             return _level("--predict", variable.column, values.levels, text)
         with np.errstate(all="ignore"):
             value = convert(pl.Series([text]).cast(pl.Float64, strict=False).to_numpy()[0])
-            centre = self.log_time_centre if variable.column == LOG_TIME.column else None
-            found = self._transformed(variable, centre, value)[-1]
+            found = self._transformed(variable, value)[-1]
         if not abs(found) < _LARGEST:
             raise InputError(
                 f'--predict: "{text}" is no number at which {variable.label()} exists.'
@@ -124,17 +123,16 @@ class Variables:
             column.dtype.is_numeric() or column.dtype.is_temporal() or variable.functions
         ):
             return self.factor(variable)
-        centred = variable.column == LOG_TIME.column
-        return self._numbers(variable, self.log_time_centre if centred else None)
+        return self._numbers(variable)
 
-    def _numbers(self, variable: Variable, centre: float | None = None) -> np.ndarray:
+    def _numbers(self, variable: Variable) -> np.ndarray:
         column = self.columns[variable.column]
         if not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
             raise InputError(
                 f'"{variable.column}" holds {column.dtype} values where {variable.label()} needs '
                 "numbers. Convert it, or name it with --categorical."
             )
-        values = self._transformed(variable, centre)
+        values = self._transformed(variable)
         if not (usable := np.abs(values) < _LARGEST).all():
             raise InputError(
                 f"{variable.label()} is undefined, infinite or huge in "
@@ -143,10 +141,12 @@ class Variables:
             )
         return values
 
-    def _transformed(self, variable: Variable, centre: float | None, *more: float) -> np.ndarray:
+    def _transformed(self, variable: Variable, *more: float) -> np.ndarray:
         """Apply a variable's functions to its column, and alike to ``more`` values after it."""
         column = self.columns[variable.column]
-        values = np.append(column.cast(pl.Float64).to_numpy(), more) - (centre or 0)
+        values = np.append(column.cast(pl.Float64).to_numpy(), more)
+        if variable.column == LOG_TIME.column and variable in self._predictors:
+            values -= self.log_time_centre
         with np.errstate(all="ignore"):
             for function in variable.functions:
                 values = _apply(function, values, values[: len(column)])

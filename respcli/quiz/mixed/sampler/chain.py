@@ -6,7 +6,6 @@ from typing import Any, NamedTuple, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.flatten_util import ravel_pytree
 from numpyro.infer import MCMC
 
 from respcli.quiz.mixed.design import Shape
@@ -48,13 +47,11 @@ class Chain:
     """
 
     def __init__(self, shape: Shape, target: Target, near: Any, rng: np.random.Generator) -> None:
-        self._shape, self._target, self.rng, size = shape, target, rng, target.dimension
-        self._round = _SHORT_ROUND if target.cells <= _FEW_CELLS else _LONG_ROUND
-        self._near, means = near, near[0]
-        position = np.concatenate([rng.normal(0, 2, len(means)), rng.standard_normal(size)])
-        blank = Draw(np.zeros(size), np.ones(()), tuple(np.eye(b.terms) for b in shape.blocks))
-        self._parts, self._tree = jax.tree.flatten((blank, means))
-        derived = np.zeros(sum(part.size for part in self._parts))
+        self._shape, self._target, self._near, self.rng = shape, target, near, rng
+        (size, cells), variances = target.extent(), near.shape[1]
+        self._round = _SHORT_ROUND if cells <= _FEW_CELLS else _LONG_ROUND
+        position = np.concatenate([rng.normal(0, 2, variances), rng.standard_normal(size)])
+        derived = np.zeros(len(position) + 1 + sum(block.terms**2 for block in shape.blocks))
         self._point = Point(position, np.array(np.inf), np.zeros_like(position), derived)
 
     def advance(self, tuning: Tuning) -> Transitions:
@@ -65,10 +62,8 @@ class Chain:
             self._shape, self._target, self._near, tuning, self._point, noise
         )
         flat, accept_prob, diverging = map(np.asarray, found)
-        columns = np.split(flat, np.cumsum([part.size for part in self._parts[:-1]]), axis=1)
-        parts = (x.reshape(ROUND, *y.shape) for x, y in zip(columns, self._parts, strict=True))
-        draws, parameters = jax.tree.unflatten(self._tree, parts)
-        return Transitions(draws, parameters, accept_prob, diverging)
+        parameters, draws = np.split(flat, [self._near.shape[1]], axis=1)
+        return Transitions(Draw.of(self._shape, draws), parameters, accept_prob, diverging)
 
     def warm_up(self, tuning: Tuning) -> None:
         """Discard a round, and one in shorter steps if the start lay where the density is steep."""
@@ -90,8 +85,7 @@ def _round(
         # The variance parameters are standardised, so that they too turn with the normal part.
         standard, normal = jnp.split(position, [near.shape[1]])
         value, derived = target.departure(shape, near[0] + near[1] * standard, normal)
-        # Every array that is collected adds to the code to compile, so they go as one.
-        return value - standard @ standard / 2, ravel_pytree(derived)[0]
+        return value - standard @ standard / 2, derived
 
     kernel = SplitHMC(departure, tuning._replace(scales=np.zeros(0)), noise)
     mcmc = MCMC(kernel, num_warmup=0, num_samples=ROUND, progress_bar=False)

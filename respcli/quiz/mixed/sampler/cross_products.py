@@ -18,7 +18,7 @@ from respcli.quiz.mixed import model
 from respcli.quiz.mixed.design import Design, Shape
 from respcli.quiz.mixed.model import Draw
 from respcli.quiz.mixed.priors import Priors
-from respcli.quiz.mixed.sampler.posterior import VarianceSites, departure_of, joint, part
+from respcli.quiz.mixed.sampler.posterior import VarianceSites, joint, part
 from respcli.sampling.arrays import power_of_two
 
 #: The head is factorised at every step; past this many fixed coefficients the rows cost less.
@@ -53,15 +53,9 @@ class CrossProducts(NamedTuple):
     #: As in `Geometry`.
     noise: tuple[Any, ...]
 
-    @property
-    def dimension(self) -> int:
-        """The number of normal coordinates."""
-        return len(self.within) - 1
-
-    @property
-    def cells(self) -> int:
-        """The size of the matrix that a step factorises."""
-        return int(self.within.size)
+    def extent(self) -> tuple[int, int]:
+        """As `Mapped.extent`."""
+        return len(self.within) - 1, self.within.size
 
     def departure(self, shape: Shape, parameters: jax.Array, normal: jax.Array) -> tuple[Any, Any]:
         """As `Mapped.departure`, with draws of the head alone.
@@ -79,9 +73,7 @@ class CrossProducts(NamedTuple):
         standard, log_jacobian = joint(root, products[:, :-1], pull, normal)
         sites = {f"standard {number}": part(standard, block, 0) for block, number in few}
         sites["fixed"] = centre + precision**-0.5 * standard[:fixed]
-        return departure_of(
-            integrated_model, shape, self, given, sites, log_jacobian + normal @ normal / 2
-        )
+        return given.departure(integrated_model, self, sites, log_jacobian + normal @ normal / 2)
 
     def products(self, root: jax.Array, residual_sd: jax.Array) -> tuple[jax.Array, jax.Array]:
         """Return the cross-products that are left when the many levels are integrated out, and

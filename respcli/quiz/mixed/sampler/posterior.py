@@ -11,7 +11,6 @@ An effect is as centred as its data warrant at every value of its SD, so no funn
 density is the NumPyro model's at the mapped values, times the map's Jacobian, and so is exact.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -38,20 +37,14 @@ class Mapped(NamedTuple):
     data: Data
     centre: Any
 
-    @property
-    def dimension(self) -> int:
-        """The number of normal coordinates."""
-        return len(self.centre)
-
-    @property
-    def cells(self) -> int:
-        """The size of the largest array that a step passes over."""
-        return max(self.data.outcome.size, self.geometry.tail_response.size)
+    def extent(self) -> tuple[int, int]:
+        """Return the number of normal coordinates, and the size of a step's largest array."""
+        return len(self.centre), max(self.data.outcome.size, self.geometry.tail_response.size)
 
     def departure(self, shape: Shape, parameters: jax.Array, normal: jax.Array) -> tuple[Any, Any]:
         """Return minus the log posterior, less the standard normal part.
 
-        With it come the draw, and the variance parameters without the signs that change nothing.
+        With it come the variance parameters without the signs that change nothing, then the draw.
         """
         geometry, data, centre = self
         given = VarianceSites(shape, geometry.noise, parameters)
@@ -63,27 +56,11 @@ class Mapped(NamedTuple):
         if starts and geometry.skewness is not None:
             pieces[-1], log_slope = _skewed(pieces[-1], geometry.skewness[starts[-1] :])
         sites, log_jacobian = _coefficients(shape, geometry, centre, given.roots, gain, *pieces)
-        return departure_of(
-            mixed_model, shape, data, given, sites, log_jacobian + log_slope + squares / 2
-        )
+        return given.departure(mixed_model, data, sites, log_jacobian + log_slope + squares / 2)
 
     def completed(self, shape: Shape, draws: Draw, rng: np.random.Generator) -> np.ndarray:
         """Return the draws of all coefficients."""
         return draws.coefficients.astype(np.float32)
-
-
-def departure_of(
-    model: Callable[..., None],
-    shape: Shape,
-    data: Any,
-    given: "VarianceSites",
-    sites: dict[str, jax.Array],
-    log_factor: Any,
-) -> tuple[jax.Array, tuple[Draw, jax.Array]]:
-    """Evaluate a model at the variances and at ``sites``, and add ``log_factor`` to it."""
-    log_joint, trace = log_density(model, (shape, data), {}, sites | given.sites)
-    draw = Draw.of(shape, {name: site["value"] for name, site in trace.items()})
-    return -(log_joint + log_factor + given.log_jacobian), (draw, given.folded)
 
 
 class VarianceSites:
@@ -98,6 +75,7 @@ class VarianceSites:
     """
 
     def __init__(self, shape: Shape, noises: tuple[Any, ...], parameters: jax.Array) -> None:
+        self._shape = shape
         self.sites: dict[str, jax.Array] = {}
         self.log_jacobian: Any = 0.0
         sizes = [block.terms * (block.terms + 1) // 2 for block in shape.blocks]
@@ -112,11 +90,9 @@ class VarianceSites:
         self.roots = []
         for number, (block, noise) in enumerate(zip(shape.blocks, noises, strict=True)):
             own, correlations = jnp.split(parts[number], [block.terms])
-            if f"sd {number}" in self.sites:
-                pass
-            elif shape.paper:
+            if shape.paper:
                 self._set(f"sd {number}", jnp.exp(own), own)
-            else:
+            elif f"sd {number}" not in self.sites:
                 rising, falling = jnp.exp(jnp.abs(own)) / 2, jnp.exp(-jnp.abs(own)) / 2
                 self._set(f"sd {number}", noise * (rising - falling), jnp.log(rising + falling))
                 parts[number] = jnp.concatenate([jnp.abs(own), correlations])
@@ -131,6 +107,12 @@ class VarianceSites:
         if shape.family == "time":
             self._set("residual_sd", jnp.exp(last[0]), last)
         self.folded = jnp.concatenate([*parts, last])
+
+    def departure(self, model: Any, data: Any, sites: Any, log_factor: Any) -> tuple[Any, Any]:
+        """Evaluate a model at these variances and at ``sites``, and add ``log_factor`` to it."""
+        log_joint, trace = log_density(model, (self._shape, data), {}, sites | self.sites)
+        derived = jnp.concatenate([self.folded, trace["draw"]["value"]])
+        return -(log_joint + log_factor + self.log_jacobian), derived
 
     def _set(self, name: str, value: jax.Array, log_slope: Any) -> None:
         self.sites[name] = value
