@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 
 from respcli.errors import InputError
 from respcli.quiz.imputation.impute import impute
+from respcli.quiz.mixed.checks import warn_of_misfit
 from respcli.quiz.mixed.design import padded
 from respcli.quiz.mixed.fit import design_of
 from respcli.quiz.mixed.parameters import names_of
+from respcli.tables.kinds.fits import PredictiveCheck
 from respcli.quiz.rod import add_rod
 
 
@@ -188,3 +190,12 @@ def test_the_matrix_in_two_parts_multiplies_as_the_whole_does(completed):
     whole, weight = matrix.times(np.eye(plan.size)), np.random.default_rng(0).random(2380)
     assert matrix.sums(weight) == pytest.approx(whole @ weight)
     assert matrix.gram(weight).toarray() == pytest.approx(whole * weight @ whole.T)
+
+
+def test_impute_is_advised_only_if_it_was_not_run(quiz, caplog):
+    failed = [PredictiveCheck("skewness of log times", 1.0, -0.1, 0.1, 0.0)]
+    for table, advised in (quiz, True), (quiz.with_columns(imputed=False), False):
+        caplog.clear()
+        warn_of_misfit(design_of(table, "time", [], [], None, False)[0], failed)
+        assert "fails a check" in caplog.text
+        assert ("respcli impute" in caplog.text) == advised

@@ -143,6 +143,15 @@ def test_an_average_that_rests_on_a_column_left_out_is_refused(terms, option, re
         assert [len(levels) for levels in settings_of(design, [option]).values()] == [2]
 
 
+def test_values_may_hold_a_comma_or_come_in_any_collection_but_only_once():
+    table = simulated(0)[0].with_columns(pl.col("group").replace("web", "web, paid"))
+    design = design_of(table, "score", [], [], "~ group + hours", False)[0]
+    found = settings_of(design, {"group": "web, paid", "hours": {1, 2.5}})
+    assert [sorted(levels) for levels in found.values()] == [["web, paid"], ["1", "2.5"]]
+    with pytest.raises(InputError, match="twice"):
+        settings_of(design, ["hours=1", "hours=3"])
+
+
 def test_predictions_are_saved_and_loaded(tmp_path):
     fit = fit_time(simulated(0)[0], formula=FORMULA, predict={"group": None}, min_ess=100)
     fit.save(tmp_path)

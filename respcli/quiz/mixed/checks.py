@@ -81,7 +81,7 @@ def warn_of_misfit(design: Design, checks: list[PredictiveCheck]) -> None:
         if x.p in (0, 1)
     ]
     advice = "A term may be missing from the model, and its intervals may be too narrow."
-    if design.family == "time" and design.variables.recorded.all():
+    if design.family == "time" and not design.variables.was_imputed:
         advice = "Times that include a break distort a fit: run `respcli impute` first."
     elif design.paper:
         advice += " --paper leaves out the items' effects."

@@ -53,7 +53,7 @@ def choose_model(
 
 def named_values(flag: str, options: Named, known: Sequence[str]) -> dict[str, Any]:
     """Read ``NAME[=VALUE]`` options, in which either part may hold an equals sign, or a dict."""
-    found = {}
+    found: dict[str, Any] = {}
     for option in options:
         names = [name for name in known if f"{option}=".startswith(f"{name}=")]
         if not names:
@@ -61,9 +61,10 @@ def named_values(flag: str, options: Named, known: Sequence[str]) -> dict[str, A
                 f'{flag} "{option}" names no column that it can use: {listing(known, 20)}.'
             )
         name = max(names, key=len)
-        found[name] = (
-            options[option] if isinstance(options, Mapping) else option[len(name) + 1 :] or None
-        )
+        value = options[option] if isinstance(options, Mapping) else option[len(name) + 1 :] or None
+        if found.get(name) is not None and found[name] != value:
+            raise InputError(f'{flag} names "{name}" twice. Give it once.')
+        found[name] = value
     return found
 
 

@@ -152,19 +152,24 @@ def settings_of(design: Design, options: Named) -> dict[str, dict[str, Setting]]
     settings: dict[str, dict[str, Setting]] = {}
     for name, given in named_values("--predict", options, sorted({*columns, *clocks})).items():
         own = [v for v in variables.values if v.column in (clocks if name in clocks else [name])]
-        if given is None and isinstance(first := variables.values[own[0]], Factor):
+        first = variables.values[own[0]]
+        if given is None and isinstance(first, Factor):
             given = first.levels
         elif given is None:
             seen = _converted(variables.columns[own[0].column].to_numpy(), own[0].column, name)
             quartiles = [float(f"{x:.4g}") for x in np.quantile(seen, [0.25, 0.5, 0.75])]
             given = distinct if len(distinct := np.unique(seen)) <= 5 else quartiles
-        given = [each.strip() for each in given.split(",")] if isinstance(given, str) else given
+        elif isinstance(given, str):
+            is_level = isinstance(first, Factor) and given in first.levels
+            given = [given] if is_level else [each.strip() for each in given.split(",")]
         settings[name] = {
             level: {
                 v.label(): variables.at(v, level, partial(_converted, unit=name, wanted=v.column))
                 for v in own
             }
-            for level in as_ids(pl.Series(np.atleast_1d(given).tolist()))
+            for level in as_ids(
+                pl.Series(np.ravel([given] if np.isscalar(given) else [*given]).tolist())
+            )
         }
         if unknown := [level for level, x in settings[name].items() if not _estimable(design, x)]:
             raise InputError(

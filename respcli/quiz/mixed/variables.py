@@ -70,7 +70,8 @@ class Variables:
         ids = responses.select(present(responses, "person", "assessment", "item"))
         self.ids = ids = ids.filter(complete)
         self.person, self.item = codes_of(ids, "person"), codes_of(ids, "assessment", "item")
-        imputed = responses["imputed"] if "imputed" in responses.columns else copy < copy
+        self.was_imputed = "imputed" in responses.columns
+        imputed = responses["imputed"] if self.was_imputed else copy < copy
         self.recorded = imputed.cast(pl.Boolean, strict=False).ne_missing(True).to_numpy()[complete]
         #: The names by which a formula can read the time.
         self.clocks = [LOG_TIME.column, "time", *{"minutes"} - {*responses.columns}]

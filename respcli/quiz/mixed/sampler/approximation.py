@@ -4,8 +4,7 @@ The sampler measures its coordinates against it. A poor approximation makes samp
 slower, but cannot change the distribution that is sampled.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -31,8 +30,7 @@ class Variances(NamedTuple):
     residual: float
 
 
-@dataclass(frozen=True)
-class Curvature:
+class Curvature(NamedTuple):
     """The precision matrix of the coefficients, with the many-level groups eliminated.
 
     The *head* is the fixed coefficients and the few-level groups; the *tail* is the rest.
@@ -45,7 +43,8 @@ class Curvature:
     #: What the data say about each level of each group alone: (slots, terms, terms).
     information: list[np.ndarray]
     tail: sparse.csr_array
-    tail_guess: sparse.csr_array
+    #: The covariance of each level's effects, given all others.
+    alone: sparse.csr_array
     #: The tail's conditional mean falls by ``response @ x`` when the head rises by x.
     response: np.ndarray
     head_precision: np.ndarray
@@ -54,8 +53,8 @@ class Curvature:
         """Return the Newton step for a gradient."""
         head, tail = np.split(gradient, [len(self.head_precision)])
         step = np.linalg.solve(self.head_precision, head - tail @ self.response)
-        alone = _conjugate_gradients(self.tail, self.tail_guess, tail[:, None])[:, 0]
-        return np.concatenate([step, alone - self.response @ step])
+        own = _conjugate_gradients(self.tail, self.alone[len(head) :, len(head) :], tail)
+        return np.concatenate([step, own - self.response @ step])
 
 
 class _Rows:
@@ -108,17 +107,10 @@ class Approximation:
             self.curvature = curvature = _curvature(self.design, data, variances, near_prior)
             step = self._step(gradient, self.centre)
             self.centre = self.centre + step
-            covariances = [
-                np.linalg.inv(information + np.linalg.inv(covariance))
-                for information, covariance in zip(
-                    curvature.information, variances.groups, strict=True
-                )
-            ]
             if self.design.family == "score":
-                spread = by_level(self.design.blocks, covariances, self.design.size)
-                self.uncertainty = (matrix @ spread).multiply(matrix).sum(axis=1)
+                self.uncertainty = (matrix @ curvature.alone).multiply(matrix).sum(axis=1)
             if learn:
-                variances = self._improved(variances, covariances)
+                variances = self._improved(variances, curvature.alone.diagonal())
             if np.abs(step).max() < 0.02 and variances.residual > curvature.variances.residual / 2:
                 break
 
@@ -176,15 +168,14 @@ class Approximation:
         linear, slopes = self.rows.matrix.gram(weight), sparse.diags_array(slope)
         return (slopes @ linear @ slopes + sparse.diags_array(own)).tocsr()
 
-    def _improved(self, variances: Variances, covariances: list[np.ndarray]) -> Variances:
+    def _improved(self, variances: Variances, alone: np.ndarray) -> Variances:
         """One fixed-point step: a variance is a sum of squares over its degrees of freedom."""
         groups, used = [], 0.0
-        for number, (block, prior) in enumerate(
-            zip(self.design.blocks, variances.groups, strict=True)
-        ):
-            effects = self.centre[block.span].reshape(block.terms, -1)
-            freedom = np.sum(1 - covariances[number].diagonal(0, 1, 2) / prior.diagonal(), axis=0)
-            estimate = ((effects**2).sum(axis=1) + prior.diagonal() / 2) / (freedom + 1 / 2)
+        for number, block in enumerate(self.design.blocks):
+            effects, left = (x[block.span].reshape(block.terms, -1) for x in (self.centre, alone))
+            prior = variances.groups[number].diagonal()
+            freedom = np.sum(1 - left / prior[:, None], axis=1)
+            estimate = ((effects**2).sum(axis=1) + prior / 2) / (freedom + 1 / 2)
             estimate = self._with_prior(f"sd {number}", estimate, freedom + 1 / 2)
             groups.append(np.diag(np.clip(estimate, _SMALLEST_VARIANCE, 25)))
             used += freedom.sum()
@@ -195,9 +186,7 @@ class Approximation:
         estimate = np.array([errors @ errors / freedom + 1e-9])
         return Variances(groups, self._with_prior("residual_sd", estimate, freedom)[0])
 
-    def _with_prior(
-        self, site: str, variance: np.ndarray, freedom: np.ndarray | float
-    ) -> np.ndarray:
+    def _with_prior(self, site: str, variance: np.ndarray, freedom: Any) -> np.ndarray:
         """Move estimated variances towards any priors that the user gave their SDs."""
         centre, precision = self.design.priors.as_normal(site, np.sqrt(variance))
         sds = np.linspace(np.sqrt(variance), np.maximum(centre, 1e-3), 1000)
@@ -214,16 +203,16 @@ def _curvature(
     fixed = np.pad(near_prior[1], (0, design.size - design.fixed))
     prior = by_level(blocks, precisions, design.size) + sparse.diags_array(fixed)
     guesses = [np.linalg.inv(own + p) for own, p in zip(information, precisions, strict=True)]
-    guess = by_level(blocks, guesses, design.size)[head:, head:]
+    alone = by_level(blocks, guesses, design.size)
 
     total = data + prior
     tail, coupling = total[head:, head:], total[head:, :head].toarray()
-    response = _conjugate_gradients(tail, guess, coupling)
+    response = _conjugate_gradients(tail, alone[head:, head:], coupling)
     # This form errs upwards if the solver stops early, and so stays positive definite.
     explained = response.T @ (2 * coupling - tail @ response)
     head_precision = total[:head, :head].toarray() - (explained + explained.T) / 2
     return Curvature(
-        variances, near_prior, prior, information, tail, guess, response, head_precision
+        variances, near_prior, prior, information, tail, alone, response, head_precision
     )
 
 
