@@ -12,8 +12,8 @@ from respcli.quiz.mixed.checks import warn_of_misfit
 from respcli.quiz.mixed.design import padded
 from respcli.quiz.mixed.fit import design_of
 from respcli.quiz.mixed.parameters import names_of
-from respcli.tables.kinds.fits import PredictiveCheck
 from respcli.quiz.rod import add_rod
+from respcli.tables.kinds.fits import PredictiveCheck
 
 
 def design(table, family="time", covariates=(), categorical=(), formula=None, correct_at=None):

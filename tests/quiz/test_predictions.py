@@ -123,6 +123,8 @@ def test_what_cannot_be_predicted_is_refused(option, message):
     [
         ("hours + twice", "twice", True),
         ("hours + twice", "hours", True),
+        ("hours + stamp", "stamp", True),
+        ("stamp + hours + group", "group", False),
         ("year", "year=2020,2021", True),
         ("hard + factor(item)", "hard", True),
         ("group * room", "room", True),
@@ -133,6 +135,7 @@ def test_what_cannot_be_predicted_is_refused(option, message):
 )
 def test_an_average_that_rests_on_a_column_left_out_is_refused(terms, option, refused):
     table = simulated(0)[0].with_columns(twice=2 * pl.col("hours"), year=2020, hard=ITEM > 6)
+    table = table.with_columns(stamp=1.7e9 + 1e4 * pl.col("hours"))
     # Nobody who used the book sat in room c.
     room = np.array([*"abc"])[PERSON % (2 + (table["group"] == "web").to_numpy())]
     design = design_of(table.with_columns(room=room), "score", [], [], terms, False)[0]

@@ -207,10 +207,14 @@ class Design:
         expanded = [columns for columns in expanded if columns.names]
         names = np.array([name for columns in expanded for name in columns.names], object)
         self._place(expanded, np.ones(len(names), bool))
-        gram = self.rows(0).matrix(self.fixed).gram()
-        self.kept = kept = independent(gram.toarray()[np.ix_(self.slots, self.slots)])
+        gram = self.rows(0).matrix(self.fixed).gram().toarray()[np.ix_(self.slots, self.slots)]
+        kept = independent(gram)
+        #: A random change to all the columns' coefficients that moves every row alike, if any does.
+        self.aliased = np.random.default_rng(0).uniform(1, 2, len(kept)) * ~kept
         if not kept.all():
             notes.append(f"Left out, as constant or given by other terms: {listing(names[~kept])}.")
+            self.aliased[kept] = -np.linalg.solve(gram[kept][:, kept], gram[kept] @ self.aliased)
+            self.aliased /= self._units
             self._place(expanded, kept)
         self.names: list[str] = list(names[kept])
 

@@ -182,14 +182,11 @@ def settings_of(design: Design, options: Named) -> dict[str, dict[str, Setting]]
 
 def _estimable(design: Design, setting: Setting) -> bool:
     """Say whether the columns that the fit left out still follow from the others at a setting."""
-    if (kept := design.kept).all():
+    if not design.aliased.any():
         return True
     own, size = design.variables.values, design.variables.copies[0].stop
     seen, wanted = (_matrix(design.model.terms, x, size) for x in (own, _set(own, setting)))
-    gram = (seen.T @ seen).toarray()
-    weights = np.linalg.solve(gram[kept][:, kept], gram[kept][:, ~kept])
-    missed = np.abs(wanted[:, kept] @ weights - wanted[:, ~kept]).max(axis=0)
-    return bool((missed <= 1e-4 * np.sqrt(gram.diagonal()[~kept] / size)).all())
+    return bool(np.abs((wanted - seen) @ design.aliased).max() < 1e-6)
 
 
 def _converted(values: Any, unit: str, wanted: str) -> Any:

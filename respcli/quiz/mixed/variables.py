@@ -95,7 +95,9 @@ class Variables:
         is_duration = column.dtype == pl.Duration
         levels = labels = distinct.dt.to_string("polars") if is_duration else as_ids(distinct)
         if column.dtype == pl.String:
-            known = pl.Series([x for x in _KNOWN_ORDER.get(name, ()) if x in labels], dtype=str)
+            known = pl.Series(
+                [x for x in _KNOWN_ORDER.get(name, ()) if x in labels], dtype=pl.String
+            )
             levels = known.append(natural_order(labels)).unique(maintain_order=True)
         if (reference := self.references.get(name)) is not None:
             reference = _level("--categorical", name, levels, reference)
