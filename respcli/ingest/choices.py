@@ -19,6 +19,11 @@ def note(sentence: str, advice: str = "", level: int = logging.WARNING) -> None:
     _listener.get()(sentence)
 
 
+def tell(sentence: str, advice: str = "") -> None:
+    """Note a choice that is routine, and so no warning."""
+    note(sentence, advice, logging.INFO)
+
+
 def some(values: Iterable[object]) -> str:
     """Return values for a stored sentence, whose reader cannot look up "and 7 more"."""
     texts = [str(value) for value in values]

@@ -25,8 +25,9 @@ from respcli.ingest.clean import (
 )
 from respcli.ingest.clean.attempts import one_attempt
 from respcli.ingest.clean.covariates import SideTable
-from respcli.ingest.clean.rows import ABSENT, ATTEMPT, INGESTED, Rows, existing, reject, visible
+from respcli.ingest.clean.rows import Rows, existing, visible
 from respcli.ingest.clean.where import Where
+from respcli.ingest.clean.working import ABSENT, ATTEMPT, INGESTED
 from respcli.ingest.options import (
     DEFAULT_ENCODING,
     DEFAULT_MIN_VISIT,
@@ -135,9 +136,7 @@ def ingest(
         if source is not None:
             name, table = open_table(source, replace(options, names=()))
             on_read(f"{role}s", table.select(visible(table)))
-            label = options.col.get(role) or rows.labels.get(role)
-            side = SideTable.of(role, table, name, options.col, label)
-            sides.append(replace(side, frame=spelling.in_lower_case(side.frame, ids)))
+            sides.append(SideTable(role, table, name, rows, options))
             rows = sides[-1].join(rows)
     _check_names(rows, options, drop, keep)
 
@@ -167,12 +166,9 @@ def ingest(
                 listing(private, 100),
             )
         carried &= kept
-    gone = absent.select(
-        "person", pl.coalesce(*existing(absent, "assessment"), pl.lit(None, pl.String)), ABSENT
-    )
-    on_absent(gone.sort(pl.all()).rows())
-    unread = {"sitting_date", "label"} - {*present(frame, "sitting_date", "label")}
-    frame = frame.drop(unread, strict=False)
+    assessment = pl.coalesce(*existing(absent, "assessment"), pl.lit(None, pl.String))
+    on_absent(absent.select("person", assessment, ABSENT).sort(pl.all()).rows())
+    frame = frame.drop(n for n in existing(frame, "sitting_date", "label") if not frame[n].count())
     frame = frame.select(*existing(frame, *ROLES, "key"), *sorted(carried))
     responses = conform(frame, allow_empty=True)
     _give_account(responses, advise=format in GENERAL)
@@ -202,11 +198,8 @@ def _interpret(
 ) -> tuple[Rows, pl.DataFrame]:
     """Return typed and filtered responses, and who has none."""
     rows = replace(rows, frame=values.mark_missing(rows, options))
-    if options.decimal is None and any(
-        numbers.shows_decimal_comma(rows.frame[name])
-        for name in existing(rows.frame, "score", "time")
-        if rows.frame[name].dtype == pl.String
-    ):
+    texts = rows.frame[existing(rows.frame, "score", "time")].select(pl.selectors.string())
+    if options.decimal is None and any(map(numbers.shows_decimal_comma, texts)):
         options = replace(options, decimal=",")
     typed = [covariates.typed(rows.frame[name], options.decimal) for name in _others(rows.frame)]
     rows = replace(rows, frame=rows.frame.with_columns(typed))
@@ -252,9 +245,8 @@ def _comes_first(condition: Where, rows: Rows) -> bool:
 
 def _require_ids(rows: Rows, names: Sequence[str]) -> None:
     for name in names:
-        with rows.reading(name) as column:
-            remedy = f'Fill it in, or leave such rows out with --where "{name} IS NOT NULL".'
-            reject(column.filter(column.is_null()), f"the {name} is missing", remedy)
+        remedy = f'Fill it in, or leave such rows out with --where "{name} IS NOT NULL".'
+        rows.refuse(name, pl.col(name).is_null(), f"the {name} is missing", remedy)
 
 
 def _others(frame: pl.DataFrame) -> list[str]:

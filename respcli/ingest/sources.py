@@ -14,7 +14,8 @@ from respcli.errors import InputError
 from respcli.ingest import limits
 from respcli.ingest.clean import layout, matrices
 from respcli.ingest.clean.roles import ITEM
-from respcli.ingest.clean.rows import INGESTED, Rows, combine
+from respcli.ingest.clean.rows import Rows, combine
+from respcli.ingest.clean.working import INGESTED
 from respcli.ingest.files import documents, grid
 from respcli.ingest.files.archives import File, load
 from respcli.ingest.files.stored import read_stored

@@ -7,7 +7,8 @@ import polars as pl
 
 from respcli.ingest import choices
 from respcli.ingest.clean.numbers import MISSING_WORDS
-from respcli.ingest.clean.rows import ABSENT, Rows, existing
+from respcli.ingest.clean.rows import Rows, existing
+from respcli.ingest.clean.working import ABSENT
 from respcli.wording import count
 
 log = logging.getLogger(__name__)

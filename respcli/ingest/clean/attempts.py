@@ -1,14 +1,13 @@
 """Choosing among repeated attempts."""
 
-import logging
-
 import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean import totals
 from respcli.ingest.clean.roles import USUAL_NAMES
-from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, existing, place, sitting, visible
+from respcli.ingest.clean.rows import existing, place, sitting, visible
+from respcli.ingest.clean.working import ATTEMPT, FILE, ROW
 from respcli.ingest.options import AttemptRule
 from respcli.tables.responses import present
 from respcli.wording import count, listing
@@ -25,21 +24,22 @@ def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -
     taker = existing(frame, "person", "assessment")
     if rule is None or frame.is_empty():
         _refuse_repeats(frame, [*taker, "item"], rule)
-        _warn_of_merged_attempts(frame, taker)
+        if ATTEMPT in frame.columns:
+            _warn_of_merged_attempts(frame, taker)
         return frame
     whole = sittings or _are_sittings(frame)
-    rows = frame.select(*taker, "item", when=_sequence(frame, rule, whole))
+    rows = frame.select(*taker, "item", when=_sequence(frame, rule, whole), **_points(frame))
     unit = taker if whole else [*taker, "item"]
     chosen = pl.col("when").max() if rule.startswith("last") else pl.col("when").min()
     if rule == "best":
         if "score" not in frame.columns:
             raise InputError("--attempt best needs scores. Use --attempt first or last.")
-        rows = rows.with_columns(points=_exactly(frame, totals.points(frame)[0]))
-        rows = rows.with_columns(pl.col("points").sum().over(*unit, "when"))
-        chosen = pl.col("when").filter(pl.col("points") == pl.col("points").max()).min()
+        rows = rows.with_columns(total=pl.sum("earned").over(*unit, "when"))
+        chosen = pl.col("when").filter(pl.col("total") == pl.max("total")).min()
     rows = rows.with_columns(kept=pl.col("when") == chosen.over(unit))
     if whole and "score" in frame.columns and not rows["kept"].all():
-        frame = _with_other_marks(frame, rows, rule != "best" or bool(present(frame, *_CLUES)))
+        ordered = rule != "best" or bool(present(frame, *_CLUES))
+        frame = frame.with_columns(_other_marks(rows, taker, ordered))
     kept = frame.filter(rows["kept"])
     if kept.select(*taker, "item").is_duplicated().any():
         kept = kept.filter(kept.select(visible(kept)).to_struct().is_first_distinct())
@@ -47,41 +47,36 @@ def one_attempt(frame: pl.DataFrame, rule: AttemptRule | None, sittings: bool) -
             kept = kept.unique([*taker, "item"], keep="first" if rule == "first-row" else "last")
         _refuse_repeats(kept, [*taker, "item"], rule)
     if dropped := frame.height - kept.height:
-        choices.note(
+        choices.tell(
             f"Kept the {rule} attempt of each {'person' if whole else 'person and item'} and "
             f"left out {count(dropped, 'response')} of other attempts.",
             "See --attempt.",
-            logging.INFO,
         )
     return kept
 
 
-def _exactly(frame: pl.DataFrame, points: pl.Expr) -> pl.Series:
-    """Return millionths of points: whole numbers add up to the same total in any order."""
-    millionths = (points * 1e6).round().cast(pl.Int64, strict=False).fill_null(0)
-    return frame.select(millionths).to_series()
-
-
-def _with_other_marks(frame: pl.DataFrame, rows: pl.DataFrame, ordered: bool) -> pl.DataFrame:
-    """Add the marks that each ``--attempt`` would give, and the best after the kept attempt."""
-    taker, mark, when = existing(frame, "person", "assessment"), pl.col("mark"), pl.col("when")
+def _points(frame: pl.DataFrame) -> dict[str, pl.Expr]:
+    """Return millionths of points, since whole numbers add up to the same total in any order."""
+    if "score" not in frame.columns:
+        return {}
     earned, worth = totals.points(frame)
-    rows = rows.with_columns(
-        earned=_exactly(frame, earned),
-        worth=_exactly(frame, worth * pl.col("score").is_not_null()),
-        stated=frame["stated_mark"] if "stated_mark" in frame.columns else None,
-    )
+    points = {"earned": earned, "worth": worth * pl.col("score").is_not_null()}
+    exact = {n: (each * 1e6).round().cast(pl.Int64, strict=False) for n, each in points.items()}
+    return exact | {"stated": pl.coalesce(*existing(frame, "stated_mark"), None).cast(pl.Float64)}
+
+
+def _other_marks(rows: pl.DataFrame, taker: list[str], ordered: bool) -> pl.DataFrame:
+    """Return the marks that each ``--attempt`` would give, and the best after the kept attempt."""
+    mark, when = pl.col("mark"), pl.col("when")
     share = (pl.sum("earned") / pl.when(pl.sum("worth") > 0).then(pl.sum("worth"))).round(9)
-    attempts = rows.group_by(*taker, when).agg(
-        pl.first("kept"), mark=pl.first("stated").cast(pl.Float64).fill_null(share)
-    )
+    own = pl.first("stated").fill_null(share)
+    attempts = rows.group_by(*taker, when).agg(pl.first("kept"), mark=own)
     marks = {"best_mark": mark.max()}
     if ordered:
         marks["first_mark"], marks["last_mark"] = mark.min_by(when), mark.max_by(when)
         marks["later_mark"] = mark.filter(when > when.filter("kept").first()).max()
     others = attempts.group_by(taker).agg(**marks)
-    joined = rows.select(taker).join(others, taker, nulls_equal=True, maintain_order="left")
-    return frame.with_columns(joined.drop(taker))
+    return rows[taker].join(others, taker, nulls_equal=True, maintain_order="left").drop(taker)
 
 
 def _sequence(frame: pl.DataFrame, rule: AttemptRule, whole: bool) -> pl.Series:
@@ -118,14 +113,10 @@ def _are_sittings(frame: pl.DataFrame) -> bool:
 
 def _warn_of_merged_attempts(frame: pl.DataFrame, taker: list[str]) -> None:
     """Attempts that drew different items from a bank repeat no item, but are still several."""
-    if ATTEMPT in frame.columns:
-        attempts = frame.select(sitting(frame)).unique()
-        if several := attempts.filter(pl.len().over(taker) > 1)["person"].n_unique():
-            choices.note(
-                f"{count(several, 'person')} with several attempts on different items, kept "
-                "together.",
-                "See --attempt.",
-            )
+    attempts = frame.select(sitting(frame)).unique()
+    if several := attempts.filter(pl.len().over(taker) > 1)["person"].n_unique():
+        sentence = f"{count(several, 'person')} with several attempts on different items"
+        choices.note(f"{sentence}, kept together.", "See --attempt.")
 
 
 def _refuse_repeats(frame: pl.DataFrame, keys: list[str], rule: AttemptRule | None) -> None:

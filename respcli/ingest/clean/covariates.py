@@ -2,8 +2,7 @@
 
 import logging
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
@@ -11,8 +10,9 @@ from respcli.errors import InputError
 from respcli.ingest.clean import numbers, roles
 from respcli.ingest.clean.layout import with_roles
 from respcli.ingest.clean.rows import BadValues, Rows, as_text, existing, place, visible
+from respcli.ingest.clean.spelling import in_lower_case
 from respcli.ingest.clean.values import as_labels
-from respcli.ingest.options import DecimalMark
+from respcli.ingest.options import DecimalMark, Options
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -61,23 +61,14 @@ def typed(column: pl.Series, decimal: DecimalMark | None) -> pl.Series:
         return column
 
 
-@dataclass(frozen=True)
 class SideTable:
     """A table with one row for each person or item; ``role`` says which."""
 
-    role: str
-    source: str
-    frame: pl.DataFrame
-    labels: Mapping[str, str]
-
-    @classmethod
-    def of(
-        cls, role: str, table: pl.DataFrame, source: str, col: Mapping[str, str], label: str | None
-    ) -> "SideTable":
-        """Find the id column, which may bear the ``label`` it has in the responses."""
+    def __init__(self, role: str, table: pl.DataFrame, source: str, rows: Rows, options: Options):
+        """Find the id column, which may bear the name it has in the responses."""
         columns = visible(table)
         key = (
-            roles.find(label or role, columns)
+            roles.find(options.col.get(role) or rows.labels.get(role) or role, columns)
             or roles.assign(columns, {}, [role]).get(role)
             or roles.find("id", columns)
             or roles.find(roles.ROW_LABELS, columns)
@@ -87,10 +78,12 @@ class SideTable:
                 f"{source} has no column of {role} ids (it has {listing(columns, 12)}). "
                 f'Name that column "{role}".'
             )
-        found = roles.assign([n for n in columns if n != key], col, _BRINGS[role]) | {role: key}
-        frame = with_roles(table, found, role)
-        ids = [as_text(frame[name]) for name in (role, "assessment") if name in found]
-        return cls(role, source, frame.with_columns(ids).drop_nulls(role), found)
+        others = [name for name in columns if name != key]
+        self.role, self.source = role, source
+        self.labels = roles.assign(others, options.col, _BRINGS[role]) | {role: key}
+        frame = with_roles(table, self.labels, role)
+        frame = frame.with_columns(as_text(frame[n]) for n in existing(frame, role, "assessment"))
+        self.frame = in_lower_case(frame.drop_nulls(role), options.ids)
 
     def join(self, rows: Rows) -> Rows:
         """Return the rows with this table's columns added."""
@@ -103,14 +96,12 @@ class SideTable:
             name = column.name
             if name in ("key", "label", "pool") and name in frame.columns:
                 frame = frame.with_columns(as_text(column).fill_null(frame[name]))
-                continue
-            if name in frame.columns and as_text(frame[name]).equals(as_text(column)):
-                continue
-            while name in frame.columns:
-                name = f"{name}_{self.role}"
-            if name != column.name:
-                log.warning('%s: "%s" is taken; kept as "%s".', self.source, column.name, name)
-            frame = frame.with_columns(column.alias(name))
+            elif name not in frame.columns or not as_text(frame[name]).equals(as_text(column)):
+                while name in frame.columns:
+                    name = f"{name}_{self.role}"
+                if name != column.name:
+                    log.warning('%s: "%s" is taken; kept as "%s".', self.source, column.name, name)
+                frame = frame.with_columns(column.alias(name))
         return replace(rows, frame=as_labels(frame), labels={**self.labels, **rows.labels})
 
     def check_covers(self, frame: pl.DataFrame, allow_unmatched: bool) -> None:
@@ -132,8 +123,7 @@ class SideTable:
         )
 
     def _keys(self, frame: pl.DataFrame) -> list[str]:
-        shared = "assessment" in frame.columns and "assessment" in self.frame.columns
-        return [self.role, "assessment"] if shared else [self.role]
+        return [self.role, *existing(frame, *existing(self.frame, "assessment"))]
 
     def _matches(self, frame: pl.DataFrame) -> pl.Series:
         """Return this table's row for each of the frame's, or null."""

@@ -1,13 +1,12 @@
 """From visits to responses: the step that event logs and the platform readers share."""
 
-import logging
-
 import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
-from respcli.ingest.clean.rows import FIRST_ANSWER, HIDDEN, sitting, visible
+from respcli.ingest.clean.rows import blank, sitting, visible
 from respcli.ingest.clean.stamps import in_seconds
+from respcli.ingest.clean.working import FIRST_ANSWER, HIDDEN
 from respcli.tables.responses import present
 from respcli.wording import count
 
@@ -33,63 +32,39 @@ def to_responses(visits: pl.DataFrame, min_visit: float, history: bool = False) 
     closing = steps.filter("closing").with_columns(own=0.0)
     steps = _with_lengths(steps.filter(~pl.col("closing")), visits, min_visit).drop_nulls("item")
     steps = pl.concat([steps, closing], how="diagonal_relaxed")
-    carried = visits.drop("time", "order", "start", strict=False)
-    gappy = [column for column in carried if column.has_nulls()]
     real = (pl.col("length").is_null() | (pl.col("length") >= min_visit)) & ~pl.col("closing")
-    firsts = _first_recorded(visits) if history else {}
-    totals = (
-        steps.select(
-            "row",
-            "closing",
-            *(
-                pl.when(c.is_not_null().gather(steps["row"])).then("row").alias(f"row {c.name}")
-                for c in gappy
-            ),
-            **{
-                name: pl.when(on.gather(steps["row"])).then("row")
-                for name, (_, on) in firsts.items()
-            },
-            response=pl.col("sitting") * 2**31 + pl.col("item"),
-            # Whole microseconds add up to the same total in any order.
-            microseconds=(pl.col("own") * 1e6).round().cast(pl.Int64, strict=False),
-            unknown=pl.col("own").is_null(),
-            order=pl.when(real).then("moment"),
-        )
-        .group_by("response")
-        .agg(
-            pl.selectors.starts_with("row").last(ignore_nulls=True),
-            pl.col("microseconds", "unknown").sum(),
-            pl.col("order").min(),
-            *(pl.col(name).first(ignore_nulls=True) for name in firsts),
-            visits=(~pl.col("closing")).sum().cast(pl.Int32),
-        )
-        .sort("row")
+    response = (steps["sitting"] * 2**31 + steps["item"]).alias(HIDDEN)
+    totals = steps.group_by(response, maintain_order=True).agg(
+        pl.last("row"),
+        # Whole microseconds add up to the same total in any order.
+        time=(pl.col("own") * 1e6).round().cast(pl.Int64, strict=False).sum() / 1e6,
+        unknown=pl.col("own").null_count(),
+        order=pl.when(real).then("moment").min(),
+        visits=(~pl.col("closing")).sum().cast(pl.Int32),
     )
     if flicked := totals["order"].null_count():
         sentence = f"{count(flicked, 'response')} had no visit of {min_visit:g} s, so no order."
-        choices.note(sentence, "See --min-visit.", logging.INFO)
-    seconds = pl.when(totals["unknown"] == 0, totals["visits"] > 0).then(
-        totals["microseconds"] / 1e6
+        choices.tell(sentence, "See --min-visit.")
+    firsts = _first_recorded(visits) if history else {}
+    carried = visits.with_columns(**firsts).drop("time", "order", "start", strict=False)
+    responses = carried[steps["row"]].group_by(response, maintain_order=True)
+    values = responses.agg(
+        pl.exclude(*firsts, HIDDEN).last(ignore_nulls=True),
+        *(pl.col(name).first(ignore_nulls=True) for name in firsts),
     )
-    return carried[totals["row"]].with_columns(
-        *(column.gather(totals[f"row {column.name}"]) for column in gappy),
-        *(column.gather(totals[name]).alias(name) for name, (column, _) in firsts.items()),
-        *([totals["visits"]] if history else []),
-        order=totals["order"],
-        time=seconds,
-    )
+    seconds = pl.when(totals["unknown"] == 0, totals["visits"] > 0).then(totals["time"])
+    counted = totals.select("order", *(["visits"] if history else []), time=seconds)
+    return values.drop(HIDDEN).with_columns(counted)[totals["row"].arg_sort()]
 
 
-def _first_recorded(visits: pl.DataFrame) -> dict[str, tuple[pl.Series, pl.Series]]:
-    """Return the column whose first value is wanted, with the rows that count, by its new name."""
-    answers = [visits[name].is_not_null() for name in present(visits, "answer")]
+def _first_recorded(visits: pl.DataFrame) -> dict[str, pl.Expr]:
+    """Return the values of which each response's first is wanted, by their new name."""
+    answered = bool(present(visits, "answer"))
     if "score" not in visits.columns:
-        return {FIRST_ANSWER: (visits["answer"], answers[0])} if answers else {}
-    recorded = visits["score"].is_not_null()
-    if answers:
-        # A 0 for a visit without an answer is not a wrong answer.
-        recorded &= answers[0] | (visits["score"] > 0)
-    return {"first_score": (visits["score"], recorded)}
+        return {FIRST_ANSWER: pl.col("answer")} if answered else {}
+    # A 0 for a visit without an answer is not a wrong answer.
+    counts = pl.col("answer").is_not_null() | (pl.col("score") > 0) if answered else True
+    return {"first_score": pl.when(counts).then("score")}
 
 
 def varies_within_responses(visits: pl.DataFrame, name: str) -> bool:
@@ -128,25 +103,19 @@ def _closing(steps: pl.DataFrame) -> pl.Series:
     The sitting's last moment must hold all the items seen before, which were not on one page.
     """
     stamp, item, last = pl.col("stamp"), pl.col("item"), pl.col("last")
-    ends = steps.group_by("sitting").agg(end=stamp.max(), n=item.drop_nulls().n_unique())
-    ends = steps.select("sitting").join(ends, "sitting", maintain_order="left")
-    timed = (pl.col("stamp") != 0).any()
-    near = (ends["end"] - steps["stamp"]) <= (ends["n"] > 2).cast(pl.Int8) * _CLOSING_SECONDS
-    steps = steps.with_columns(last=near & timed & item.is_not_null())
+    near = stamp.max() - stamp <= (item.drop_nulls().n_unique() > 2) * _CLOSING_SECONDS
+    steps = steps.with_columns(last=near.over("sitting") & (stamp != 0).any() & item.is_not_null())
     if steps.filter(last)["sitting"].is_unique().all():
         return steps["last"] & False
-    before, own = (
-        item.filter(~last).drop_nulls(),
-        pl.col("moment").filter(~last, item.is_not_null()),
-    )
-    closes = (before.n_unique() > 1) & (own.n_unique() > 1)
+    earlier = ~last & item.is_not_null()
+    closes = pl.all_horizontal(pl.col("item", "moment").filter(earlier).n_unique() > 1)
     closes &= item.drop_nulls().n_unique() == item.filter(last).n_unique()
     # An item that is there twice was also being visited, and that row keeps its time.
     repeat = pl.struct("sitting", item).is_last_distinct()
     closing = steps.select(last & closes.over("sitting") & repeat).to_series()
     if closing.any():
         sentence = f"{count(int(closing.sum()), 'row')} only repeat the items on submission."
-        choices.note(f"{sentence} They give answers and scores, but no time.", level=logging.INFO)
+        choices.tell(f"{sentence} They give answers and scores, but no time.")
     return closing
 
 
@@ -160,10 +129,9 @@ def _codes(column: pl.Series) -> pl.Series:
 def _with_lengths(steps: pl.DataFrame, visits: pl.DataFrame, min_visit: float) -> pl.DataFrame:
     """Add each visit's ``length``, and the seconds of it that are the item's ``own``."""
     if present(visits, "time") or "timestamp" not in visits.columns:
-        lengths = visits.get_column("time", default=steps["stamp"].clear(visits.height))
-        length = pl.lit(lengths.gather(steps["row"]))
-        steps = steps.with_columns(length=pl.when(length >= 0).then(length))
-        return steps.with_columns(own="length")
+        length = visits.get_column("time", default=blank(visits.height, pl.Float64))[steps["row"]]
+        known = pl.when(length >= 0).then(length)
+        return steps.with_columns(length=known, own=known)
     opens = pl.col("sitting").ne_missing(pl.col("sitting").shift())
     before = pl.when(opens).then(_starts(steps, visits)).otherwise(pl.col("stamp").shift())
     gap = pl.col("stamp") - before
@@ -197,8 +165,8 @@ def _starts(steps: pl.DataFrame, visits: pl.DataFrame) -> pl.Expr:
     if "start" in visits.columns:
         if visits["start"].dtype != visits["timestamp"].dtype and visits["start"].count():
             raise InputError("the start and the time stamps must both be dates or both numbers.")
-        starts = steps.select("sitting", start=in_seconds(visits["start"]).gather(steps["row"]))
-        return pl.lit(starts.select(pl.col("start").min().over("sitting")).to_series())
+        starts = steps.select("sitting", start=in_seconds(visits["start"])[steps["row"]])
+        return pl.lit(starts.select(pl.min("start").over("sitting")).to_series())
     stamp = pl.col("stamp")
     spans = steps.group_by("sitting").agg(first=stamp.first(), span=stamp.max() - stamp.first())
     elapsed = pl.col("first").median() <= pl.col("span").median().clip(_FIRST_VISIT_SECONDS)

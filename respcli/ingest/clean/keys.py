@@ -1,6 +1,5 @@
 """The key that a wide table brings with it, in a row or in a column for each item."""
 
-import logging
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -10,7 +9,8 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean import roles
-from respcli.ingest.clean.rows import ROW, Rows, as_text, reject, visible
+from respcli.ingest.clean.rows import Rows, as_text, visible
+from respcli.ingest.clean.working import ROW
 from respcli.wording import count, listing
 
 _ROW = r"(?i)^((answer|master)[ _]?)?key([ _(-]+\w\)?)?:?$|^(correct|right) answers?:?$"
@@ -64,13 +64,12 @@ def from_rows(
         name = min(versions, key=lambda name: not _VERSION.search(name))
         own = ours[name].replace_strict(theirs[name], range(keys.height), default=None)
         sat = table.select(pl.any_horizontal(pl.col(answers.values()).is_not_null())).to_series()
-        with Rows(table.filter(sat)).reading(name) as column:
-            remedy = "Correct it, or add a key row for it."
-            reject(column.filter(own.filter(sat).is_null()), "is a version without a key", remedy)
+        remedy = "Correct it, or add a key row for it."
+        Rows(table).refuse(name, sat & own.is_null(), "is a version without a key", remedy)
     elif several:
         raise InputError(
             f"{source} has several keys (rows {listing(keys[ROW])}). Add a column that gives "
             "the version of each key and of each student."
         )
-    choices.note(f"Took the key from {count(keys.height, 'row')} of the file.", level=logging.INFO)
+    choices.tell(f"Took the key from {count(keys.height, 'row')} of the file.")
     return {item: keys[name].gather(own) for item, name in answers.items()}

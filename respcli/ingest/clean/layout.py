@@ -11,15 +11,8 @@ from respcli.errors import InputError
 from respcli.ingest import choices, limits
 from respcli.ingest.clean import keys, roles, summaries, totals
 from respcli.ingest.clean.roles import ITEM, ROW_LABELS
-from respcli.ingest.clean.rows import (
-    ABSENT,
-    ATTEMPT,
-    POSSIBLE,
-    PRESUMED_MAX,
-    Rows,
-    alike,
-    visible,
-)
+from respcli.ingest.clean.rows import Rows, alike, blank, visible
+from respcli.ingest.clean.working import ABSENT, ATTEMPT, POSSIBLE, PRESUMED_MAX
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -179,9 +172,8 @@ def _item_columns(
     complete = cells.keys() - partial
     if complete and all(re.search(r"\d", item) for item in complete):
         # "Year" fits Y{item} and "time_total" fits time_{item}, but they are covariates.
-        for item in partial:
-            if not re.search(r"\d", item):
-                del cells[item]
+        stray = {item for item in partial if not re.search(r"\d", item)}
+        cells = {item: names for item, names in cells.items() if item not in stray}
     if partial := [item for item in partial if item in cells]:
         log.warning(
             "%s: %s lack a column for some of %s (%s).",
@@ -195,16 +187,16 @@ def _lengthen(sittings: pl.DataFrame, cells: Mapping[str, Mapping[str, pl.Series
 
     A sitting with no filled cell gets one row, as an absentee.
     """
-    blank = pl.repeat(None, sittings.height, eager=True)
+    nulls = blank(sittings.height)
     values = {role: list[pl.Series]() for columns in cells.values() for role in columns}
     rows, code = [], "NA" if "score" in values or "time" in values else ""
     for columns in cells.values():
-        filled = blank.is_not_null()
+        filled = nulls.is_not_null()
         for column in columns.values():
             filled |= (column != code) if column.dtype == pl.String else column.is_not_null()
         rows.append(filled.arg_true())
         for role, parts in values.items():
-            parts.append(columns.get(role, blank).gather(rows[-1]))
+            parts.append(columns.get(role, nulls).gather(rows[-1]))
     limits.check_shape(sum(map(len, rows)), sittings.width, "the table in long form")
     answering = pl.concat(rows)
     items = pl.DataFrame({"item": list(cells), "n": [len(each) for each in rows]})

@@ -1,6 +1,5 @@
 """A matrix of scores and a matrix of times, as one wide table."""
 
-import logging
 import re
 from collections.abc import Mapping, Sequence
 
@@ -10,7 +9,8 @@ from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean import roles, summaries
 from respcli.ingest.clean.roles import ITEM, ROW_LABELS
-from respcli.ingest.clean.rows import FILE, ROW, as_text, visible
+from respcli.ingest.clean.rows import as_text, visible
+from respcli.ingest.clean.working import FILE, ROW
 from respcli.wording import listing
 
 
@@ -93,10 +93,7 @@ def _check_numbering(items: Sequence[str], timed_items: Sequence[str]) -> None:
                 f"{listing(timed_items)}, which seem to be in another order. Give both the same "
                 "labels."
             )
-    choices.note(
-        "Scores and times label their items differently, and were paired by position.",
-        level=logging.INFO,
-    )
+    choices.tell("Scores and times label their items differently, and were paired by position.")
 
 
 def _own_parts(labels: Sequence[str], part: str) -> list[list[str]]:

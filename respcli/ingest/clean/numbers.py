@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
-from respcli.ingest.clean.rows import reject
+from respcli.ingest.clean.rows import blank, reject
 from respcli.ingest.options import DecimalMark, TimeUnit
 
 #: What programs and people write for "no value", in lower case.
@@ -14,6 +14,7 @@ MISSING_WORDS = [
 ]
 _RIGHT = ("y", "yes", "t", "true", "correct", "right")
 _WRONG = ("n", "no", "f", "false", "incorrect", "wrong")
+_SCORES = dict.fromkeys(_RIGHT, 1.0) | dict.fromkeys(_WRONG, 0.0)
 _YES = ("1", "y", "yes", "t", "true", "ja", "oui", "si", "sí", "wahr", "scored", "operational")
 _NO = ("0", "n", "no", "f", "false", "nein", "non", "falsch", "unscored", "pilot", "pretest")
 SECONDS_IN = {"s": 1, "ms": 0.001, "min": 60, "day": 86400, "log-s": 1, "log-ms": 0.001, "m:ss": 1}
@@ -96,7 +97,7 @@ def loosely(column: pl.Series) -> pl.Series:
     if column.dtype == pl.String:
         column = column.str.replace(",", ".", literal=True)
     elif not column.dtype.is_numeric():
-        return pl.Series(column.name, dtype=pl.Float64).clear(len(column))
+        return blank(len(column), pl.Float64).alias(column.name)
     return column.cast(pl.Float64, strict=False)
 
 
@@ -119,28 +120,41 @@ def whole_numbers(column: pl.Series, decimal: DecimalMark | None) -> pl.Series:
     return values.cast(pl.Int32)
 
 
-def to_numbers(column: pl.Series, decimal: DecimalMark | None, role: str) -> pl.Series:
-    """Return a column of numbers."""
-    return _parse(column, decimal, role, "a number", lambda text, numbers: numbers)
+def to_numbers(
+    column: pl.Series,
+    decimal: DecimalMark | None,
+    role: str,
+    wanted: str = "a number",
+    read: Callable[[pl.Series, DecimalMark | None], pl.Series] = lenient_numbers,
+) -> pl.Series:
+    """Return a column of numbers. ``read`` finds them in text, and gives null for anything else."""
+    if (numbers := plain_numbers(column, decimal)) is not None:
+        return numbers
+    remedy = f"Correct it, mark it as missing with --na {role}=VALUE, or use --col {role}=NAME."
+    if column.dtype != pl.String:
+        reject(column.drop_nulls(), f"is not {wanted}", remedy)
+        return blank(len(column), pl.Float64)
+
+    def parse(text: pl.Series) -> pl.Series:
+        values = read(text, decimal)
+        reject(text.filter(values.is_null() & ~is_missing(text)), f"is not {wanted}", remedy)
+        return values
+
+    return by_distinct(column, parse)
 
 
-def to_scores(column: pl.Series, decimal: DecimalMark | None) -> pl.Series:
+def spelled_scores(text: pl.Series, decimal: DecimalMark | None) -> pl.Series:
     """Return scores written as numbers, as Y and N or the like, or as percentages."""
-
-    def interpret(text: pl.Series, numbers: pl.Series) -> pl.Series:
-        words = dict.fromkeys(_RIGHT, 1.0) | dict.fromkeys(_WRONG, 0.0)
-        named = text.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Float64)
-        percent = lenient_numbers(text.str.extract(r"^(.*\d)\s*%$"), decimal) / 100
-        return numbers.fill_null(named).fill_null(percent)
-
-    return _parse(column, decimal, "score", "a score", interpret)
+    named = text.str.to_lowercase().replace_strict(_SCORES, default=None, return_dtype=pl.Float64)
+    percent = lenient_numbers(text.str.extract(r"^(.*\d)\s*%$"), decimal) / 100
+    return lenient_numbers(text, decimal).fill_null(named).fill_null(percent)
 
 
 def are_shares(column: pl.Series) -> pl.Series:
     """Whether each score is written as right, wrong or a percentage, and so is not points."""
     if column.dtype != pl.String:
         return pl.repeat(column.dtype == pl.Boolean, len(column), eager=True)
-    return column.str.contains(rf"(?i)%$|^({'|'.join((*_RIGHT, *_WRONG))})$")
+    return column.str.contains(rf"(?i)%$|^({'|'.join(_SCORES)})$")
 
 
 def to_booleans(column: pl.Series, role: str) -> pl.Series:
@@ -168,17 +182,16 @@ def to_seconds(
         # Dividing gives the nearest float to 1.001, which multiplying by 0.001 does not.
         return numbers / 1000 if unit in ("ms", "log-ms") else numbers * SECONDS_IN[unit or "s"]
 
+    def read(text: pl.Series, decimal: DecimalMark | None) -> pl.Series:
+        return scaled(lenient_numbers(text, decimal)).fill_null(spelled_seconds(text))
+
     if unit == "m:ss" and column.dtype in (pl.String, pl.Time):
         column = column.cast(pl.String).str.replace(_WHOLE_MINUTES, "${1}")
-    if column.dtype == pl.Time:
-        column = column.cast(pl.Duration)
-    if column.dtype == pl.Duration:
-        return column.dt.total_microseconds() / 1e6
+    if column.dtype in (pl.Time, pl.Duration):
+        return column.cast(pl.Duration("us")).dt.total_microseconds() / 1e6
     if (numbers := plain_numbers(column, decimal)) is not None:
         return scaled(numbers)
-    return _parse(
-        column, decimal, role, "a duration", lambda t, n: scaled(n).fill_null(spelled_seconds(t))
-    )
+    return to_numbers(column, decimal, role, "a duration", read)
 
 
 def state_their_unit(times: pl.Series) -> bool:
@@ -194,11 +207,9 @@ def look_resaved(times: pl.Series) -> bool:
 
     It may add them only from 24:00 on, where its clock runs out.
     """
-    text = times.cast(pl.String) if times.dtype == pl.Time else times
-    if text.dtype != pl.String:
+    if times.dtype not in (pl.String, pl.Time):
         return False
-    clocks = text.filter(text.str.contains(":", literal=True))
-    clocks = clocks.filter(clocks.str.contains(":.*:"))
+    clocks = times.filter(times.cast(pl.String).str.contains(":.*:")).cast(pl.String)
     if not clocks.str.contains(_WHOLE_MINUTES).all():
         return False
     return len(clocks) >= _ENOUGH_WHOLE_MINUTES or (spelled_seconds(clocks) >= 86400).any()
@@ -211,30 +222,6 @@ def spelled_seconds(text: pl.Series) -> pl.Series:
     for pattern in _DURATIONS:
         groups = clean.str.extract_groups(pattern).struct.unnest().cast(pl.Float64, strict=False)
         parts = [part * size for part, size in zip(groups, (86400, 3600, 60, 1), strict=True)]
-        total = pl.when(pl.any_horizontal(part.is_not_null() for part in parts)).then(
-            pl.sum_horizontal(parts)
-        )
+        total = pl.when(pl.coalesce(parts).is_not_null()).then(pl.sum_horizontal(parts))
         seconds = seconds.fill_null(pl.select(total).to_series())
     return seconds
-
-
-def _parse(
-    column: pl.Series,
-    decimal: DecimalMark | None,
-    role: str,
-    wanted: str,
-    interpret: Callable[[pl.Series, pl.Series], pl.Series],
-) -> pl.Series:
-    if (numbers := plain_numbers(column, decimal)) is not None:
-        return numbers
-    remedy = f"Correct it, mark it as missing with --na {role}=VALUE, or use --col {role}=NAME."
-    if column.dtype != pl.String:
-        reject(column.drop_nulls(), f"is not {wanted}", remedy)
-        return pl.Series(column.name, dtype=pl.Float64).clear(len(column))
-
-    def parse(text: pl.Series) -> pl.Series:
-        values = interpret(text, lenient_numbers(text, decimal))
-        reject(text.filter(values.is_null() & ~is_missing(text)), f"is not {wanted}", remedy)
-        return values
-
-    return by_distinct(column, parse)

@@ -8,7 +8,8 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean import numbers
-from respcli.ingest.clean.rows import FILE, Rows, existing, sitting
+from respcli.ingest.clean.rows import Rows, existing, sitting
+from respcli.ingest.clean.working import FILE
 from respcli.ingest.options import Options, TimeUnit
 
 log = logging.getLogger(__name__)

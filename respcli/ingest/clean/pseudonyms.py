@@ -7,8 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from respcli.errors import InputError
-from respcli.ingest.clean.numbers import by_distinct
-from respcli.ingest.clean.rows import ATTEMPT, as_text, existing
+from respcli.ingest.clean.rows import as_text, existing
+from respcli.ingest.clean.working import ATTEMPT
 from respcli.tables.files import read_bytes
 
 MIN_KEY_BYTES = 16
@@ -58,9 +58,6 @@ def counted_attempts(frame: pl.DataFrame, name: str) -> pl.DataFrame:
 
 def pseudonymize(persons: pl.Series, key: bytes) -> pl.Series:
     """Return each id's HMAC-SHA-256."""
-
-    def hashed(ids: pl.Series) -> pl.Series:
-        digests = [hmac.digest(key, each.encode(), "sha256").hex()[:_DIGITS] for each in ids]
-        return pl.Series(digests, dtype=pl.String)
-
-    return by_distinct(persons, hashed)
+    ids = persons.drop_nulls().unique()
+    digests = [hmac.digest(key, each.encode(), "sha256").hex()[:_DIGITS] for each in ids]
+    return persons.replace(ids, pl.Series(digests, dtype=pl.String))

@@ -1,13 +1,13 @@
 """An item is a question, not a slot: splitting a number under which students met several."""
 
-import logging
 from dataclasses import replace
 
 import polars as pl
 
 from respcli.ingest import choices
 from respcli.ingest.clean import roles
-from respcli.ingest.clean.rows import VARIANT, Rows, as_text, existing, visible
+from respcli.ingest.clean.rows import Rows, as_text, existing, visible
+from respcli.ingest.clean.working import VARIANT
 from respcli.tables.ids import encode
 from respcli.tables.responses import present
 from respcli.wording import count
@@ -44,9 +44,7 @@ def split(rows: Rows) -> Rows:
 
 
 def _varies(frame: pl.DataFrame, name: str, within: list[str]) -> bool:
-    return (
-        frame.select(*within, name).drop_nulls(name).unique().select(within).is_duplicated().any()
-    )
+    return frame.select(*within, name).drop_nulls(name).unique()[within].is_duplicated().any()
 
 
 def _by_text(frame: pl.DataFrame, taker: list[str]) -> pl.DataFrame:
@@ -103,11 +101,10 @@ def _by_version(frame: pl.DataFrame, slot: list[str], taker: list[str]) -> pl.Da
 def _renamed(frame: pl.DataFrame, items: pl.Series, pools: pl.Series, by: str) -> pl.DataFrame:
     if not items.count():
         return frame
-    choices.note(
+    choices.tell(
         f"Students met different questions as {choices.some(encode(pools.drop_nulls())[1])}. These "
         f"were split by {by} into {count(items.drop_nulls().n_unique(), 'item')}.",
         "--col pool= keeps them together.",
-        logging.INFO,
     )
     pool = pl.coalesce(pools, *existing(frame, "pool"))
     return frame.with_columns(item=items.fill_null(frame["item"]), pool=pool)

@@ -42,7 +42,7 @@ USUAL_NAMES = {
     "start": "",
 }
 _USUAL = {role: names.split() for role, names in USUAL_NAMES.items()}
-_ANY_USUAL = frozenset(name for names in _USUAL.values() for name in names)
+_ROLE_OF = {name: role for role, names in _USUAL.items() for name in names}
 ITEM = "{item}"
 _PARTS = {"item": ".+?", "label": ".*?", "max_score": r"\d+(?:[.,]\d+)?"}
 _WORTH = (
@@ -61,6 +61,18 @@ def escaped(name: str) -> str:
     return ESCAPE + name if name == "*" or name.startswith("^") else name
 
 
+def distinct(names: Iterable[str]) -> list[str]:
+    """Return the names, with a repeated one as ``name (2)``."""
+    taken: dict[str, int] = {}
+    for stem in names:
+        name = stem
+        while name in taken:
+            taken[stem] += 1
+            name = f"{stem} ({taken[stem]})"
+        taken[name] = 1
+    return list(taken)
+
+
 def plain(name: str) -> str:
     """Return a column name in lower case, without spaces or punctuation."""
     return re.sub(r"[\W_]+", "", name.casefold())
@@ -68,7 +80,7 @@ def plain(name: str) -> str:
 
 def is_usual(name: str, *roles: str) -> bool:
     """Whether a name is usual for one of the roles, or for any role if none is given."""
-    return any(plain(name) in _USUAL[r] for r in roles) if roles else plain(name) in _ANY_USUAL
+    return _ROLE_OF.get(plain(name)) in (roles or _USUAL)
 
 
 def check_roles(col: Mapping[str, str]) -> None:
@@ -84,6 +96,11 @@ def find(name: str, columns: Sequence[str]) -> str | None:
         return escaped(name)
     close = [column for column in columns if plain(column) == plain(name) != ""]
     return close[0] if len(close) == 1 else None
+
+
+def pick(names: Mapping[str, str], columns: Sequence[str]) -> dict[str, str]:
+    """Return the column for each key whose name is found."""
+    return {key: found for key, name in names.items() if (found := find(name, columns))}
 
 
 def shape(pattern: str, worth: bool = False) -> re.Pattern[str]:
@@ -108,10 +125,8 @@ def assign(
     columns: Sequence[str], col: Mapping[str, str], roles: Iterable[str] = USUAL_NAMES
 ) -> dict[str, str]:
     """Return the column for each of the roles that has one: as given, or by its usual name."""
-    given = {role: find(name, columns) for role, name in col.items() if name}
-    free: dict[str, str] = {}
-    for column in sorted(set(columns) - set(given.values())):
-        free[plain(column)] = column
+    given = pick(col, columns)
+    free = {plain(column): column for column in sorted(set(columns) - set(given.values()))}
     found = {}
     for role in roles:
         usual = next((free[name] for name in _USUAL[role] if name in free), None)

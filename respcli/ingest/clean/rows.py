@@ -1,6 +1,6 @@
 """Rows on their way to a responses table, which remember where they came from."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -8,30 +8,10 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest.clean.roles import find
+from respcli.ingest.clean.working import ATTEMPT, FILE, HIDDEN, ROW
 from respcli.ingest.options import Options
 from respcli.tables.ids import as_ids
 from respcli.wording import count
-
-#: Working columns, which never reach the output.
-HIDDEN = "__respcli_"
-FILE = f"{HIDDEN}file"
-ROW = f"{HIDDEN}row"
-ATTEMPT = f"{HIDDEN}attempt"
-#: True where a score is a share, whatever the item's maximum.
-IS_SHARE = f"{HIDDEN}is share"
-#: The maximum that a platform's reader presumes, or null if it cannot; a stated one wins.
-PRESUMED_MAX = f"{HIDDEN}presumed maximum"
-#: True in rows that an earlier `ingest` wrote, whose units and ids were settled then.
-INGESTED = f"{HIDDEN}ingested"
-FIRST_ANSWER = f"{HIDDEN}first answer"
-#: A sitting's points and its maximum, as the file states them.
-TOTAL, POSSIBLE = f"{HIDDEN}total", f"{HIDDEN}possible"
-#: The most by which rounding can have moved the sum of a sitting's marks, if a reader knows.
-SLACK = f"{HIDDEN}slack"
-#: Equal where two students met the same question.
-VARIANT = f"{HIDDEN}variant"
-#: In a row that only stands for someone who submitted nothing: whether they began. Otherwise null.
-ABSENT = f"{HIDDEN}absent"
 
 
 @dataclass(frozen=True)
@@ -58,32 +38,36 @@ class Rows:
         by_row = self.wide or (self.sittings and ATTEMPT not in self.frame.columns)
         return [FILE, ROW] if by_row and ROW in self.frame.columns else sitting(self.frame)
 
+    def refuse(self, name: str, where: pl.Expr | pl.Series, problem: str, remedy: str) -> None:
+        """Stop at the first of a column's bad values, if there is one, and say where it is."""
+        if (bad := self.frame.filter(where)).is_empty():
+            return
+        first, role = bad.row(0, named=True), name.removeprefix(HIDDEN)
+        label = self.labels.get(role, role).replace("{item}", str(first.get("item")))
+        value = "" if first[name] is None else f' "{str(first[name])[:60]}"'
+        others = f" ({count(bad.height, 'such value')} in all)" if bad.height > 1 else ""
+        if self.in_export and "--na " in remedy:
+            remedy = "Correct it, or export the file again."
+        raise InputError(f'{place(first)}, column "{label}":{value} {problem}{others}. {remedy}')
+
     @contextmanager
     def reading(self, name: str) -> Iterator[pl.Series]:
-        """Lend a column, and turn `BadValues` in it into a message that says where they are."""
-        column = self.frame[name]
+        """Lend a column to a parser, and refuse the `BadValues` that it finds."""
         try:
-            yield column
+            yield self.frame[name]
         except BadValues as bad:
-            found = column.is_in(bad.values.implode(), nulls_equal=True)
-            first = self.frame.row(found.arg_true()[0], named=True)
-            role = name.removeprefix(HIDDEN)
-            label = self.labels.get(role, role).replace("{item}", str(first.get("item")))
-            value = "" if first[name] is None else f' "{str(first[name])[:60]}"'
-            others = f" ({count(int(found.sum()), 'such value')} in all)" if found.sum() > 1 else ""
-            futile = self.in_export and "--na " in bad.remedy
-            remedy = "Correct it, or export the file again." if futile else bad.remedy
-            raise InputError(
-                f'{place(first)}, column "{label}":{value} {bad.problem}{others}. {remedy}'
-            ) from None
+            found = self.frame[name].is_in(bad.values.implode(), nulls_equal=True)
+            self.refuse(name, found, bad.problem, bad.remedy)
+            raise
 
 
+@dataclass
 class BadValues(Exception):
     """Values of one column that cannot be used."""
 
-    def __init__(self, values: pl.Series, problem: str, remedy: str) -> None:
-        super().__init__(problem)
-        self.values, self.problem, self.remedy = values, problem, remedy
+    values: pl.Series
+    problem: str
+    remedy: str
 
 
 def reject(values: pl.Series, problem: str, remedy: str) -> None:
@@ -117,7 +101,7 @@ def combine(parts: Sequence[Rows]) -> Rows:
     """Return the rows of several files together."""
     labels = {role: label for part in parts for role, label in part.labels.items()}
     sittings, wide = all(part.sittings for part in parts), all(part.wide for part in parts)
-    return Rows(stack([part.frame for part in parts]), labels, sittings, wide)
+    return Rows(stack(part.frame for part in parts), labels, sittings, wide)
 
 
 def resolve(rows: Rows, name: str) -> str | None:
@@ -136,25 +120,23 @@ def as_text(column: pl.Series) -> pl.Series:
     return as_ids(column)
 
 
+def blank(height: int, dtype: pl.DataType | type[pl.DataType] = pl.Null) -> pl.Series:
+    """Return a column of nulls."""
+    return pl.Series(dtype=dtype).clear(height)
+
+
 def alike(columns: Sequence[pl.Series]) -> list[pl.Series]:
     """Return columns with one type between them, so that they can be stacked."""
     kinds = {column.dtype for column in columns if column.count()} or {columns[0].dtype}
     if len(kinds) == 1:
-        (kind,) = kinds
-        blank = pl.Series(dtype=kind)
-        return [c if c.dtype == kind else blank.clear(len(c)).alias(c.name) for c in columns]
+        return [c if c.dtype in kinds else blank(len(c), *kinds) for c in columns]
     return [as_text(column) for column in columns]
 
 
-def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def stack(tables: Iterable[pl.DataFrame]) -> pl.DataFrame:
     """Return the rows of all frames, with nulls where one lacks a column."""
-    if len(frames) == 1:
+    if len(frames := list(tables)) == 1:
         return frames[0]
     names = dict.fromkeys(name for frame in frames for name in frame.columns)
-    absent = [pl.repeat(None, frame.height, eager=True) for frame in frames]
-    return pl.DataFrame(
-        pl.concat(
-            alike([f.get_column(name, default=a) for f, a in zip(frames, absent, strict=True)])
-        ).alias(name)
-        for name in names
-    )
+    parts = [dict.fromkeys(names, blank(frame.height)) | frame.to_dict() for frame in frames]
+    return pl.DataFrame({name: pl.concat(alike([part[name] for part in parts])) for name in names})

@@ -1,13 +1,13 @@
 """Scores as shares of each item's credit: from points, or from answers and a key."""
 
-import logging
 from dataclasses import replace
 
 import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
-from respcli.ingest.clean.rows import FIRST_ANSWER, IS_SHARE, PRESUMED_MAX, Rows, existing, reject
+from respcli.ingest.clean.rows import Rows, existing
+from respcli.ingest.clean.working import FIRST_ANSWER, IS_SHARE, PRESUMED_MAX
 from respcli.ingest.options import Options
 from respcli.tables.answers import against_own_key
 from respcli.wording import count, listing
@@ -38,16 +38,15 @@ def with_shares(rows: Rows, options: Options) -> pl.DataFrame:
 
 def _with_maxima(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
     """Gather ``max_score`` from all that may state it, and mark scores that are shares already."""
-    share = pl.col(IS_SHARE).fill_null(False) if IS_SHARE in frame.columns else pl.lit(False)
+    share = pl.coalesce(*existing(frame, IS_SHARE), False)
     if "points_available" in frame.columns and not options.col.get("max_score"):
         share |= pl.col("points_available").is_not_null()
-    stated = [pl.col(name) for name in existing(frame, "max_score", "points_available")]
-    if options.max_score:
-        stated.append(pl.lit(options.max_score, pl.Float64))
-    stated += map(pl.col, existing(frame, PRESUMED_MAX))
+    given = [float(options.max_score)] if options.max_score else []
+    own, presumed = existing(frame, "max_score", "points_available"), existing(frame, PRESUMED_MAX)
     frame = frame.with_columns(share.alias(IS_SHARE))
-    frame = frame.with_columns(max_score=pl.coalesce(stated)) if stated else frame
-    if PRESUMED_MAX in frame.columns and frame["max_score"].has_nulls():
+    if stated := [*own, *given, *presumed]:
+        frame = frame.with_columns(max_score=pl.coalesce(stated))
+    if presumed and frame["max_score"].has_nulls():
         items = frame.filter(pl.col("max_score").is_null())["item"].unique().sort()
         raise InputError(
             f"the export does not show what each item is worth ({listing(items)}). Give --items "
@@ -58,8 +57,7 @@ def _with_maxima(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
 
 def _from_points(rows: Rows, options: Options) -> pl.DataFrame:
     frame, score = rows.frame, pl.col("score")
-    with rows.reading("score") as scores:
-        reject(scores.filter(scores.is_infinite()), "is not a score", "Correct it.")
+    rows.refuse("score", score.is_infinite(), "is not a score", "Correct it.")
     most = pl.col("max_score") if "max_score" in frame.columns else pl.lit(1.0)
     divisor = pl.when(IS_SHARE).then(1.0).when(most > 0).then(most)
     if lost := frame.filter(score.is_not_null(), divisor.is_null()).height:
@@ -67,31 +65,27 @@ def _from_points(rows: Rows, options: Options) -> pl.DataFrame:
     share = score / divisor
     outside = frame.select(~share.is_between(-_SLACK, 1 + _SLACK)).to_series()
     if outside.any() and not options.clip_scores:
-        with replace(rows, frame=frame.filter(outside)).reading("score") as scores:
-            reject(
-                scores,
-                "is outside the maximum" if "max_score" in frame.columns else "is outside 0 to 1",
-                f"If it means missing, give --na score={scores[0]:g}. For points, give --items "
-                "FILE with the columns item and max_score, or --col max_score=NAME, or "
-                "--max-score N if every item is worth N. For penalties or bonuses, --clip-scores.",
-            )
+        rows.refuse(
+            "score",
+            outside,
+            "is outside the maximum" if "max_score" in frame.columns else "is outside 0 to 1",
+            f"If it means missing, give --na score={frame['score'].filter(outside)[0]:g}. For "
+            "points, give --items FILE with the columns item and max_score, or --col "
+            "max_score=NAME, or --max-score N if every item is worth N. For penalties or bonuses, "
+            "--clip-scores.",
+        )
     if outside.any():
         choices.note(
             f"{count(int(outside.sum()), 'score')} outside 0 to 1 clipped; marks still count the "
             "penalty or bonus."
         )
-    extra = frame.select(
-        pl.when(outside)
-        .then(((share - share.clip(0, 1)) * most).round(9))
-        .when(most == 0, ~pl.col(IS_SHARE), score != 0)
-        .then(score)
-    ).to_series()
-    if extra.count():
-        earlier = frame.get_column("extra_points", default=extra.clear(len(extra)))
-        frame = frame.with_columns(extra_points=extra.fill_null(earlier).fill_null(0.0))
-    return frame.with_columns(
-        (pl.col(existing(frame, "score", "first_score")) / divisor).clip(0, 1)
-    )
+    beyond = pl.when(outside).then(((share - share.clip(0, 1)) * most).round(9))
+    extra = beyond.when(most == 0, ~pl.col(IS_SHARE), score != 0).then(score)
+    if frame.select(extra.count()).item():
+        earlier = existing(frame, "extra_points")
+        frame = frame.with_columns(extra_points=pl.coalesce(extra, *earlier, 0.0))
+    shares = pl.col(existing(frame, "score", "first_score")) / divisor
+    return frame.with_columns(shares.clip(0, 1))
 
 
 def _refuse_shares_as_points(rows: Rows, options: Options) -> None:
@@ -117,7 +111,7 @@ def _scored_by_key(frame: pl.DataFrame) -> pl.DataFrame:
         choices.note(
             f"No key, so no scores, for {count(len(keyless), 'item')}: {choices.some(keyless)}."
         )
-    choices.note("Answers were scored by the key; an omitted answer is wrong.", level=logging.INFO)
+    choices.tell("Answers were scored by the key; an omitted answer is wrong.")
     if FIRST_ANSWER in frame.columns:
         first, _ = against_own_key(frame.with_columns(answer=FIRST_ANSWER))
         frame = frame.with_columns(first_score=first.cast(pl.Float64))

@@ -1,7 +1,5 @@
 """Stopping at ids that typing or a spreadsheet has split or merged."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from respcli.ingest.clean.rows import Rows, existing, reject
@@ -52,9 +50,6 @@ def check_ids(rows: Rows, rule: IdRule | None) -> None:
             )
         if len(twins):
             one, other, *_ = twins.filter(_folded(twins) == _folded(twins)[0])
-            with replace(rows, frame=rows.frame.filter(pl.col(name) == one)[:1]).reading(name) as c:
-                reject(
-                    c,
-                    f'differs from "{other}" only by letter case, width or spacing',
-                    f"If they are one {name}, give --ids lower; if they are two, --ids exact.",
-                )
+            problem = f'differs from "{other}" only by letter case, width or spacing'
+            remedy = f"If they are one {name}, give --ids lower; if they are two, --ids exact."
+            rows.refuse(name, pl.row_index() == pl.col(name).index_of(one), problem, remedy)

@@ -8,7 +8,7 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest.clean import numbers
-from respcli.ingest.clean.rows import BadValues, reject
+from respcli.ingest.clean.rows import BadValues, blank, reject
 from respcli.ingest.options import Options
 
 log = logging.getLogger(__name__)
@@ -59,10 +59,8 @@ def to_stamps(column: pl.Series, options: Options, role: str = "timestamp") -> p
         reject(column.filter(~days.is_between(0, 1e6)), "is not a spreadsheet date", _REMEDY)
         milliseconds = (days * 86_400_000).round().cast(pl.Int64).cast(pl.Duration("ms"))
         return (milliseconds + datetime(1899, 12, 30)).cast(_STAMP)
-    if options.date_format and column.dtype.is_integer():
-        column = column.cast(pl.String)
-    if column.dtype == pl.String and options.date_format:
-        stamps = _read(text := _without_blanks(column), options.date_format)
+    if options.date_format and (column.dtype == pl.String or column.dtype.is_integer()):
+        stamps = _read(text := _without_blanks(column.cast(pl.String)), options.date_format)
         reject(column.filter(stamps.is_null() & text.is_not_null()), "is not a date", _REMEDY)
         return stamps
     if column.dtype == pl.String and _has_dates(column):
@@ -71,11 +69,8 @@ def to_stamps(column: pl.Series, options: Options, role: str = "timestamp") -> p
     seconds = numbers.to_seconds(column, options.decimal, unit, role)
     reject(column.filter(seconds.is_infinite()), "is not a time stamp", _REMEDY)
     if options.time_unit is None and _look_like_days(seconds):
-        reject(
-            column.drop_nulls(),
-            "looks like a spreadsheet's date number",
-            f"Give --date-format {SERIAL}, or --time-unit s if these are seconds.",
-        )
+        remedy = f"Give --date-format {SERIAL}, or --time-unit s if these are seconds."
+        reject(column.drop_nulls(), "looks like a spreadsheet's date number", remedy)
     return seconds
 
 
@@ -137,7 +132,7 @@ def sitting_dates(column: pl.Series, options: Options) -> pl.Series:
         if options.col.get("sitting_date"):
             raise
         log.warning('No dates of sittings: "%.40s" %s. %s', bad.values.min(), bad.problem, _REMEDY)
-    return pl.Series(column.name, dtype=_STAMP).clear(len(column))
+    return blank(len(column), _STAMP)
 
 
 def _without_blanks(column: pl.Series) -> pl.Series:
@@ -151,9 +146,7 @@ def _in_english(text: pl.Series) -> pl.Series:
     english = {}
     for word in text.str.extract(_NAMED_MONTH, 2).drop_nulls().unique():
         # An abbreviation counts if it starts the names of one month alone.
-        months = [
-            names.split()[0] for names in _MONTHS if f" {word.lower()}" in f" {names.lower()}"
-        ]
+        months = [each.split()[0] for each in _MONTHS if f" {word.lower()}" in f" {each.lower()}"]
         if len(months) == 1:
             english[f" {word} "] = f" {months[0]} "
     bare = text.str.replace(_NAMED_MONTH, "${1} ${2} ${3} ")
@@ -174,10 +167,9 @@ def _read_any(text: pl.Series, dates: Sequence[str]) -> pl.Series:
 
 def _read(text: pl.Series, layout: str) -> pl.Series:
     try:
-        stamps = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False).cast(
-            _STAMP
-        )
+        stamps = text.str.to_datetime(layout, time_unit="us", strict=False, cache=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f'--date-format "{layout}" is not a layout. {_REMEDY}') from error
+    stamps = stamps.cast(_STAMP)
     # %Y also takes the 24 of 01/02/24.
     return pl.select(pl.when(stamps >= datetime(1900, 1, 1)).then(stamps)).to_series()

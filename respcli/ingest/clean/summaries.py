@@ -10,7 +10,8 @@ import polars as pl
 
 from respcli.ingest import choices
 from respcli.ingest.clean.numbers import loosely
-from respcli.ingest.clean.rows import ROW, visible
+from respcli.ingest.clean.rows import visible
+from respcli.ingest.clean.working import ROW
 from respcli.wording import count, listing
 
 _TOTALS = r"(sub)?totals?|totale|totaal|overall|gesamt|summe"

@@ -6,17 +6,8 @@ import polars as pl
 
 from respcli.ingest import choices
 from respcli.ingest.clean import numbers, roles
-from respcli.ingest.clean.rows import (
-    FILE,
-    POSSIBLE,
-    ROW,
-    SLACK,
-    TOTAL,
-    Rows,
-    existing,
-    place,
-    visible,
-)
+from respcli.ingest.clean.rows import Rows, existing, place, visible
+from respcli.ingest.clean.working import FILE, POSSIBLE, ROW, SLACK, TOTAL
 from respcli.wording import count
 
 #: The most by which a mark with two decimals is rounded.

@@ -9,17 +9,10 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean import numbers, roles
-from respcli.ingest.clean.rows import (
-    ATTEMPT,
-    FILE,
-    IS_SHARE,
-    Rows,
-    as_text,
-    existing,
-    resolve,
-    visible,
-)
+from respcli.ingest.clean.numbers import spelled_scores
+from respcli.ingest.clean.rows import Rows, as_text, existing, resolve, visible
 from respcli.ingest.clean.stamps import sitting_dates, to_stamps
+from respcli.ingest.clean.working import ATTEMPT, FILE, IS_SHARE
 from respcli.ingest.options import Options
 from respcli.tables.answers import canonical
 from respcli.tables.ids import encode
@@ -40,16 +33,13 @@ def mark_missing(rows: Rows, options: Options) -> pl.DataFrame:
     """Return the frame with each ``--na`` code as null; the code 9 also matches 9.0."""
     frame = rows.frame
     for given, codes in options.na.items():
-        name = resolve(rows, given)
-        if name is None:
+        if (name := resolve(rows, given)) is None:
             raise InputError(
                 f'--na: there is no role or column "{given}" (there are '
                 f"{listing(visible(frame), 20)})."
             )
-        coded = _is_code(frame[name], codes)
-        if coded.any():
-            sentence = f"{count(int(coded.sum()), 'value')} of {name} set to missing by --na."
-            choices.note(sentence, level=logging.INFO)
+        if (coded := _is_code(frame[name], codes)).any():
+            choices.tell(f"{count(int(coded.sum()), 'value')} of {name} set to missing by --na.")
             frame = frame.with_columns(pl.when(~coded).then(frame[name]).alias(name))
     return frame
 
@@ -57,23 +47,23 @@ def mark_missing(rows: Rows, options: Options) -> pl.DataFrame:
 def parse_roles(rows: Rows, options: Options) -> pl.DataFrame:
     """Return the frame with numbers, seconds and stamps in place of their spellings."""
     rows, parsed = replace(rows, frame=_with_maxima_of_cells(rows.frame)), []
-    maxima = options.max_score or "max_score" in rows.frame.columns
+    decimal, maxima = options.decimal, options.max_score or "max_score" in rows.frame.columns
     for name in existing(rows.frame, *roles.USUAL_NAMES, ATTEMPT):
         with rows.reading(name) as column:
             if name == "score" and maxima and (shares := numbers.are_shares(column)).any():
                 parsed.append(shares.alias(IS_SHARE))
             if name in ("score", "first_score"):
-                column = numbers.to_scores(column, options.decimal)
+                column = numbers.to_numbers(column, decimal, "score", "a score", spelled_scores)
             elif name == "time":
-                column = numbers.to_seconds(column, options.decimal, options.time_unit)
+                column = numbers.to_seconds(column, decimal, options.time_unit)
             elif name == "sitting_date":
                 column = sitting_dates(column, options)
             elif name in ("timestamp", "start"):
                 column = to_stamps(column, options, name)
             elif name in ("max_score", "points_available", "extra_points"):
-                column = numbers.to_numbers(column, options.decimal, name)
+                column = numbers.to_numbers(column, decimal, name)
             elif name in ("position", "order", "n_options", "visits"):
-                column = numbers.whole_numbers(column, options.decimal)
+                column = numbers.whole_numbers(column, decimal)
             elif name == "scored":
                 column = numbers.to_booleans(column, name)
             elif name == ATTEMPT:
@@ -135,11 +125,9 @@ def with_status(frame: pl.DataFrame) -> pl.DataFrame:
     if "answer" not in frame.columns:
         return frame
     answered = pl.col("answer").is_not_null()
-    credited = pl.col("score") > 0 if "score" in frame.columns else pl.lit(False)
-    timed = "time" in frame.columns
-    unseen = (pl.col("time") > 0).fill_null(False).not_() if timed else pl.lit(False)
+    unseen = ~(pl.coalesce(*existing(frame, "time"), 0) > 0) & ("time" in frame.columns)
     return frame.with_columns(
-        status=pl.when(answered | credited)
+        status=pl.when(answered | (pl.coalesce(*existing(frame, "score"), 0) > 0))
         .then(pl.lit("answered"))
         # An item for which nobody has an answer, such as an essay, shows nothing.
         .when(answered.any().over(existing(frame, FILE, "item")))
@@ -153,15 +141,14 @@ def with_order(frame: pl.DataFrame, from_stamps: bool) -> pl.DataFrame:
     if not clues:
         return frame
     taker = existing(frame, "person", "assessment")
-    ranked = frame.select(*taker, order=pl.col(clues[0]).rank("min").over(taker).cast(pl.Int32))
-    order = pl.col("order")
-    blind = ranked.select(((order.max() == 1) & (order.count() > 1)).over(taker)).to_series()
+    frame = frame.with_columns(order=pl.col(clues[0]).rank("min").over(taker).cast(pl.Int32))
+    blind = frame.select(((pl.max("order") == 1) & (pl.count("order") > 1)).over(taker)).to_series()
     if blind.any():
         log.warning(
             "%s: all items share one stamp or rank, so no order. Export when each was answered.",
             count(frame["person"].filter(blind).n_unique(), "person"),
         )
-    return frame.with_columns(order=pl.when(~blind).then(ranked["order"]))
+    return frame.with_columns(order=pl.when(~blind).then("order"))
 
 
 def as_labels(frame: pl.DataFrame) -> pl.DataFrame:

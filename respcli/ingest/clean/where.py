@@ -1,20 +1,11 @@
 """The ``--where`` filter."""
 
-import logging
-
 import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices
-from respcli.ingest.clean.rows import (
-    POSSIBLE,
-    TOTAL,
-    Rows,
-    as_text,
-    existing,
-    resolve,
-    visible,
-)
+from respcli.ingest.clean.rows import Rows, as_text, existing, resolve, visible
+from respcli.ingest.clean.working import POSSIBLE, TOTAL
 from respcli.wording import count, listing
 
 _FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -36,14 +27,13 @@ class Where:
 
     def apply(self, rows: Rows) -> pl.DataFrame:
         """Return the rows that meet the condition."""
-        columns = {}
-        for name, column in self.columns(rows).items():
-            if column is None:
-                raise InputError(
-                    f'--where: there is no column "{name}" (there are '
-                    f"{listing(visible(rows.frame), 20)}). Put text in single quotes."
-                )
-            columns[name] = rows.frame[column]
+        found = self.columns(rows)
+        if unknown := [name for name, column in found.items() if column is None]:
+            raise InputError(
+                f'--where: there is no column "{unknown[0]}" (there are '
+                f"{listing(visible(rows.frame), 20)}). Put text in single quotes."
+            )
+        columns = {name: rows.frame[str(column)] for name, column in found.items()}
         _retype(self.condition, columns)
         try:
             met = pl.DataFrame(columns).select(self.condition).to_series()
@@ -59,8 +49,7 @@ class Where:
             frame = frame.with_columns(pl.when(whole).then(pl.col(stated)).name.keep())
         kept = frame.filter(met)
         left_out = frame.height - kept.height
-        sentence = f"--where left out {left_out:,} of {count(rows.frame.height, 'row')}."
-        choices.note(sentence, level=logging.INFO)
+        choices.tell(f"--where left out {left_out:,} of {count(frame.height, 'row')}.")
         return kept
 
 

@@ -34,10 +34,13 @@ def read_delimited(text: str, source: str, options: Options) -> pl.DataFrame:
     text = unicodedata.normalize("NFC", text)
     with damaged(source, "a table", csv.Error, pa.ArrowException):
         separator = _separator(text[:_SAMPLE])
-        top, ends = _top(text[:_SAMPLE], separator)
+        start = io.StringIO(text[:_SAMPLE])
+        first = islice(csv.reader(start, delimiter=separator), grid.TOP_ROWS)
+        rows = [(row, start.tell()) for row in first]  # Each with where it ends in the text.
+        top = [row for row, _ in rows]
         limits.refuse_over(max(map(len, top), default=0), limits.MAX_COLUMNS, "columns", source)
         header = grid.header_index(top, source, options)
-        body = text[ends[header - 1] :] if header else text
+        body = text[rows[header - 1][1] :] if header else text
         if options.short_rows:  # A list that is typed by hand.
             lines = csv.reader(io.StringIO(body), delimiter=separator)
             filled = io.StringIO()
@@ -46,16 +49,6 @@ def read_delimited(text: str, source: str, options: Options) -> pl.DataFrame:
             body = filled.getvalue()
         cells = _cells(body, separator, len(top[header]), header, source)
     return grid.with_header(cells, header + 1, source, options)
-
-
-def _top(sample: str, separator: str) -> tuple[list[list[str]], list[int]]:
-    """Return the first rows, and where in the text each ends."""
-    stream = io.StringIO(sample)
-    rows, ends = [], []
-    for row in islice(csv.reader(stream, delimiter=separator), grid.TOP_ROWS):
-        rows.append(row)
-        ends.append(stream.tell())
-    return rows, ends
 
 
 def _separator(sample: str) -> str:
@@ -75,7 +68,8 @@ def _cells(body: str, separator: str, width: int, skipped: int, source: str) -> 
     """Split the text with Arrow, which unlike Polars notices a row with too few cells."""
     limits.check_shape(body.count("\n"), width, source)
     if separator != " " and f'{separator} "' in body[:_SAMPLE]:
-        body = _close_up_quotes(body, separator)
+        # Outside quotes, drop the spaces before an opening one, as in: a, "b, c".
+        body = re.sub(f'("[^"]*")|(?<=[{separator}]) +(?=")', r"\1", body)
     ragged = []
 
     def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
@@ -117,12 +111,3 @@ def _cells(body: str, separator: str, width: int, skipped: int, source: str) -> 
             f"{source}, row {cells.height + skipped}: a quote is never closed. Close or remove it."
         )
     return cells
-
-
-def _close_up_quotes(body: str, separator: str) -> str:
-    """Remove spaces between a separator and an opening quote, as in ``a, "b, c"``."""
-    pieces = body.split('"')
-    for index in range(0, len(pieces) - 1, 2):
-        if (closed := pieces[index].rstrip(" ")).endswith(separator):
-            pieces[index] = closed
-    return '"'.join(pieces)

@@ -69,10 +69,11 @@ def read_records(text: str, source: str) -> pl.DataFrame:
             records = (record for array in json_values(text, source) for record in as_list(array))
             data = "\n".join(map(json.dumps, records)).encode()
         scan = pl.scan_ndjson(io.BytesIO(data), infer_schema_length=None)
-        limits.check_shape(data.count(b"\n"), _width(pl.Struct(scan.collect_schema())), source)
-        columns = [leaf for column in scan.collect() for leaf in _leaves(column)]
-    cells = pl.DataFrame({str(index): column for index, column in enumerate(columns)})
-    return grid.tidy(cells, [column.name for column in columns], source, 1)
+        while pl.Struct in scan.collect_schema().dtypes():
+            scan = scan.unnest(pl.selectors.struct(), separator=".")
+        limits.check_shape(data.count(b"\n"), len(scan.collect_schema()), source)
+        cells = scan.collect()
+    return grid.tidy(cells, cells.columns, source, 1)
 
 
 def xml_root(file: File) -> Element:
@@ -87,18 +88,6 @@ def xml_root(file: File) -> Element:
             limits.refuse_over(depth, limits.MAX_NESTING, "levels of nesting", file.name)
             element.tag = element.tag.rpartition("}")[2]
     return element
-
-
-def _width(dtype: Any) -> int:
-    return sum(_width(field.dtype) for field in dtype.fields) if dtype == pl.Struct else 1
-
-
-def _leaves(column: pl.Series) -> Iterator[pl.Series]:
-    if column.dtype != pl.Struct:
-        yield column
-        return
-    for field in column.struct.unnest():
-        yield from _leaves(field.alias(f"{column.name}.{field.name}"))
 
 
 def _check_nesting(data: bytes, source: str) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import limits
 from respcli.ingest.clean import roles
-from respcli.ingest.clean.rows import FILE, HIDDEN, ROW
+from respcli.ingest.clean.working import FILE, HIDDEN, ROW
 from respcli.ingest.options import Options
 from respcli.wording import count
 
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 #: How far down a header may stand.
 TOP_ROWS = 50
 NUMBERED = "numbered"
+_RESERVED = re.compile(f"{HIDDEN}|{roles.ESCAPE}|\0")
 
 
 def header_index(top: Sequence[Sequence[str | None]], source: str, options: Options) -> int:
@@ -103,22 +104,16 @@ def tidy(cells: pl.DataFrame, names: Sequence[str], source: str, first_row: int)
     A repeated name becomes ``name (2)``, and a missing one ``column 3``.
     """
     limits.check_shape(cells.height, cells.width, source)
-    cells = cells.clone()
-    cells.columns = [str(index) for index in range(cells.width)]
-    cells = pl.DataFrame([_trimmed(column) for column in cells])
-    columns: dict[str, pl.Series] = {}
-    repeats: dict[str, int] = {}
-    for number, (written, column) in enumerate(zip(names, cells, strict=True), 1):
-        words = written.replace(HIDDEN, "").replace(roles.ESCAPE, "").replace("\0", "").split()
-        stem = name = roles.escaped(" ".join(words)) or f"column {number}"
-        while name in columns:
-            repeats[stem] = repeats.get(stem, 1) + 1
-            name = f"{stem} ({repeats[stem]})"
-        if written.strip() or column.count():
-            columns[name] = column
+    cells = pl.DataFrame(_trimmed(column.alias(str(n))) for n, column in enumerate(cells))
+    columns = [
+        (roles.escaped(" ".join(_RESERVED.sub("", name).split())) or f"column {number}", column)
+        for number, (name, column) in enumerate(zip(names, cells, strict=True), 1)
+        if name.strip() or column.count()
+    ]
     if not columns:
         raise InputError(f"{source} has no columns. Export it again.")
-    table = pl.DataFrame(columns).with_row_index(ROW, first_row)
+    stems, kept = zip(*columns, strict=True)
+    table = pl.DataFrame(list(kept), roles.distinct(stems)).with_row_index(ROW, first_row)
     table = table.with_columns(pl.lit(source, pl.Categorical).alias(FILE))
     if all(column.has_nulls() for column in cells):
         table = table.filter(cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series())

@@ -32,12 +32,18 @@ def read_r(file: File) -> pl.DataFrame:
                 f"{file.name} holds an array of {chosen.ndim} dimensions, and a table has two. "
                 "Save the scores and the times as a matrix each, and give the second as --times."
             )
-        table = pd.DataFrame(chosen.to_pandas() if hasattr(chosen, "to_pandas") else chosen)
-        if isinstance(table.columns, pd.RangeIndex):
-            table.columns += 1
+        table = _as_frame(chosen)
         if _has_row_labels(table):
             table = table.reset_index(names=ROW_LABELS)
         return pl.from_pandas(table.rename(columns=str))
+
+
+def _as_frame(values: Any) -> pd.DataFrame:
+    """Return a matrix or data frame, whose columns count from 1 if they have no names."""
+    table = pd.DataFrame(values.to_pandas() if hasattr(values, "to_pandas") else values)
+    if isinstance(table.columns, pd.RangeIndex):
+        table.columns += 1
+    return table
 
 
 def _has_row_labels(table: pd.DataFrame) -> bool:
@@ -88,12 +94,9 @@ def _convert(parsed: RData, each: RObject) -> Any:
 
 def _elapsed(values: Any, seconds: int) -> Any:
     """Return durations in the shape of a vector or matrix of counts of so many seconds."""
+    values = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else values
     with np.errstate(invalid="ignore"):  # R's NA is a signalling NaN.
         return (values * (seconds * 1e6)).round().astype("timedelta64[us]")
-
-
-def _floats(values: Any) -> Any:
-    return np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else values
 
 
 def _integer64(values: Any, _: Mapping[str, Any]) -> Any:
@@ -103,17 +106,15 @@ def _integer64(values: Any, _: Mapping[str, Any]) -> Any:
 
 
 def _difftime(values: Any, attributes: Mapping[str, Any]) -> Any:
-    durations = _elapsed(_floats(values), _SECONDS_IN[attributes["units"][0]])
+    durations = _elapsed(values, _SECONDS_IN[attributes["units"][0]])
     # The library would take a column of NumPy durations for integers.
-    return (
-        pd.array(durations) if isinstance(durations, np.ndarray) and values.ndim == 1 else durations
-    )
+    return pd.array(durations) if isinstance(values, np.ndarray) and values.ndim == 1 else durations
 
 
 def _calendar_times(fields: Mapping[str, Any], _: Mapping[str, Any]) -> Any:
     """`strptime` gives a list of fields, with years from 1900 and months from 0."""
     names = ("year", "mon", "mday", "hour", "min", "sec")
-    table = pd.DataFrame({name: _floats(fields[name]) for name in names}).astype(float)
+    table = pd.DataFrame({name: fields[name] for name in names}).astype(float)
     year, month, day, hour, minute, second = (table[name] for name in names)
     dates = pd.to_datetime(pd.DataFrame({"year": year + 1900, "month": month + 1, "day": day}))
     return (dates + pd.to_timedelta(3600 * hour + 60 * minute + second, "s")).to_numpy()
@@ -125,10 +126,8 @@ def _data_frame(columns: Mapping[str, Any], attributes: Mapping[str, Any]) -> An
     for name, values in columns.items():
         if getattr(values, "ndim", 1) != 2:
             flat[name] = values
-            continue
-        parts = pd.DataFrame(values.to_pandas() if hasattr(values, "to_pandas") else values)
-        numbered = isinstance(parts.columns, pd.RangeIndex)
-        flat |= {f"{name}.{part + 1 if numbered else part}": parts[part].array for part in parts}
+        else:
+            flat |= {f"{name}.{part}": each.array for part, each in _as_frame(values).items()}
     return rdata.conversion.DEFAULT_CLASS_MAP["data.frame"](flat, attributes)
 
 
@@ -137,7 +136,7 @@ _CLASSES = {
     "data.frame": _data_frame,
     "integer64": _integer64,
     "difftime": _difftime,
-    "POSIXct": lambda values, _: _EPOCH + _elapsed(_floats(values), 1),
+    "POSIXct": lambda values, _: _EPOCH + _elapsed(values, 1),
     "POSIXlt": _calendar_times,
-    "Date": lambda values, _: _EPOCH + _elapsed(_floats(values), _SECONDS_IN["days"]),
+    "Date": lambda values, _: _EPOCH + _elapsed(values, _SECONDS_IN["days"]),
 }

@@ -9,7 +9,8 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest import choices, limits
-from respcli.ingest.clean.rows import ABSENT, INGESTED, existing
+from respcli.ingest.clean.rows import existing
+from respcli.ingest.clean.working import ABSENT, INGESTED
 from respcli.ingest.files import grid
 from respcli.ingest.files.archives import File, damaged
 from respcli.ingest.options import Options
@@ -59,12 +60,8 @@ def _read_parquet(file: File) -> pl.DataFrame:
         return frame
     if frame.height and (absent := table.info.get("unsubmitted")):
         schema = {"person": pl.String, "assessment": pl.String, ABSENT: pl.Boolean}
-        rows = pl.DataFrame(absent, schema, orient="row").with_columns(
-            item=pl.lit(frame["item"][0])
-        )
-        frame = pl.concat(
-            [frame, rows.select(existing(frame, *rows.columns) + [ABSENT])], how="diagonal"
-        )
+        rows = pl.DataFrame(absent, schema, orient="row").select(*existing(frame, *schema), ABSENT)
+        frame = pl.concat([frame, rows.with_columns(item=pl.lit(frame["item"][0]))], how="diagonal")
     return frame.with_columns(pl.lit(True).alias(INGESTED))
 
 

@@ -35,15 +35,14 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
         raise InputError("Canvas events hold no scores. Give the student analysis CSV with them.")
     apart = "assessment" in options.col
     rows = combine([each for _, each in analyses] if apart else _by_quiz(analyses))
-    responses = rows.frame
     if records:
-        responses = canvas_events.with_times(responses, records, options)
+        rows = replace(rows, frame=canvas_events.with_times(rows.frame, records, options))
     else:
         log.warning(
             "The student analysis has no item times and no order. For those, in a Classic quiz, "
             "add the submission events as described in docs/platforms.md."
         )
-    return replace(rows, frame=responses.drop("submitted", strict=False))
+    return replace(rows, frame=rows.frame.drop("submitted", strict=False))
 
 
 def _by_quiz(analyses: Sequence[tuple[Export, Rows]]) -> list[Rows]:

@@ -9,24 +9,10 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean import roles, summaries, totals
-from respcli.ingest.clean.rows import (
-    ATTEMPT,
-    FILE,
-    POSSIBLE,
-    PRESUMED_MAX,
-    ROW,
-    TOTAL,
-    as_text,
-    stack,
-    visible,
-)
+from respcli.ingest.clean.rows import as_text, blank, stack, visible
+from respcli.ingest.clean.working import ATTEMPT, FILE, POSSIBLE, PRESUMED_MAX, ROW, TOTAL
 from respcli.ingest.options import Options
-from respcli.ingest.platforms.export import (
-    database_ids,
-    name_left_out,
-    name_unused,
-    numbers_in,
-)
+from respcli.ingest.platforms.export import database_ids, name_left_out, name_unused, numbers_in
 from respcli.wording import count, listing
 
 log = logging.getLogger(__name__)
@@ -41,6 +27,8 @@ _NEW_TOTALS = ("numberofcorrect", "numberofincorrect", "noresponse", "pointsposs
 #: in "x=>3,". A backslash marks a comma or an arrow that is part of some text.
 _TEXT = r"(?:[^,\\]|\\.)*"
 _UNANSWERED = rf"(?s)^(?:[,\s]*|(?:{_TEXT}=>,)*{_TEXT}=>|(?:{_TEXT}=>{_TEXT},)+)$"
+#: Choices that are only pictures leave the answer blank, but not the points.
+_ANSWERED = pl.col("answer").is_not_null() | (pl.col("score").fill_null(0) != 0)
 
 
 def recognises(table: pl.DataFrame) -> bool:
@@ -50,10 +38,12 @@ def recognises(table: pl.DataFrame) -> bool:
 
 def read(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
     """Return one row for each attempt and question that was drawn for it."""
-    if person := roles.find("id", visible(table)):
-        table = summaries.without_summary_rows(table, {"person": person})
+    if person := roles.pick({"person": "id"}, visible(table)):
+        table = summaries.without_summary_rows(table, person)
     reader = _read_classic if _classic_questions(visible(table)) else _read_new
-    return reader(table, source, options)
+    questions = reader(table, source, options)
+    status = pl.when(_ANSWERED).then(pl.lit("answered")).otherwise(pl.lit("omitted"))
+    return questions.with_columns(status=status)
 
 
 def _classic_questions(names: Sequence[str]) -> list[tuple[str, str, str, float]]:
@@ -81,9 +71,7 @@ def _new_questions(names: Sequence[str]) -> list[dict[str, str]]:
 def _students(table: pl.DataFrame, about: Sequence[str], source: str) -> pl.DataFrame:
     """Return who sat each attempt. In any language, the attempt follows the time submitted."""
     wanted = {"person": "id", "attempt": "attempt", "section": "section", "submitted": "submitted"}
-    found = {ours: name for ours, theirs in wanted.items() if (name := roles.find(theirs, about))}
-    if section := roles.find("SectionNames", about):
-        found["section"] = section
+    found = roles.pick(wanted, about) | roles.pick({"section": "SectionNames"}, about)
     dated = [n for n in about if as_text(table[n]).str.contains(r"^\d{4}-\d\d-\d\d \d").any()]
     if dated and "submitted" not in found:
         found["submitted"] = dated[0]
@@ -99,16 +87,9 @@ def _students(table: pl.DataFrame, about: Sequence[str], source: str) -> pl.Data
     if "submitted" in found:
         students = students.with_columns(sitting_date="submitted")
     if "attempt" in found:
-        number = numbers_in(table, found["attempt"], Options(), "attempt")
+        number = numbers_in(table, found["attempt"], Options())
         students = students.with_columns(number.alias(ATTEMPT))
     return students
-
-
-def _with_status(questions: pl.DataFrame) -> pl.DataFrame:
-    # Choices that are only pictures leave the answer blank, but not the points.
-    answered = pl.col("answer").is_not_null() | (pl.col("score") != 0).fill_null(False)
-    status = pl.when(answered).then(pl.lit("answered")).otherwise(pl.lit("omitted"))
-    return questions.with_columns(status=status)
 
 
 def _read_classic(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
@@ -133,24 +114,20 @@ def _read_classic(table: pl.DataFrame, source: str, options: Options) -> pl.Data
     if total:
         students = students.with_columns(numbers_in(table, total, options).alias(TOTAL))
     questions = stack(
-        [
-            students.with_columns(
-                item=pl.lit(item),
-                label=pl.lit(answers.partition(": ")[2] or None, pl.String),
-                answer=as_text(table[answers]),
-                score=numbers_in(table, points, options),
-                max_score=most,
-            )
-            for item, answers, points, most in pairs
-        ]
+        students.with_columns(
+            item=pl.lit(item),
+            label=pl.lit(answers.partition(": ")[2] or None, pl.String),
+            answer=as_text(table[answers]),
+            score=numbers_in(table, points, options),
+            max_score=most,
+        )
+        for item, answers, points, most in pairs
     )
     # Two blanks: the question was not drawn for this student. No points to win: it is only text.
     drawn = pl.col("answer").is_not_null() | pl.col("score").is_not_null()
     empty = pl.col("answer").str.contains(_UNANSWERED) & (pl.col("score").fill_null(0) == 0)
     questions = questions.filter(drawn).with_columns(answer=pl.when(~empty).then("answer"))
-    questions = _with_status(questions).filter(
-        (pl.col("status") == "answered") | (pl.col("max_score") > 0)
-    )
+    questions = questions.filter(_ANSWERED | (pl.col("max_score") > 0))
     stated = numbers_in(table, n_correct, options) if n_correct else None
     _warn_of_unmarked(questions, table.select(ROW).with_columns(n_correct=stated))
     return questions
@@ -192,18 +169,15 @@ def _read_new(table: pl.DataFrame, source: str, options: Options) -> pl.DataFram
         numbers_in(table, possible, options).alias(POSSIBLE),
         numbers_in(table, total, options).alias(TOTAL),
     )
-    blank = table[ROW].clear(table.height)
     questions = stack(
-        [
-            students.with_columns(
-                item=database_ids(table[run["itemid"]]),
-                label=pl.lit(run.get("answer"), pl.String),
-                answer=as_text(table.get_column(run.get("answer", ""), default=blank)),
-                score=numbers_in(table, run["earnedpoints"], options),
-                marking=as_text(table[run["status"]]),
-            )
-            for run in runs
-        ]
+        students.with_columns(
+            item=database_ids(table[run["itemid"]]),
+            label=pl.lit(run.get("answer"), pl.String),
+            answer=as_text(table.get_column(run.get("answer", ""), default=blank(table.height))),
+            score=numbers_in(table, run["earnedpoints"], options),
+            marking=as_text(table[run["status"]]),
+        )
+        for run in runs
     ).drop_nulls("item")
     # Beside another status than Graded, a 0 for an answer may only be a placeholder.
     graded = pl.col("marking").str.to_lowercase().eq_missing("graded")
@@ -213,5 +187,6 @@ def _read_new(table: pl.DataFrame, source: str, options: Options) -> pl.DataFram
         choices.note(f"No mark yet for {count(waiting.height, 'response')}.", f"See {statuses}.")
     skipped = pl.when(pl.col("answer").is_null()).then(0.0)
     questions = questions.with_columns(score=pl.when(~unsure).then(pl.coalesce("score", skipped)))
-    maxima = totals.proven_maxima(questions).alias(PRESUMED_MAX)
-    return _with_status(questions).with_columns(maxima).drop("marking")
+    return questions.with_columns(totals.proven_maxima(questions).alias(PRESUMED_MAX)).drop(
+        "marking"
+    )

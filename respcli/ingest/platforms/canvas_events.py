@@ -8,8 +8,9 @@ import polars as pl
 
 from respcli.ingest import choices
 from respcli.ingest.clean import events
-from respcli.ingest.clean.rows import ATTEMPT, FILE, ROW, Rows, existing
+from respcli.ingest.clean.rows import Rows, existing
 from respcli.ingest.clean.stamps import in_seconds, to_stamps
+from respcli.ingest.clean.working import ATTEMPT, FILE, ROW
 from respcli.ingest.files.documents import as_list, at, text_at
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import Export, database_ids, parsed
@@ -60,10 +61,8 @@ def answer_events(submission: Any, export: Export, options: Options) -> list[lis
 def _is_given(answer: Any) -> bool:
     """Whether an answer holds anything: the first save lists a page's questions, still blank."""
     parts = list(answer.values()) if isinstance(answer, dict) else as_list(answer)
-    return any(
-        (at(part, "match_id") if isinstance(part, dict) else part) not in (None, "")
-        for part in parts
-    )
+    values = (at(part, "match_id") if isinstance(part, dict) else part for part in parts)
+    return any(value not in (None, "") for value in values)
 
 
 def with_times(
@@ -71,13 +70,11 @@ def with_times(
 ) -> pl.DataFrame:
     """Return an analysis' responses with the times and order that the records give."""
     answers = parsed(records, _FIELDS, options)
-    answers = answers.with_columns(
-        *map(database_ids, answers.select("person", "item")), _seconds(answers, "finished", options)
-    )
+    ids = map(database_ids, answers.select("person", "item"))
+    answers = answers.with_columns(*ids, _seconds(answers, "finished", options)).drop(FILE)
     if "submitted" in responses.columns:
         responses = responses.with_columns(_seconds(responses, "submitted", options))
     numbered = ATTEMPT in responses.columns and answers[ATTEMPT].count()
-    answers = answers.drop(FILE)
     if "assessment" in responses.columns:
         quizzes = responses.group_by("item").agg(pl.min("assessment"))
         answers = answers.join(quizzes, "item", "left")
@@ -122,28 +119,20 @@ def _in_their_attempts(
     outside = outside.fill_null(False)
     inside, strays = answers.filter(~outside), answers.with_columns(stamp).filter(outside)
     strays = strays.join(inside, [*taker, "item", "timestamp"], "anti", nulls_equal=True)
+    placed = inside.clear()
     if ATTEMPT in responses.columns and "submitted" in responses.columns:
         ends = responses.select(*taker, ATTEMPT, stamp=pl.col("submitted") + _LATE).unique()
+        ends = ends.drop_nulls("stamp").sort("stamp")
         placed = (
             strays.rename({ATTEMPT: "stated"})
             .sort("stamp")
-            .join_asof(
-                ends.drop_nulls("stamp").sort("stamp"),
-                on="stamp",
-                by=taker,
-                strategy="forward",
-                check_sortedness=False,
-            )
+            .join_asof(ends, on="stamp", by=taker, strategy="forward", check_sortedness=False)
             .filter(pl.col(ATTEMPT) != pl.col("stated"))
             .drop("stated", "stamp", "start", "finished")
         )
-        inside = pl.concat([inside, placed], how="diagonal_relaxed")
-        lost = strays.height - placed.height
-    else:
-        lost = strays.height
-    if lost:
+    if lost := strays.height - placed.height:
         choices.note(f"Left out {count(lost, 'answer event')} from outside the attempts.")
-    return inside
+    return pl.concat([inside, placed], how="diagonal_relaxed")
 
 
 def _of_kept_attempt(

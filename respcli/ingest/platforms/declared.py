@@ -11,19 +11,8 @@ import polars as pl
 from respcli.ingest import choices
 from respcli.ingest.clean import layout, roles, totals
 from respcli.ingest.clean.roles import ITEM
-from respcli.ingest.clean.rows import (
-    ABSENT,
-    ATTEMPT,
-    FILE,
-    POSSIBLE,
-    PRESUMED_MAX,
-    ROW,
-    VARIANT,
-    Rows,
-    as_text,
-    existing,
-    visible,
-)
+from respcli.ingest.clean.rows import Rows, as_text, existing, visible
+from respcli.ingest.clean.working import ABSENT, ATTEMPT, FILE, POSSIBLE, PRESUMED_MAX, ROW, VARIANT
 from respcli.ingest.options import Format, Options
 from respcli.ingest.platforms.export import name_left_out
 from respcli.wording import count
@@ -111,10 +100,10 @@ def _repeats_numbered(names: Sequence[str], platform: Platform) -> dict[str, str
 def _worked_out(table: pl.DataFrame, formula: str) -> pl.Series | None:
     """Return the values of a formula in SQL, or None if the table lacks one of its columns."""
     expression = pl.sql_expr(formula)
-    found = {name: roles.find(name, table.columns) for name in expression.meta.root_names()}
-    if not found or None in found.values():
+    names = {name: name for name in expression.meta.root_names()}
+    if not names or len(found := roles.pick(names, table.columns)) < len(names):
         return None
-    columns = {name: as_text(table[str(theirs)]) for name, theirs in found.items()}
+    columns = {name: as_text(table[theirs]) for name, theirs in found.items()}
     return pl.DataFrame(columns).select(expression).to_series()
 
 
@@ -129,9 +118,8 @@ def _as_responses(frame: pl.DataFrame, platform: Platform, wide: bool) -> pl.Dat
     texts = existing(frame, "answer", "score")
     frame = frame.with_columns(as_text(frame[name]).replace(platform.na, None) for name in texts)
     if wide and "answer" not in texts:  # The student handed it in, so a blank only awaits marking.
-        frame = frame.with_columns(
-            status=pl.when(pl.col("score").is_null()).then(pl.lit("answered"))
-        )
+        awaiting = pl.col("score").is_null()
+        frame = frame.with_columns(status=pl.when(awaiting).then(pl.lit("answered")))
     if "label" in frame.columns:  # Items are numbered as they were shown.
         frame = frame.with_columns(pl.col("label").alias(VARIANT))
     if platform.rows == "options":

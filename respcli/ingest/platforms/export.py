@@ -12,9 +12,10 @@ import polars as pl
 
 from respcli.errors import InputError
 from respcli.ingest.clean.numbers import to_numbers
-from respcli.ingest.clean.rows import FILE, Rows, as_text, sitting
+from respcli.ingest.clean.rows import Rows, as_text, sitting
 from respcli.ingest.clean.stamps import in_seconds
 from respcli.ingest.clean.values import parse_roles
+from respcli.ingest.clean.working import FILE
 from respcli.ingest.options import Options
 from respcli.tables.ids import as_ids
 from respcli.wording import count, listing
@@ -71,10 +72,10 @@ def parsed(
     return parse_roles(Rows(frame, labels, in_export=True), options)
 
 
-def numbers_in(table: pl.DataFrame, name: str, options: Options, role: str = "score") -> pl.Series:
+def numbers_in(table: pl.DataFrame, name: str, options: Options) -> pl.Series:
     """Return a column of numbers, or say where a value is not one."""
     with Rows(table, in_export=True).reading(name) as column:
-        return to_numbers(column, options.decimal, role)
+        return to_numbers(column, options.decimal, name)
 
 
 def database_ids(column: pl.Series) -> pl.Series:

@@ -18,11 +18,8 @@ log = logging.getLogger(__name__)
 
 def recognises(table: pl.DataFrame) -> bool:
     """Whether a table is one of Moodle's."""
-    return (
-        moodle_steps.recognises(table)
-        or moodle_header.recognises(table)
-        or bool(moodle_logs.descriptions(table))
-    )
+    download = moodle_header.of(table, {}) or moodle_header.untranslated(table)
+    return bool(download or moodle_steps.recognises(table) or moodle_logs.descriptions(table))
 
 
 def read(exports: Iterable[Export], options: Options) -> Rows:
@@ -37,7 +34,7 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
         if moodle_steps.recognises(table):
             parts.append(export.assessed(moodle_steps.read(table, export.name, options), options))
         elif header := moodle_header.of(table, options.col):
-            downloads.append(moodle_report.Download.of(export, table, header))
+            downloads.append(moodle_report.Download(export, table, header))
         elif moodle_logs.descriptions(table):
             logs.append(table)
         elif table.width and (pattern := moodle_header.untranslated(table)):

@@ -47,11 +47,6 @@ class Header:
         return list(self.marks | self.answers)
 
 
-def recognises(table: pl.DataFrame) -> bool:
-    """Whether a table has a total grade, and marks or responses by question."""
-    return of(table, {}) is not None or untranslated(table) is not None
-
-
 def untranslated(table: pl.DataFrame) -> str | None:
     """Return the pattern of what may be responses, in a download of an unknown language."""
     *about, last = visible(table)
@@ -103,15 +98,8 @@ def _marks(out_of: Sequence[re.Match[str]]) -> dict[str, str]:
     ]
     shared = commonprefix([match["label"] for match in questions])
     word = re.match(r"Q\. |\D*[ .#]|\D*", shared)[0]  # type: ignore[index]
-    marks: dict[str, str] = {}
-    for match in questions:
-        item = stem = f"Q{match['label'].removeprefix(word)}"
-        repeat = 1
-        while item in marks:
-            repeat += 1
-            item = f"{stem} ({repeat})"
-        marks[item] = match[0]
-    return marks
+    items = roles.distinct(f"Q{match['label'].removeprefix(word)}" for match in questions)
+    return {item: match[0] for item, match in zip(items, questions, strict=True)}
 
 
 def _answers(names: Sequence[str], after: Sequence[str], pattern: str) -> dict[str, str]:

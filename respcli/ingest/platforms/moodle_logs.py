@@ -1,6 +1,5 @@
 """Times, order and visits from Moodle's logs, which stamp each page of a quiz viewed and left."""
 
-import logging
 from collections.abc import Sequence
 
 import polars as pl
@@ -8,7 +7,8 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean import numbers, roles, stamps
-from respcli.ingest.clean.rows import FILE, HIDDEN, ROW, Rows, visible
+from respcli.ingest.clean.rows import Rows, visible
+from respcli.ingest.clean.working import FILE, HIDDEN, ROW
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.moodle_times import SHARED_PAGE, note_untimed
 from respcli.wording import count
@@ -80,11 +80,9 @@ def with_times(logs: Sequence[pl.DataFrame], rows: Rows, options: Options) -> pl
     for _, one in own.drop_nulls("log").group_by("quiz", maintain_order=True):
         _check_pages(one, visits.join(one, "log", "semi"), not roles.find("page", visible(frame)))
     frame = frame.with_columns(_by_response(own, visits, options))
-    if "position" in frame.columns:
-        return frame
     shown = frame.select(*rows.sitting, SLOT, page=own["page"])
-    position = pl.struct("page", SLOT).rank("dense").over(rows.sitting)
-    return frame.with_columns(shown.select(position=position))
+    position = shown.select(position=pl.struct("page", SLOT).rank("dense").over(rows.sitting))
+    return frame if "position" in frame.columns else frame.with_columns(position)
 
 
 def _entries(log: pl.DataFrame) -> pl.DataFrame:
@@ -191,11 +189,11 @@ def _check_pages(own: pl.DataFrame, visits: pl.DataFrame, in_order: bool) -> Non
         doubt = "That is doubtful: all pages took about equally long, as with shuffled questions."
         choices.note(f"{sentence} {doubt}", _SHUFFLED)
     else:
-        choices.note(sentence, _SHUFFLED, logging.INFO)
+        choices.tell(sentence, _SHUFFLED)
     if idle := sorted(seen - listed):
         # A description is seldom last, so the pages may have been miscounted.
-        level = logging.WARNING if idle[-1] == max(seen) else logging.INFO
-        choices.note(f"No question was given for page {choices.some(idle)}.", level=level)
+        say = choices.note if idle[-1] == max(seen) else choices.tell
+        say(f"No question was given for page {choices.some(idle)}.")
     if unviewed := sorted(listed - seen):
         choices.note(f"Nobody viewed page {choices.some(unviewed)}.", "Check the pages given.")
 
@@ -222,17 +220,16 @@ def _by_response(own: pl.DataFrame, visits: pl.DataFrame, options: Options) -> p
         opened=pl.min("step"),
         worked=pl.when(length.is_null() | (length >= least)).then("step").min(),
     )
-    own = own.join(pages, page, "left", maintain_order="left").with_columns(
-        shared=pl.col("time").is_not_null() & (pl.col(SLOT).n_unique().over(page) > 1),
-        unseen=pl.col("visits").is_null() & pl.all_horizontal(pl.col(page).is_not_null()),
-    )
+    own = own.join(pages, page, "left", maintain_order="left")
+    own = own.with_columns(shared=pl.col("time").is_not_null() & (pl.n_unique(SLOT).over(page) > 1))
     note_untimed(int(own["shared"].sum()), *SHARED_PAGE)
     note_untimed(int(own["away"].sum()), "during which the student seems to have been away")
     omitted = pl.col("status").eq_missing("omitted")
+    unseen = omitted & pl.col("visits").is_null() & pl.all_horizontal(pl.col(page).is_not_null())
     return own.select(
         "timestamp",
         time=pl.when(~pl.col("shared"), ~pl.col("away")).then("time"),
-        visits=pl.when(pl.col("unseen") & omitted).then(0).otherwise("visits"),
+        visits=pl.when(unseen).then(0).otherwise("visits"),
         order=pl.coalesce("worked", pl.when(~omitted).then("opened")),
-        status=pl.when(pl.col("unseen") & omitted).then(pl.lit("not reached")).otherwise("status"),
+        status=pl.when(unseen).then(pl.lit("not reached")).otherwise("status"),
     )

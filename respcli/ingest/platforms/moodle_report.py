@@ -4,7 +4,7 @@ import logging
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 
 import polars as pl
@@ -12,21 +12,8 @@ import polars as pl
 from respcli.errors import InputError
 from respcli.ingest import choices
 from respcli.ingest.clean import numbers, roles, stamps, summaries
-from respcli.ingest.clean.rows import (
-    ABSENT,
-    ATTEMPT,
-    FILE,
-    POSSIBLE,
-    ROW,
-    SLACK,
-    TOTAL,
-    VARIANT,
-    BadValues,
-    Rows,
-    as_text,
-    reject,
-    stack,
-)
+from respcli.ingest.clean.rows import BadValues, Rows, as_text, blank, existing, reject, stack
+from respcli.ingest.clean.working import ABSENT, ATTEMPT, FILE, POSSIBLE, ROW, SLACK, TOTAL, VARIANT
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import Export, name_left_out, name_unused
 from respcli.ingest.platforms.moodle_header import IDS, Header, maximum
@@ -43,18 +30,10 @@ _OPTIONS = r"(?s)\s*(: [^:]*; .*|\{[^{}]*\} -> \{.*|; \[\[\d+\]\] -> .*)$"
 _BETWEEN_OPTIONS = r"\s*([:;]\s|[{}]|\s/\s)\s*"
 
 
-@dataclass(frozen=True)
 class Download:
     """One file as text: the submitted attempts, and the rows of students without one."""
 
-    export: Export
-    header: Header
-    table: pl.DataFrame
-    absent: pl.DataFrame
-
-    @classmethod
-    def of(cls, export: Export, table: pl.DataFrame, header: Header) -> "Download":
-        """Leave out the rows of averages."""
+    def __init__(self, export: Export, table: pl.DataFrame, header: Header) -> None:
         name_unused(export.name, header.unknown)
         used = [*header.about, header.total, *header.marks.values(), *header.answers.values()]
         # Moodle puts an apostrophe before whatever a spreadsheet could take for a formula.
@@ -67,10 +46,10 @@ class Download:
             table = table.filter(pl.sum_horizontal(filled) > 1)
         elif filled:
             table = summaries.without_summary_rows(table, {"person": header.about[0]})
-        total = table[header.total]
-        blank = (numbers.is_missing(table[n]).fill_null(True) for n in used[len(header.about) :])
-        submitted = total.ne_missing("-") & ~pl.all_horizontal(blank)
-        return cls(export, header, table.filter(submitted), table.filter(~submitted))
+        empty = (numbers.is_missing(table[n]).fill_null(True) for n in used[len(header.about) :])
+        submitted = table[header.total].ne_missing("-") & ~pl.all_horizontal(empty)
+        self.export, self.header, self.responses = export, header, pl.DataFrame()
+        self.table, self.absent = table.filter(submitted), table.filter(~submitted)
 
 
 def read(downloads: Sequence[Download], options: Options) -> list[Rows]:
@@ -79,13 +58,14 @@ def read(downloads: Sequence[Download], options: Options) -> list[Rows]:
         return []
     label, person = _persons(downloads, options)
     name_left_out(name for each in downloads for name in each.header.about if name != label)
-    quizzes = _paired(
-        [(d, _responses(d, _attempts(d, person, options), options)) for d in downloads]
-    )
+    for download in downloads:
+        download.responses = _responses(download, _attempts(download, person, options), options)
+    quizzes = _paired(downloads)
     if not options.col.get("assessment") and options.attempt is None:
         _refuse_different_quizzes(quizzes)
     parts = []
-    for download, frame in quizzes:
+    for download in quizzes:
+        frame = download.responses
         if not download.header.marks:
             frame = _scored_by_right_answers(frame, download.header)
         if frame[STARTED].count():
@@ -94,11 +74,8 @@ def read(downloads: Sequence[Download], options: Options) -> list[Rows]:
             frame = frame.with_columns(start.alias(ATTEMPT))
         if (absent := download.absent).height:
             began = pl.any_horizontal(pl.col(download.header.about).str.contains(_DATE))
-            item = pl.lit(download.header.items[0])
-            absent = absent.select(
-                FILE, ROW, began.fill_null(False).alias(ABSENT), person=person, item=item
-            )
-            frame = pl.concat([frame, absent], how="diagonal")
+            absent = absent.select(FILE, ROW, began.fill_null(False).alias(ABSENT), person=person)
+            frame = stack([frame, absent.with_columns(item=pl.lit(download.header.items[0]))])
         labels = {"person": label, "answer": options.col.get("answer", "answer")}
         rows = Rows(frame.drop("nth", "stated"), labels, sittings=True)
         parts.append(download.export.assessed(rows, options))
@@ -112,7 +89,7 @@ def _full_name(about: Sequence[str]) -> pl.Expr:
 def _persons(downloads: Sequence[Download], options: Options) -> tuple[str, pl.Expr]:
     """Return the least personal column that identifies everyone in every file, and its values."""
     about = [n for n in downloads[0].header.about if all(n in d.header.about for d in downloads)]
-    table = stack([each.table.select(FILE, ROW, *about) for each in downloads])
+    table = stack(each.table.select(FILE, ROW, *about) for each in downloads)
     if given := options.col.get("person"):
         if (name := roles.find(given, about)) is None:
             raise roles.no_column(downloads[0].export.name, "person", given, about)
@@ -127,14 +104,13 @@ def _persons(downloads: Sequence[Download], options: Options) -> tuple[str, pl.E
     if len(about) < 2 or any(table[name].str.contains(_DATE).any() for name in about[:2]):
         raise InputError("the Moodle download has no ids. Name them with --col person=NAME.")
     for each in downloads if options.ids != "exact" else ():
-        frame = each.table.select(FILE, ROW, name=_full_name(about))
-        with Rows(frame).reading("name") as names:
-            reject(
-                names.filter(names.is_duplicated()),
-                "could be one student's attempts or several students, as no column identifies all",
-                "Download the report with ID numbers or e-mail addresses, or name a column of ids "
-                "with --col person=NAME. If no two students share a name, give --ids exact.",
-            )
+        Rows(each.table.select(FILE, ROW, name=_full_name(about))).refuse(
+            "name",
+            pl.col("name").is_duplicated(),
+            "could be one student's attempts or several students, as no column identifies all",
+            "Download the report with ID numbers or e-mail addresses, or name a column of ids "
+            "with --col person=NAME. If no two students share a name, give --ids exact.",
+        )
     return about[0], _full_name(about)
 
 
@@ -145,7 +121,7 @@ def _attempts(download: Download, person: pl.Expr, options: Options) -> pl.DataF
     columns = [name for name in about if table[name].str.contains(_DATE).any()]
     columns.sort(key=lambda name: not name.lower().startswith("started"))
     needed = attempts["person"].is_duplicated().any() and options.attempt in (None, "first", "last")
-    dates = dict.fromkeys((STARTED, ENDED), pl.Series(dtype=pl.Datetime("us")).clear(table.height))
+    dates = dict.fromkeys((STARTED, ENDED), blank(table.height, pl.Datetime("us")))
     for role, name in zip(list(dates), columns, strict=False):
         with Rows(table).reading(name) as column:
             try:
@@ -198,10 +174,9 @@ def _responses(download: Download, attempts: pl.DataFrame, options: Options) -> 
     frame = stack(questions)
     if unmarked:
         written = listing(f'"{word[:40]}"' for word in sorted(set(unmarked)))
-        choices.note(
-            f"No mark yet for {count(len(unmarked), 'response')}.", f"Moodle has {written}."
-        )
-    if shown := [name for name in ("label", "key") if name in frame.columns]:
+        sentence = f"No mark yet for {count(len(unmarked), 'response')}."
+        choices.note(sentence, f"Moodle has {written}.")
+    if shown := existing(frame, "label", "key"):
         # Sorting the parts undoes the shuffling of options. Pictures differ only in their key.
         parts = pl.col(shown).str.replace_all(_BETWEEN_OPTIONS, "\0").str.split("\0").list.sort()
         variant = pl.concat_str(parts.list.join("\0"), separator="\n", ignore_nulls=True)
@@ -217,34 +192,30 @@ def _with_totals(frame: pl.DataFrame, header: Header) -> pl.DataFrame:
     worth, slack = sum(each for each, _ in questions), slack + sum(each for _, each in questions)
     if worth and not math.isclose(worth, most) and abs(worth - most) <= slack + 1e-9:
         sentence = f"Moodle's rounded maxima add up to {worth:g}; points were scaled to {most:g}."
-        choices.note(sentence, level=logging.INFO)
+        choices.tell(sentence)
         frame = frame.with_columns(pl.col("score", "max_score") * (most / worth))
     stated = {TOTAL: pl.col("stated"), POSSIBLE: pl.lit(most), SLACK: pl.lit(slack)}
     return frame.with_columns(**stated, stated_mark=(pl.col("stated") / (most or None)).round(9))
 
 
-_Quiz = tuple[Download, pl.DataFrame]
-
-
-def _paired(quizzes: Sequence[_Quiz]) -> list[_Quiz]:
+def _paired(downloads: Sequence[Download]) -> list[Download]:
     """Give each Grades download the answers in the Responses download of the same attempts."""
-    graded = [quiz for quiz in quizzes if quiz[0].header.marks]
-    alone = []
-    for download, answers in (quiz for quiz in quizzes if not quiz[0].header.marks):
-        for place, (other, marks) in enumerate(graded):
-            fits = not other.header.answers and {*other.header.items} == {*download.header.items}
+    graded, alone = [each for each in downloads if each.header.marks], []
+    for answers in (each for each in downloads if not each.header.marks):
+        for marks in graded:
+            fits = not marks.header.answers and {*marks.header.items} == {*answers.header.items}
             if fits and _share(marks, answers, _KEY):
-                header = replace(other.header, answers=download.header.answers)
-                graded[place] = replace(other, header=header), _with_answers(marks, answers)
+                marks.header = replace(marks.header, answers=answers.header.answers)
+                marks.responses = _with_answers(marks.responses, answers.responses)
                 break
         else:
-            alone.append((download, answers))
+            alone.append(answers)
     return [*graded, *alone]
 
 
 def _with_answers(marks: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
     keys = [*_KEY, "item"]
-    texts = (name for name in ("answer", "key", "label", VARIANT) if name in answers.columns)
+    texts = existing(answers, "answer", "key", "label", VARIANT)
     given = answers.select(*keys, *texts, said="status")
     both = marks.join(given, keys, "left", nulls_equal=True)
     unmarked = answers.join(marks, keys, "anti", nulls_equal=True)
@@ -259,15 +230,15 @@ def _with_answers(marks: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
     return stack([both.with_columns(status=status).drop("said"), unmarked])
 
 
-def _share(one: pl.DataFrame, other: pl.DataFrame, keys: Sequence[str]) -> bool:
-    return not one.join(other, keys, "semi", nulls_equal=True).is_empty()
+def _share(one: Download, other: Download, keys: Sequence[str]) -> bool:
+    return not one.responses.join(other.responses, keys, "semi", nulls_equal=True).is_empty()
 
 
-def _refuse_different_quizzes(quizzes: Sequence[_Quiz]) -> None:
+def _refuse_different_quizzes(quizzes: Sequence[Download]) -> None:
     """Every quiz has a Q1, so two quizzes must not pass for attempts at one."""
-    for (one, ours), (other, theirs) in combinations(quizzes, 2):
+    for one, other in combinations(quizzes, 2):
         alike = (one.header.marks, one.header.items) == (other.header.marks, other.header.items)
-        if not alike or (_share(ours, theirs, ["person"]) and not _share(ours, theirs, _KEY)):
+        if not alike or (_share(one, other, ["person"]) and not _share(one, other, _KEY)):
             raise InputError(
                 f"{one.export.name} and {other.export.name} seem to be of different quizzes. Give "
                 "--col 'assessment={file}'; if they hold attempts at one quiz, --attempt first, "
@@ -288,8 +259,7 @@ def _scored_by_right_answers(frame: pl.DataFrame, header: Header) -> pl.DataFram
         scored = frame.with_columns(score=points, max_score=weight)
         fits = (pl.col("score").sum().over(ROW) - pl.col("stated")).abs() <= slack + 1e-9
         if scored.select(fits.fill_null(False).all()).item():
-            sentence = "Answers were scored by Moodle's right answers, which gives every total."
-            choices.note(sentence, level=logging.INFO)
+            choices.tell("Answers were scored by Moodle's right answers, which gives every total.")
             return scored
     log.warning("The Responses download does not show marks. Give the Grades download with it.")
     return frame.drop("key", strict=False)

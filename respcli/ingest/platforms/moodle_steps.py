@@ -5,33 +5,16 @@ import polars as pl
 from respcli.ingest import choices
 from respcli.ingest.clean import roles
 from respcli.ingest.clean.numbers import to_numbers
-from respcli.ingest.clean.rows import (
-    ATTEMPT,
-    FILE,
-    ROW,
-    TOTAL,
-    Rows,
-    as_text,
-    existing,
-    reject,
-    sitting,
-    visible,
-)
+from respcli.ingest.clean.rows import Rows, as_text, existing, sitting, visible
+from respcli.ingest.clean.working import ATTEMPT, FILE, ROW, TOTAL
 from respcli.ingest.options import Options
 from respcli.ingest.platforms import moodle_times
 from respcli.ingest.platforms.export import database_ids, name_unused
 from respcli.ingest.platforms.moodle_times import OPEN
 from respcli.wording import count
 
-_TEXTS = {
-    "person": "userid",
-    "item": "questionid",
-    "state": "state",
-    "assessment": "quiz",
-    "layout": "layout",
-    "answer": "responsesummary",
-    "behaviour": "behaviour",
-}
+_IDS = {"person": "userid", "item": "questionid", "assessment": "quiz"}
+_TEXTS = {"answer": "responsesummary"} | {name: name for name in ("state", "layout", "behaviour")}
 _NUMBERS = {
     ATTEMPT: "attempt",
     "slot": "slot",
@@ -45,7 +28,7 @@ _NUMBERS = {
     "preview": "preview",
 }
 _NEEDED = ("person", "item", "state", ATTEMPT, "slot", "step", "timestamp")
-COLUMNS = [(_TEXTS | _NUMBERS)[name] for name in (*_NEEDED, "score")]
+COLUMNS = [(_IDS | _TEXTS | _NUMBERS)[name] for name in (*_NEEDED, "score")]
 _STATES = (
     r"^(todo|invalid|complete|needsgrading|(man)?(finished|gaveup)"
     r"|(graded|mangr)(right|partial|wrong))$"
@@ -57,8 +40,7 @@ _NEVER, _LAST_SECOND = -1, 1e10
 
 def recognises(table: pl.DataFrame) -> bool:
     """Whether a table has the columns of the steps query."""
-    columns = visible(table)
-    return all(roles.find(name, columns) for name in COLUMNS)
+    return all(roles.find(name, table.columns) for name in COLUMNS)
 
 
 def read(table: pl.DataFrame, source: str, options: Options) -> Rows:
@@ -92,21 +74,14 @@ def read(table: pl.DataFrame, source: str, options: Options) -> Rows:
         *existing(counted, FILE, *attempt, "item", "answer", "points_available", TOTAL),
         *("score", "status"),
         attempt=pl.col(ATTEMPT).cast(pl.Int64, strict=False),
+        **({"position": pl.col("shown").rank().over(attempt)} if "layout" in slots.columns else {}),
     ).join(timed, [*attempt, "item"], "left", nulls_equal=True)
-    if "layout" in counted.columns:
-        position = counted.select(*attempt, "item", position=pl.col("shown").rank().over(attempt))
-        responses = responses.join(position, [*attempt, "item"], "left", nulls_equal=True)
     return Rows(responses, {"person": "userid", "item": "questionid"}, sittings=True)
 
 
 def _typed(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
-    columns = visible(table)
-    labels = {
-        name: found
-        for name, theirs in (_TEXTS | _NUMBERS).items()
-        if (found := roles.find(theirs, columns))
-    }
-    name_unused(source, [name for name in columns if name not in labels.values()])
+    labels = roles.pick(_IDS | _TEXTS | _NUMBERS, visible(table))
+    name_unused(source, [name for name in visible(table) if name not in labels.values()])
     if "points_available" not in labels:
         labels.pop(TOTAL, None)
         choices.note(
@@ -117,22 +92,20 @@ def _typed(table: pl.DataFrame, source: str, options: Options) -> pl.DataFrame:
     rows, typed = Rows(own, labels, in_export=True), []
     for name in labels:
         with rows.reading(name) as column:
-            if name in ("person", "item", "assessment"):
-                typed.append(database_ids(column).replace(_NULLS, None))
-            elif name == "answer":
-                typed.append(as_text(column))
-            elif name in _TEXTS:
-                typed.append(as_text(column).replace(_NULLS, None))
+            if name in _NUMBERS:
+                column = to_numbers(column, options.decimal, name).alias(name)
             else:
-                typed.append(to_numbers(column, options.decimal, name).alias(name))
-            if name in _NEEDED:
-                reject(column.filter(typed[-1].is_null()), "is missing", "Run the query again.")
-            if name in ("timestamp", "start", "finish"):
-                odd = column.filter(~typed[-1].is_between(_NEVER, _LAST_SECOND))
-                reject(odd, "is not Moodle's seconds since 1970", "Export it unconverted.")
-            if name == "state":
-                odd = column.filter(~typed[-1].str.contains(_STATES))
-                reject(odd, "is not the state of a step", "Select step.state, as the query does.")
+                column = database_ids(column) if name in _IDS else as_text(column)
+                column = column if name == "answer" else column.replace(_NULLS, None)
+        if name in _NEEDED:
+            rows.refuse(name, column.is_null(), "is missing", "Run the query again.")
+        if name in ("timestamp", "start", "finish"):
+            odd = ~column.is_between(_NEVER, _LAST_SECOND)
+            rows.refuse(name, odd, "is not Moodle's seconds since 1970", "Export it unconverted.")
+        if name == "state":
+            remedy = "Select step.state, as the query does."
+            rows.refuse(name, ~column.str.contains(_STATES), "is not the state of a step", remedy)
+        typed.append(column)
     return own.with_columns(typed)
 
 

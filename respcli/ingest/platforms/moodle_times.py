@@ -62,10 +62,9 @@ def by_question(steps: pl.DataFrame, slots: pl.DataFrame, pages: pl.DataFrame) -
     shared = slots.filter("counts").filter(pl.col("page").count().over(*attempt, "page") > 1)
     timed = events.to_responses(visits, min_visit=0)
     for lost, reason in ((shared, SHARED_PAGE), (late.filter("spent"), _LACKING_PAGE)):
-        lost = lost.select(*question, lost=True).unique()
-        note_untimed(lost.height, *reason)
-        timed = timed.join(lost, question, "left", nulls_equal=True)
-        timed = timed.with_columns(time=pl.when(pl.col("lost").is_null()).then("time")).drop("lost")
+        note_untimed(lost.select(question).n_unique(), *reason)
+        untimed = pl.struct(question).is_in(lost[question].to_struct().implode())
+        timed = timed.with_columns(time=pl.when(~untimed).then("time"))
     stamp = (pl.col("timestamp") * 1e6).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
     return timed.with_columns(stamp)
 

@@ -1,6 +1,5 @@
 """QTI 2.1, 2.2 and 3.0 results: one ``assessmentResult`` for each candidate's sitting."""
 
-import logging
 import re
 from collections.abc import Iterable
 from pathlib import PurePath
@@ -11,7 +10,8 @@ import polars as pl
 
 from respcli.ingest import choices
 from respcli.ingest.clean.numbers import loosely
-from respcli.ingest.clean.rows import ATTEMPT, FILE, PRESUMED_MAX, TOTAL, Rows, existing
+from respcli.ingest.clean.rows import Rows, existing
+from respcli.ingest.clean.working import ATTEMPT, FILE, PRESUMED_MAX, TOTAL
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import (
     Export,
@@ -54,13 +54,13 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
     keep: Literal["first", "last"] = "first" if options.attempt == "first" else "last"
     kept = ordered.unique(["result", "item"], keep=keep)
     if repeats := frame.height - kept.height:
-        sentence = f"Kept each item's {keep} result and left out {count(repeats, 'other')}."
-        choices.note(sentence, level=logging.INFO)
+        choices.tell(f"Kept each item's {keep} result and left out {count(repeats, 'other')}.")
     if keep == "last" or not repeats:
         kept = kept.with_columns(loosely(kept["stated"]).alias(TOTAL))
     unseen = (pl.col("status") == "omitted") & (pl.col("time") == 0)
     kept = kept.with_columns(pl.col("timestamp").min().over("result").alias(ATTEMPT))
-    kept = _with_positions(_with_assessments(kept, options))
+    names = None if options.col.get("assessment") == "" else _assessments(kept)
+    kept = _with_positions(kept.drop("assessment") if names is None else kept.with_columns(names))
     # A result may lack the outcomes of an item that was skipped.
     item = existing(kept, "assessment", "item")
     wrong = (pl.col("status") == "omitted") & (pl.col("score").count().over(item) > 0)
@@ -87,8 +87,9 @@ def _item_results(exports: Iterable[Export], options: Options) -> pl.DataFrame:
             raise export.not_from("a QTI results file", "Export the results, not the items.")
         for result in found:
             results += 1
-            person = export.person(_attribute(result, "context", "sourcedId"), "sourcedId", options)
-            test = _attribute(result, "testResult", "identifier")
+            person = next((each.get("sourcedId") for each in result.findall("context")), None)
+            person = export.person(person, "sourcedId", options)
+            test = next((each.get("identifier") for each in result.findall("testResult")), None)
             totals = {v.get("identifier"): v for v in result.findall("testResult/outcomeVariable")}
             total = _values(totals.get("SCORE_TOTAL", totals.get("SCORE")))
             shown = list(filter(_shown, result.findall("itemResult")))
@@ -101,8 +102,7 @@ def _item_results(exports: Iterable[Export], options: Options) -> pl.DataFrame:
                 outcomes |= {v.get("identifier", "") for v in item.findall("outcomeVariable")}
                 records.append([export.name, person, str(results), test, total, *_item(item)])
     if unshown:
-        sentence = f"Left out {count(unshown, 'result')} of items that were never presented."
-        choices.note(sentence, level=logging.INFO)
+        choices.tell(f"Left out {count(unshown, 'result')} of items that were never presented.")
     unknown = sorted(outcomes - {*_BUILT_IN, "SCORE", "MAXSCORE"})
     name_unused("QTI results", unknown, "outcome variable")
     # An item that only ever has a duration is a page to read, unless all are like that.
@@ -113,7 +113,7 @@ def _item_results(exports: Iterable[Export], options: Options) -> pl.DataFrame:
     return frame
 
 
-def _with_assessments(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
+def _assessments(frame: pl.DataFrame) -> pl.Series | None:
     """Tell tests apart by their identifiers, or else by the folders that hold their results.
 
     TAO names each sitting in place of the test, and calls every test's first item "item-1".
@@ -121,40 +121,30 @@ def _with_assessments(frame: pl.DataFrame, options: Options) -> pl.DataFrame:
     sittings = frame.unique("result").with_columns(pl.col(FILE).cast(pl.String))
     # A result that was downloaded twice shares its identifier only with itself.
     tests = sittings.unique(["person", "assessment", ATTEMPT])["assessment"].drop_nulls()
-    if options.col.get("assessment") == "":
-        return frame.drop("assessment")
-    if tests.is_duplicated().any() or (
-        tests.n_unique() > 1 and not tests.str.contains(r"\d").any()
-    ):
-        return frame if frame["assessment"].n_unique() > 1 else frame.drop("assessment")
+    worded = tests.n_unique() > 1 and not tests.str.contains(r"\d").any()
+    if worded or tests.is_duplicated().any():
+        return frame["assessment"] if frame["assessment"].n_unique() > 1 else None
     parents = [str(PurePath(name).parent) for name in sittings[FILE]]
     if len(set(parents)) < 2:
-        return frame.drop("assessment")
+        return None
     sittings = sittings.with_columns(folder=pl.Series(distinct_parts(parents)))
     persons = pl.col("person").n_unique()
     if sittings.select((persons.over("folder") == 1).all() & (persons > 1)).item():
-        return frame.drop("assessment")
+        return None
     choices.note(
         f"The results in each of {len(set(parents))} folders were read as one assessment.",
         "If all are of one test, give --col assessment= to pool them.",
     )
-    folder = dict(zip(sittings[FILE], sittings["folder"], strict=True))
-    return frame.with_columns(assessment=pl.col(FILE).cast(pl.String).replace_strict(folder))
+    return frame["result"].replace(sittings["result"], sittings["folder"]).alias("assessment")
 
 
 def _with_positions(frame: pl.DataFrame) -> pl.DataFrame:
     """Forget a ``sequenceIndex`` that items share: QTIWorks counts an item's instances with it."""
     position = pl.col("position")
     repeated = (position.drop_nulls().n_unique() < position.count()).over("result")
-    if not frame.select(repeated.any()).item():
-        return frame
-    choices.note("Items share a sequenceIndex, so it does not give their positions.")
+    if frame.select(repeated.any()).item():
+        choices.note("Items share a sequenceIndex, so it does not give their positions.")
     return frame.with_columns(position=pl.when(~repeated).then(position))
-
-
-def _attribute(parent: Element, tag: str, name: str) -> str | None:
-    child = parent.find(tag)
-    return None if child is None else child.get(name)
 
 
 def _shown(item: Element) -> bool:
@@ -170,7 +160,8 @@ def _item(item: Element) -> list[str | None]:
     variables = {each.get("identifier", ""): each for each in item}
     asked = [v for v in item.findall("responseVariable") if v.get("identifier") not in _BUILT_IN]
     # A button that ends the attempt, such as a request for a hint, is false until it is pressed.
-    asked = [variable for variable in asked if not _is_button(variable)] or asked
+    main = variables.get("RESPONSE")
+    asked = [v for v in asked if v is main or v.get("baseType") != "boolean"] or asked
     responses = list(map(_values, asked))
     score = variables.get("SCORE")
     points = _values(score)
@@ -190,10 +181,6 @@ def _item(item: Element) -> list[str | None]:
         ";".join(each or "" for each in responses) if any(responses) else None,
         "omitted" if skipped else "answered" if asked else None,
     ]
-
-
-def _is_button(variable: Element) -> bool:
-    return variable.get("baseType") == "boolean" and variable.get("identifier") != "RESPONSE"
 
 
 def _values(variable: Element | None) -> str | None:

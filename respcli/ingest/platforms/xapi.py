@@ -9,8 +9,9 @@ from typing import Any
 import polars as pl
 
 from respcli.ingest import choices
-from respcli.ingest.clean.rows import IS_SHARE, PRESUMED_MAX, ROW, Rows
+from respcli.ingest.clean.rows import Rows
 from respcli.ingest.clean.stamps import in_seconds
+from respcli.ingest.clean.working import IS_SHARE, PRESUMED_MAX, ROW
 from respcli.ingest.files.documents import as_list, at, text_at
 from respcli.ingest.options import Options
 from respcli.ingest.platforms.export import Export, parsed, with_stamped_order
@@ -69,7 +70,7 @@ def read(exports: Iterable[Export], options: Options) -> Rows:
     )
     if others := len(records) - frame.height:
         sentence = f"Left out {count(others, 'answer')}: voided, repeated or of a whole activity."
-        choices.note(sentence, level=logging.INFO)
+        choices.tell(sentence)
     if verbs:
         unused = listing((f"{verb} ({n:,})" for verb, n in sorted(verbs.items())), 12)
         log.info("Left out the statements with other verbs: %s.", unused)
@@ -92,10 +93,8 @@ def _with_points(frame: pl.DataFrame) -> pl.DataFrame:
     frame = frame.with_columns(pl.col("worth").is_not_null().alias(IS_SHARE)).drop("worth")
     if not points.count():
         return frame
-    frame = frame.with_columns(points_available=points)
-    return frame.with_columns(
-        pl.col("points_available").max().over("item").fill_null(1.0).alias(PRESUMED_MAX)
-    )
+    most = pl.max("points_available").over("item").fill_null(1.0).alias(PRESUMED_MAX)
+    return frame.with_columns(points_available=points).with_columns(most)
 
 
 def _statements(export: Export) -> Iterator[Any]:
@@ -158,14 +157,8 @@ def _without_shared_clocks(frame: pl.DataFrame) -> pl.DataFrame:
     clocks = clocks.with_columns(together=together, ran_on=began + _SLACK < last_other)
     singly = clocks.filter(~pl.col("together"), time > _SLACK).sort("person", began, item)
     restarts = (began.diff().abs() >= 1) | pl.col("person").is_first_distinct()
-    shared = pl.concat(
-        [
-            clocks.filter(pl.col("together") & one_page)["index"],
-            singly.filter(pl.col("ran_on") | (item.n_unique().over(restarts.cum_sum()) > 1))[
-                "index"
-            ],
-        ]
-    )
+    overlapping = singly.filter(pl.col("ran_on") | (item.n_unique().over(restarts.cum_sum()) > 1))
+    shared = pl.concat([clocks.filter(pl.col("together") & one_page), overlapping])["index"]
     if len(shared):
         choices.note(
             f"Left out {count(len(shared), 'duration')} whose clock also ran for another item.",
