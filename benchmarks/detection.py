@@ -177,7 +177,8 @@ def passing() -> pl.DataFrame:
         ):
             case = plant(late, scenario, 0.1, rng)
             persons = flag(case.responses, calibration, pass_mark=PASS_MARK).persons
-            results.append(persons.drop_nulls("pass_chance_without").join(before, on="person"))
+            flagged = persons.filter("flagged").drop_nulls("pass_chance_without")
+            results.append(flagged.join(before, on="person"))
     chance = pl.col("pass_chance_without")
     bands = pl.concat(results).group_by(fifth=(5 * chance).floor().clip(0, 4))
     return bands.agg(pl.len(), chance.mean(), pl.mean("had_passed")).sort("fifth")

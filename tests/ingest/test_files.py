@@ -47,7 +47,7 @@ SAVED = {
     "totals": CLEAN + "Total,,1.5,1261.25\n",
     "empty column": CLEAN.replace("\n", ",\n"),
     "line break in the header": CLEAN.replace("time", '"Response\ntime"'),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "zip": zipped({"a.csv": CLEAN, "__MACOSX/._a.csv": "\0"}),
     "JSON Lines": "".join(json.dumps(record) + "\n" for record in RECORDS),
     "JSON array": json.dumps(RECORDS, indent=1),
@@ -99,7 +99,7 @@ def test_one_date_settles_day_and_month_for_the_rest(read):
         ('person,item,note\na,1,"open\nb,1,x\n', "row 2: a quote is never closed"),
         ("person,item,score,score\na,1,1,0\n", 'two columns "score"'),
         ("id,y1,y1,y2\na,1,0,1\n", 'two columns "y1"'),
-        (gzip.compress(CLEAN.encode())[:-9], "cannot be read as an archive"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cannot be read as an archive"),
         ("person,item\né,1\n".encode("cp1252"), "--encoding"),
     ],
 )
