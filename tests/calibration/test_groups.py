@@ -33,7 +33,7 @@ def gap(calibration, name, first, second):
 @given(
     SEEDS,
     st.sampled_from([(0, 0), (0, 1), (-1.1, 1.1), (-1, 0, 1, 2)]),
-    st.sampled_from([(12, 1), (18, 4), (60, 20), (60, 55)]),
+    st.sampled_from([(12, 1), (18, 4), (60, 20), (60, 40)]),
     st.sampled_from([60, 400]),
     st.sampled_from([0, 0.1]),
 )
@@ -164,3 +164,54 @@ def test_few_responses_an_item_leave_the_discriminations_right(fit, each):
     calibration = fit(exam.responses, min_ess=100)
     mean = calibration.draws["mean_discrimination"]
     assert abs(mean.mean() - exam.bank["discrimination"].mean()) < 3 * mean.std() < 0.6
+
+
+def with_pilots(responses, blocks, seed=0):
+    """Add four pilot items to each sitting: one of these ``blocks``, or any of 24 if None."""
+    rng, sittings = np.random.default_rng(seed), responses.unique("person", maintain_order=True)
+    chosen = rng.random((sittings.height, 24)).argsort()[:, :4]
+    if blocks:
+        chosen = 4 * rng.integers(blocks, size=(sittings.height, 1)) + np.arange(4)
+    pilots = sittings[np.arange(sittings.height).repeat(4)].with_columns(
+        item="pilot" + pl.Series(chosen.ravel()).cast(str),
+        score=rng.integers(2, size=chosen.size).astype(float),
+        time=rng.lognormal(4, 0.5, chosen.size),
+    )
+    return pl.concat([responses, pilots], how="vertical_relaxed")
+
+
+@pytest.mark.parametrize("blocks", [None, 2, 3, 6])
+@pytest.mark.parametrize("means", [(0,), (-1, 1)])
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_pilot_items_neither_make_forms_nor_hide_them(means, blocks, missing):
+    responses = with_pilots(chained(means, 300, 30, 8).responses.drop("assessment"), blocks)
+    groups = grouped(responses.sample(fraction=1 - missing, seed=1))
+    assert np.bincount(groups.of).tolist() == [300] * len(means)
+
+
+@pytest.mark.parametrize(("length", "pool"), [(20, 22), (20, 25), (20, 30), (8, 12), (5, 6)])
+def test_items_drawn_at_random_make_no_forms(length, pool):
+    assert grouped(random_forms(1000, length, pool).responses).names == ["all"]
+
+
+def test_retakers_belong_to_the_form_that_they_took_each_time():
+    responses = chained().responses
+    again = responses.filter(pl.col("person") < "e0031", assessment="form2").with_columns(
+        pl.col("person").str.replace("-2", "-1"), pl.col("time") + 1, assessment=pl.lit("resit")
+    )
+    groups = grouped(pl.concat([responses, again]))
+    assert (groups.names, np.bincount(groups.of).tolist()) == (["form2", "form1"], [330, 300])
+
+
+def test_a_group_of_one_who_gets_all_right_leaves_the_others_their_scale(fit, exam):
+    alone = pl.col("person") == "e0001"
+    responses = exam.early.with_columns(
+        score=pl.when(alone).then(1.0).otherwise("score"), site=pl.when(alone).then(pl.lit("home"))
+    )
+    calibration = fit(responses, group=["site"], min_ess=100)
+    assert [(x.name, x.link) for x in calibration.facts.groups] == [
+        ("blank", "sound"),
+        ("home", "weak"),
+    ]
+    ratio = calibration.items["discrimination"].mean() / exam.bank["discrimination"].mean()
+    assert ratio == pytest.approx(1, abs=0.12)

@@ -21,6 +21,8 @@ log = logging.getLogger(__name__)
 MOST_GROUPS = 64
 #: Forms, of many takers each, together hold at least this share of the sittings.
 ON_FORMS = 0.9
+#: Up to this share of a sitting's items may be pilot items, which are on no form.
+PILOTS = 0.2
 #: Routing shows when a rule on the common items explains who took which form better than two
 #: overlapping groups do: decisively, and by this share of the forms' entropy.
 ROUTED_SHARE = 0.06
@@ -77,13 +79,13 @@ def _form_names(who: pl.DataFrame, form: np.ndarray) -> pl.Series:
 def _forms(data: Sittings, who: pl.DataFrame) -> np.ndarray | None:
     """Number each sitting's form, or return None unless the test is a few fixed forms.
 
-    A form is the items that most of some look-alike sittings have. It holds every sitting with no
-    other item, so gaps make no form, though a part of it may be one in another assessment.
+    A form starts from the items that most of some look-alike sittings have. It holds the sittings
+    of their assessments that have few other items, so neither gaps nor pilot items make a form.
     """
     seen, lengths = data.matrix(np.ones(len(data.item))), data.lengths
     assessment = encode(_assessments(who))[0]
     form, untried = np.full(data.n_persons, -1), np.ones(data.n_persons, bool)
-    forms: list[np.ndarray] = []
+    shares: list[np.ndarray] = []
     for _ in range(2 * MOST_GROUPS):
         if not untried.any() or (~untried & (form < 0)).mean() > 1 - ON_FORMS:
             break
@@ -91,21 +93,25 @@ def _forms(data: Sittings, who: pl.DataFrame) -> np.ndarray | None:
         shared = seen @ seen[[seed]].toarray()[0]
         likeness = (form < 0) * shared / (lengths + lengths[seed] - shared)
         alike = (likeness >= np.sort(likeness)[-MANY:][0]) & (form < 0)
-        items = 2 * (alike @ seen) > alike.sum()
-        within = (seen @ items == lengths) & (form < 0) & np.isin(assessment, assessment[alike])
+        within = seen @ (2 * (alike @ seen) > alike.sum()) >= (1 - PILOTS) * lengths
+        within &= (form < 0) & np.isin(assessment, assessment[alike])
         if within.sum() >= MANY:
-            form[within], untried[within] = len(forms), False
-            forms.append(items)
-        elif not forms and (~untried).sum() >= MANY:
+            form[within], untried[within] = len(shares), False
+            shares.append(within @ seen / within.sum())
+        elif not shares and (~untried).sum() >= MANY:
             break
         untried[seed] = False
-    if (form >= 0).mean() < ON_FORMS or not 1 < len(np.unique(forms, axis=0)) <= MOST_GROUPS:
+    if len(shares) < 2:
         return None
-    table = np.array(forms, float)
+    # An item that nearly all on another form took is no pilot item: the test draws from a pool.
+    table, operational = np.greater(shares, 0.5) * 1.0, np.max(shares, axis=0) > 1 - PILOTS
+    form[(seen @ (operational > table).T)[np.arange(len(form)), form] > 0] = -1
     # Forms with the same items are one, and a sitting on none joins the nearest.
     first = np.array([np.argmax((table == each).all(axis=1)) for each in table])
-    nearest = np.argmax((seen @ table.T) ** 2 / table.sum(axis=1), axis=1)
+    nearest = np.argmax((seen @ table.T) ** 2 / table.sum(axis=1).clip(1), axis=1)
     kept, own = np.unique(first[np.where(form < 0, nearest, form)], return_inverse=True)
+    if (form >= 0).mean() < ON_FORMS or not 1 < len(kept) <= MOST_GROUPS:
+        return None
     common = table[kept] @ table[kept].T * (1 - np.eye(len(kept)))
     scores = data.matrix(data.category + 1.0 * data.scored)
     for one, other in {tuple(sorted(pair)) for pair in enumerate(common.argmax(axis=1))}:
@@ -146,7 +152,8 @@ def _routed(scores: np.ndarray, first: np.ndarray) -> bool:
 def _weighted_score(x: np.ndarray, first: np.ndarray) -> np.ndarray:
     """Score each half of the sittings by a ridge logistic regression fitted to the other half."""
     x, score = np.column_stack([x, np.ones(len(x))]), np.zeros(len(x))
-    ridge, odd = np.eye(x.shape[1]) / 10, np.arange(len(x)) % 2 == 1
+    # Each form is halved by itself, because forms are often handed out in turn.
+    ridge, odd = np.eye(x.shape[1]) / 10, np.where(first, first.cumsum(), (~first).cumsum()) % 2 > 0
     for half in (odd, ~odd):
         rows, weights = x[half], np.zeros(x.shape[1])
         for _ in range(8):
