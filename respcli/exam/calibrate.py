@@ -34,15 +34,7 @@ def calibrate_rt(
     """
     rows = usable(responses)
     fitted = fit_joint_model(
-        rows,
-        model=model,
-        bank=bank,
-        group=group,
-        min_responses=min_responses,
-        min_ess=min_ess,
-        correct_at=correct_at,
-        sampler=sampler,
-        seed=seed,
+        rows, model, bank, group, min_responses, min_ess, correct_at, sampler, seed
     )
     if fitted.info["duplicate_records"]:
         assert fitted.persons is not None

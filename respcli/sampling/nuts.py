@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from numpyro.infer import NUTS, init_to_median
 
-from respcli.sampling.convergence import Health, Watched
+from respcli.sampling.convergence import Watched
 from respcli.sampling.runtime import tracing
 from respcli.sampling.segments import SEGMENT, Segments, Sites
 from respcli.settings import in_parallel
@@ -29,9 +29,7 @@ class Nuts:
     summed: tuple[str, ...] = ()
     chains: int = 4
     warm_up: int = 20 * SEGMENT
-    #: Both as for `numpyro.infer.NUTS`, with a tuple of tuples for blocks of dense mass.
     init_strategy: Callable[..., Any] = init_to_median
-    dense_mass: bool | tuple[tuple[str, ...], ...] = False
 
 
 class NutsChains(Segments):
@@ -53,11 +51,6 @@ class NutsChains(Segments):
         self._nuts, self._args, self._rng = nuts, jax.device_put(args), rng
         self._targets = list(_TARGETS)
         self._warm_up()
-
-    def health(self) -> Health:
-        """Say how the transitions so far went."""
-        acceptance = float(self.sums["accepted"].min() / self.length)
-        return Health(self.length * self._count, int(self.sums["divergent"].sum()), acceptance)
 
     def shorten_steps(self) -> bool:
         """Start afresh with a higher target acceptance, if there is one."""
@@ -88,13 +81,7 @@ class NutsChains(Segments):
 
 
 def _kernel(nuts: Nuts, target: float, key: Any, args: tuple[Any, ...]) -> tuple[NUTS, Any]:
-    dense = nuts.dense_mass
-    kernel = NUTS(
-        nuts.model,
-        target_accept_prob=target,
-        init_strategy=nuts.init_strategy,
-        dense_mass=dense if isinstance(dense, bool) else list(dense),
-    )
+    kernel = NUTS(nuts.model, target_accept_prob=target, init_strategy=nuts.init_strategy)
     return kernel, kernel.init(key, nuts.warm_up, None, args, {})
 
 
@@ -119,4 +106,4 @@ def _segment(nuts: Nuts, target: float, state: Any, args: tuple[Any, ...]) -> An
 
     state, (kept, summed, accepted, divergent) = jax.lax.scan(transition, state, length=SEGMENT)
     sums = {name: jax.numpy.stack([x.sum(0), (x**2).sum(0)]) for name, x in summed.items()}
-    return state, (kept, sums | {"accepted": accepted.sum(), "divergent": divergent.sum()})
+    return state, (kept, sums | {"accepted": accepted.sum()[None], "divergent": divergent.sum()})

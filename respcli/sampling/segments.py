@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from respcli.sampling.convergence import Watched
+from respcli.sampling.convergence import Health, Watched
 from respcli.settings import in_parallel
 
 SEGMENT = 25
@@ -19,6 +19,9 @@ class Segments:
     ``watch`` picks what must converge from :attr:`draws`. Past ``most_draws`` a chain, every
     second draw is dropped, so that memory stays bounded.
     """
+
+    #: The kinds of update whose acceptance `advance` sums under "accepted"; NaN for one not made.
+    updates: tuple[str, ...] = ("trajectories",)
 
     def __init__(
         self, count: int, watch: Callable[[Sites], Iterable[Watched]], most_draws: int
@@ -61,6 +64,15 @@ class Segments:
         """Return the posterior mean and SD of a site whose values and squares are summed."""
         mean, square = self.sums[name].mean(axis=0) / self.length
         return mean, np.sqrt(np.maximum(square - mean**2, 0))
+
+    def acceptance(self) -> dict[str, float]:
+        """Return the share of proposals accepted by each kind of update that was made."""
+        shares = zip(self.updates, self.sums["accepted"].mean(axis=0) / self.length, strict=True)
+        return {name: float(share) for name, share in shares if not np.isnan(share)}
+
+    def health(self) -> Health:
+        least = float(np.nanmin(self.sums["accepted"]) / self.length)
+        return Health(self.length * self._count, int(np.sum(self.sums.get("divergent", 0))), least)
 
     def watched(self) -> Iterable[Watched]:
         return self._watch(self.draws)

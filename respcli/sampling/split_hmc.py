@@ -41,11 +41,7 @@ class State(NamedTuple):
 
 
 class Tuning(NamedTuple):
-    """How trajectories are run.
-
-    The first ``len(scales)`` coordinates are not standard normal: they move in straight
-    lines, at speeds in proportion to their scales.
-    """
+    """How trajectories are run. The caller standardises its first coordinates by ``scales``."""
 
     scales: Any
     steps: int
@@ -53,7 +49,7 @@ class Tuning(NamedTuple):
 
 
 class SplitHMC(MCMCKernel):
-    """Samples exp(-departure(position) - |normal coordinates|² / 2), exactly.
+    """Samples exp(-departure(position) - |position|² / 2), exactly.
 
     ``departure(position)`` returns its value and any arrays derived on the way, which are kept
     as the draws. Pass a :class:`Point` as the initial parameters.
@@ -85,31 +81,25 @@ class SplitHMC(MCMCKernel):
         return State(init_params, jnp.uint32(0))
 
     def sample(self, state: State, model_args: Any, model_kwargs: Any) -> State:
-        scales, steps, duration = self._tuning
-        start, free = state.point, len(scales)
-        size = jnp.size(start.position)
-        normal = jnp.arange(size) >= free
-        speed = jnp.concatenate([scales, jnp.ones(size - free)])
-
+        start, (_, steps, duration) = state.point, self._tuning
         momentum, uniform = (values[state.number] for values in self._noise)
         # A varying duration keeps any one direction from returning to where it began.
         shortest, longest = 0.8 * QUARTER_TURN, 1.2 * duration
         step = (shortest + uniform[0] * (longest - shortest)) / steps
         # Standing still for its first transition evaluates a new chain without more code.
         step = jnp.where(jnp.isinf(start.departure), 0.0, step)
-        cos, sin = jnp.where(normal, jnp.cos(step), 1.0), jnp.where(normal, jnp.sin(step), 0.0)
-        drift, kick = jnp.where(normal, sin, step * speed), step / 2 * speed
+        cos, sin, kick = jnp.cos(step), jnp.sin(step), step / 2
 
         def advance(_: jax.Array, moving: tuple[Point, jax.Array]) -> tuple[Point, jax.Array]:
             point, momentum = moving
             momentum = momentum - kick * point.gradient
-            position = cos * point.position + drift * momentum
+            position = cos * point.position + sin * momentum
             (departure, derived), gradient = self._evaluate(position)
             momentum = cos * momentum - sin * point.position - kick * gradient
             return Point(position, departure, gradient, derived), momentum
 
         def energy(point: Point, momentum: jax.Array) -> jax.Array:
-            return jnp.sum(normal * point.position**2 + momentum**2) / 2 + point.departure
+            return jnp.sum(point.position**2 + momentum**2) / 2 + point.departure
 
         end, final = jax.lax.fori_loop(0, steps, advance, (start, momentum))
         error = energy(end, final) - energy(start, momentum)

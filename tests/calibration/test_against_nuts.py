@@ -1,6 +1,7 @@
 """The tuned sampler against NUTS on the model that defines it.
 
 The exam is tiny and has gaps, so that priors and the Jacobians of the scale moves matter.
+`benchmarks.calibration_exactness` compares the other models, which takes minutes.
 """
 
 from dataclasses import replace
@@ -9,6 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from benchmarks.calibration_exactness import EXAM, ITEM, largest_difference, with_gaps
 from respcli.exam.audit.usable import indexed, usable
 from respcli.exam.calibration.bank import design
 from respcli.exam.calibration.groups import groups_of
@@ -17,15 +19,8 @@ from respcli.exam.calibration.sampler.chains import GibbsChains
 from respcli.exam.calibration.sampler.start import RoughFit
 from respcli.exam.models.densities import Setting
 from respcli.exam.models.priors import Family, Normal, Priors
-from respcli.sampling.diagnostics import ess_bulk
 from respcli.sampling.nuts import NutsChains
-from respcli.simulate.cat import simulate_cat
-from respcli.simulate.exam import simulate_exam
 
-EXAM = simulate_exam(persons=40, late_persons=1, items=8, common_items=8, clean=True, seed=3)
-#: Items' takers differ enough for the scale to move about each person's level.
-ADAPTIVE = simulate_cat(persons=70, late_persons=1, items=80, min_length=24, max_length=24, seed=2)
-ITEM = pl.col("item")
 #: Every kind of item: all given, the slope alone, a time value alone, and nothing.
 PARTIAL_BANK = (
     EXAM.bank.drop("difficulty")
@@ -36,57 +31,6 @@ PARTIAL_BANK = (
         pl.when(ITEM != "i0003").then("time_discrimination"),
     )
 )
-
-
-def with_gaps():
-    scored, timed, shown = map(pl.Series, np.random.default_rng(0).random((3, 320)) < 0.9)
-    return EXAM.early.with_columns(
-        score=pl.when(ITEM == "i0001").then(1.0).when(scored).then("score"),
-        time=pl.when(timed).then("time"),
-    ).filter(shown)
-
-
-def standardised_difference(ours, theirs):
-    error = np.sqrt(sum(each.var(axis=(0, 1)) / ess_bulk(each) for each in (ours, theirs)))
-    return (ours.mean(axis=(0, 1)) - theirs.mean(axis=(0, 1))) / error
-
-
-def largest_difference(ours, theirs):
-    """In Monte Carlo errors, of any value's mean or of its mean distance from the middle."""
-    centre = np.median(theirs, axis=(0, 1))
-    spreads = standardised_difference(abs(ours - centre), abs(theirs - centre))
-    return np.abs([standardised_difference(ours, theirs), spreads]).max()
-
-
-def graded(responses):
-    """Give two items a middle category, and cap the times."""
-    halved = ITEM.is_in(["i0002", "i0006"]) & (pl.col("time") > 50)
-    score = pl.when(halved).then(0.5).otherwise("score")
-    return responses.with_columns(score=score, time=pl.col("time").clip(0, 65))
-
-
-@pytest.mark.parametrize(
-    ("responses", "options"),
-    [
-        (with_gaps().drop("time"), {"model": "3pl"}),
-        (
-            graded(with_gaps()).with_columns(site=pl.col("person") > "e0025"),
-            {"model": "gpcm", "group": ["site"]},
-        ),
-        (ADAPTIVE.early, {"model": "rasch", "min_ess": 1500}),
-    ],
-    ids=["3pl without times", "gpcm with groups and a time limit", "adaptive"],
-)
-def test_posterior_agrees_with_nuts(fit, responses, options):
-    fits = [fit(responses, **options, sampler=each) for each in ("auto", "nuts")]
-
-    assert [each.facts.sampling.sampler for each in fits] == ["gibbs", "nuts"]
-    # A step is a ratio to a slope that may be near 0, so its product with that is compared.
-    steps = [name for name in fits[0].draws.columns if name.startswith("step_")]
-    products = [pl.col(name) * pl.col("discrimination" + name[6:]) for name in steps]
-    tables = [each.draws.drop("chain", "draw").with_columns(products) for each in fits]
-    ours, theirs = (table.to_numpy().reshape(4, -1, table.width) for table in tables)
-    assert largest_difference(ours, theirs) < 4
 
 
 #: Families are pooled as tightly as they may be, so that their centres matter.

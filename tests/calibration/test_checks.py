@@ -100,7 +100,7 @@ def test_two_halves_have_the_second_dimension_that_their_correlation_implies(fit
 def test_two_unrelated_halves_of_partial_credit_items_are_far_from_one_dimension(fit):
     halves = [
         simulate_exam(
-            model="gpcm", persons=300, late_persons=1, items=6, clean=True, seed=seed
+            model="gpcm", persons=190, late_persons=1, items=6, clean=True, seed=seed
         ).early.select("person", pl.col("item") + f"-{seed}", "score")
         for seed in (1, 2)
     ]

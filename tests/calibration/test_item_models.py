@@ -84,6 +84,11 @@ def test_partial_credit_is_recovered_reported_and_serves_as_a_bank(fit):
     assert "the partial credit model of scores" in page and "Step 2" in page
     anchors = calibration.items.head(12)
     later = fit(exam.late, bank=anchors)
+    # A new item with few scores does not make a banked test too thin.
+    old = pl.col("item") != "i0002"
+    few = exam.late.filter(old | (pl.int_range(pl.len()).over("item") < 9))
+    added = fit(few, bank=calibration.items.filter(old), min_ess=50)
+    assert added.items.filter(~old)["step_2"].count() == 1
     kept = pl.col("discrimination", "difficulty", "^step_[0-9]$", "^cut_.*$")
     assert later.items.head(12).select(kept).equals(anchors.select(kept))
     assert later.items.head(12)["step_1_sd"].max() == 0

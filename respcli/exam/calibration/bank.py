@@ -155,5 +155,4 @@ def _varied(data: Sittings) -> Sittings:
         log.warning("every score counts the same, so only the time model is fitted.")
     else:
         raise InputError("every score counts the same, and there are no times. Check --correct-at.")
-    none = np.zeros_like(data.category)
-    return replace(data, category=none, scored=none > 0, top=np.ones_like(data.top))
+    return replace(data.only(timed=True, scored=False), top=np.ones_like(data.top))

@@ -7,16 +7,9 @@ import polars as pl
 
 from respcli.exam.audit.sittings import Sittings
 from respcli.exam.calibration.bank import Design
-from respcli.exam.calibration.posterior import Posterior, population_draws, term_names
+from respcli.exam.calibration.posterior import Posterior, population_draws, terms
 from respcli.exam.conventions import FEWEST
-from respcli.exam.models.known import (
-    INTERCEPT,
-    PARAMETERS,
-    POPULATION,
-    SCORE_ROWS,
-    SLOPE,
-    Known,
-)
+from respcli.exam.models.known import INTERCEPT, PARAMETERS, POPULATION, SCORE_ROWS, Known
 from respcli.tables.responses import present
 
 #: A link is weak if it leaves the gap in mean ability with a posterior SD above this share of the
@@ -35,42 +28,41 @@ def item_tables(design: Design, posterior: Posterior) -> tuple[pl.DataFrame, pl.
     """Return one row an item, and one row a draw with a column for each sampled value."""
     known, ids = design.known, design.bank.frame["item"]
     means = item_means(known, posterior)
+
+    def given_or(name: str, implied: np.ndarray) -> np.ndarray:
+        """Give the bank's own figure exactly, not as it comes back from the model's values."""
+        given = design.bank.column(name)
+        return np.where(np.isnan(given) | np.isnan(means[INTERCEPT]), implied, given)
+
     draws = posterior.items.reshape(-1, *means.shape).transpose(1, 0, 2)
     values = dict(zip(PARAMETERS, zip(means, draws, known.free, strict=False), strict=False))
     if known.scored and (own := known.model.to_columns(known.curves(means))):
         filled = np.where(known.free[:, None], draws, means[:, None])
         for name, each in known.model.to_columns(known.curves(filled)).items():
-            given = design.bank.column(name)
-            mean = np.where(np.isnan(given), own[name], given)
-            mean[np.isnan(means[INTERCEPT])] = np.nan
-            values[name] = mean, each, np.isnan(given) & (np.ptp(each, axis=0) > 0)
+            varies = np.isnan(design.bank.column(name)) & (np.ptp(each, axis=0) > 0)
+            mean = np.where(np.isnan(means[INTERCEPT]), np.nan, given_or(name, own[name]))
+            values[name] = mean, each, varies
 
-    columns = {"item": ids, "n": pl.Series(np.bincount(design.data.item))}
+    columns: dict[str, Any] = {"item": ids, "n": np.bincount(design.data.item)}
     names, of_population = population_draws(known, posterior.population, posterior.groups)
     sampled = [np.concatenate(of_population).T]
     for name, (mean, each, varies) in values.items():
         # A given value has SD 0, and one that is neither given nor sampled has none.
         sd = np.where(varies, each.std(axis=0, dtype=float, ddof=1), np.abs(mean) * 0)
-        columns |= {name: pl.Series(mean), f"{name}_sd": pl.Series(sd)}
+        columns |= {name: mean, f"{name}_sd": sd}
         if name == PARAMETERS[INTERCEPT]:
-            columns["difficulty"] = pl.Series(_difficulty(design, means))
-        names += term_names((name,), ids, varies[None])
+            columns["difficulty"] = given_or("difficulty", known.curves(means).difficulty)
+        names += terms(name, ids.filter(varies))
         sampled.append(each.T[varies])
     if design.cuts is not None:
         cuts = np.where(np.isfinite(design.cuts), design.cuts, np.nan).T
-        columns |= {f"cut_{k}": pl.Series(cut) for k, cut in enumerate(cuts, 1)}
+        columns |= {f"cut_{k}": cut for k, cut in enumerate(cuts, 1)}
     items = pl.DataFrame(columns).with_columns(
         r_hat=np.fmax.reduce(posterior.item_r_hat), ess_bulk=np.fmin.reduce(posterior.item_ess)
     )
     chain, draw = np.indices(posterior.items.shape[:2], np.int32).reshape(2, -1) + 1
     table = pl.DataFrame(np.concatenate(sampled, dtype=np.float32), names, orient="col")
     return items, pl.DataFrame({"chain": chain, "draw": draw}).hstack(table)
-
-
-def _difficulty(design: Design, means: np.ndarray) -> np.ndarray:
-    implied = -means[INTERCEPT] / np.where(means[SLOPE] == 0, np.nan, means[SLOPE])
-    given = design.bank.column("difficulty")
-    return np.where(np.isnan(given) | np.isnan(means[INTERCEPT]), implied, given)
 
 
 def population(known: Known, posterior: Posterior) -> dict[str, float | None]:

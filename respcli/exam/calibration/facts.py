@@ -1,16 +1,15 @@
 """What a calibration says of its sample as a whole."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any
 
 from respcli.exam.models.item_model import item_models
 from respcli.tables.kinds.calibration import Dimensions, Group, Sampling
+from respcli.tables.kinds.facts import from_info
 
 #: The `model` of a calibration with no model of scores.
 TIME_ONLY = "time"
-
-Kind = TypeVar("Kind", "Population", Dimensions, Sampling, "Facts")
 
 
 @dataclass(frozen=True)
@@ -54,16 +53,5 @@ class Facts:
 
     @classmethod
     def of(cls, info: Mapping[str, Any]) -> "Facts":
-        sampling, dimensions = info.get("sampling"), info.get("dimensions")
-        parts = {
-            "population": _filled(Population, info.get("population") or {}),
-            "groups": tuple(Group(**each) for each in info.get("groups") or ()),
-            "dimensions": _filled(Dimensions, dimensions) if dimensions else None,
-            "sampling": _filled(Sampling, sampling) if sampling else None,
-        }
-        return _filled(cls, {**info, **parts})
-
-
-def _filled(kind: type[Kind], known: Mapping[str, Any]) -> Kind:
-    names = [each.name for each in fields(kind)]
-    return kind(**{name: known[name] for name in names if known.get(name) is not None})
+        shown = {name: x for name, x in (info.get("population") or {}).items() if x is not None}
+        return from_info(cls, {**info, "population": shown}, "the calibration")

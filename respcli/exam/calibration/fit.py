@@ -23,7 +23,6 @@ from respcli.exam.calibration.summary import summarise
 from respcli.exam.calibration.time_checks import check_times
 from respcli.exam.conventions import MANY
 from respcli.exam.models.known import INTERCEPT, SCORE_ROWS, SHAPE_ROWS, Known
-from respcli.exam.models.priors import Priors
 from respcli.progress import working
 from respcli.sampling.runtime import configured
 from respcli.settings import DEFAULT_SEED
@@ -39,7 +38,6 @@ CLEARLY = 2.0
 @configured()
 def fit_joint_model(
     rows: pl.DataFrame,
-    *,
     model: str | None = None,
     bank: pl.DataFrame | None = None,
     group: Sequence[str] = (),
@@ -48,7 +46,6 @@ def fit_joint_model(
     correct_at: float | None = None,
     sampler: str = "auto",
     seed: int = DEFAULT_SEED,
-    priors: Priors | None = None,
 ) -> Calibration:
     """Fit and check the model on rows from `usable`, with the options of `calibrate_rt`."""
     require_choice("--sampler", sampler, Sampler)
@@ -60,7 +57,7 @@ def fit_joint_model(
         )
     plan = design(data, ids, model, bank, correct_at, partial(groups_of, rows=rows, columns=group))
     data, rough = plan.data, RoughFit(plan.data, plan.known.groups)
-    known = replace(plan.known, selectivity=rough.selectivity, priors=priors or Priors())
+    known = replace(plan.known, selectivity=rough.selectivity)
     _check_enough(known)
     with working("Sampling"):
         bank_ratios = check_bank(data, ids, known, rough, seed)
@@ -69,7 +66,10 @@ def fit_joint_model(
     items, draws = estimates.item_tables(plan, posterior)
     items, spread = _checked(data, known, posterior, items, min_responses)
     if copies.height:
-        items = _with_copies(items, copies)
+        # Each duplicated item gets a row with its original's values.
+        copied = copies.join(items.drop("n"), left_on="duplicate_of", right_on="item")
+        items = pl.concat([items, copied], how="diagonal")
+        items = items[np.argsort(encode(items["item"])[0])]
     info = {
         "model": known.model.name if known.scored else TIME_ONLY,
         "correct_at": (correct_at or 1.0) if known.scored and plan.cuts is None else None,
@@ -83,15 +83,14 @@ def fit_joint_model(
         "sampling": asdict(posterior.sampling),
         "bank": None if bank is None else {"data_over_bank": bank_ratios},
     }
-    miskeyed = items["miskeyed"].to_numpy()
-    items = items.drop("miskeyed")
-    summarise(items, Facts.of(info), miskeyed)
-    return Calibration(items, info, estimates.persons(data, known, posterior), draws)
+    summarise(items, Facts.of(info))
+    persons = estimates.persons(data, known, posterior)
+    return Calibration(items.drop("miskeyed"), info, persons, draws)
 
 
 def _check_enough(known: Known) -> None:
     """Refuse a pool too thin for values that cannot be pooled: they would inflate the scale."""
-    scores = known.responses[INTERCEPT, known.free[INTERCEPT]]
+    scores = known.responses[INTERCEPT, known.responses[INTERCEPT] > 0]
     if not len(scores) or scores.mean() >= MANY:
         return
     found = f"items have {scores.mean():.1f} scores each on average, and"
@@ -144,10 +143,3 @@ def _standardised(known: Known, posterior: Posterior) -> Fitted:
     return Fitted(
         known.model, curves, (ability - mean) / sd, ability_sd / sd, (of_group - mean) / sd
     )
-
-
-def _with_copies(items: pl.DataFrame, copies: pl.DataFrame) -> pl.DataFrame:
-    """Give each duplicated item a row with its original's values."""
-    rows = copies.join(items.drop("n"), left_on="duplicate_of", right_on="item")
-    items = pl.concat([items, rows], how="diagonal")
-    return items[np.argsort(encode(items["item"])[0])]

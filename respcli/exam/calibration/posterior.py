@@ -1,6 +1,6 @@
 """Sampling the joint model until it has converged, by the tuned kernel or by NUTS."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -73,8 +73,8 @@ def sample(
     def watch(draws: Sites) -> Iterator[Watched]:
         yield Watched(*population_draws(known, draws["population"], draws["groups"]))
         for row, (name, free) in enumerate(zip(known.names, known.free, strict=True)):
-            terms = term_names((name,), ids, free[None])
-            yield Watched(terms, draws["items"][:, :, row, free], R_HAT_ITEMS)
+            sampled = draws["items"][:, :, row, free]
+            yield Watched(terms(name, ids.filter(free)), sampled, R_HAT_ITEMS)
 
     effort, rng = max(1.0, min_ess / USUAL_ESS), np.random.default_rng(seed)
     chains: GibbsChains | NutsChains
@@ -91,7 +91,7 @@ def sample(
     )
     r_hat, ess, tail = diagnoses = np.full((3, *known.free.shape), np.nan)
     diagnoses[:, known.free] = np.hstack(of_items)
-    draws, health = chains.draws, chains.health()
+    draws = chains.draws
     sampling = Sampling(
         chains=CHAINS,
         draws=draws["population"].shape[1],
@@ -102,9 +102,7 @@ def sample(
         population_r_hat=float(of_population.r_hat.max()),
         population_ess_bulk=float(of_population.ess.min()),
         sampler="nuts" if sampler == "nuts" else "gibbs",
-        acceptance=chains.acceptance()
-        if isinstance(chains, GibbsChains)
-        else {"trajectories": health.acceptance},
+        acceptance=chains.acceptance(),
     )
     means, sds = chains.moments("persons")
     return Posterior(
@@ -116,13 +114,14 @@ def population_draws(
     known: Known, population: np.ndarray, groups: np.ndarray
 ) -> tuple[list[str], np.ndarray]:
     """Return the names and draws of what is sampled of the population and of its groups."""
-    varies = np.broadcast_to(known.linked.any(axis=1, keepdims=True), known.linked.shape)
-    names = term_names(("ability_mean", "speed_mean"), pl.Series(known.groups.names), varies)
-    draws = np.concatenate([population[..., known.free_population], groups[..., varies]], axis=-1)
-    return np.array(POPULATION)[known.free_population].tolist() + names, draws
+    names = np.array(POPULATION)[known.free_population].tolist()
+    draws = [population[..., known.free_population]]
+    for row in np.flatnonzero(known.linked.any(axis=1)):
+        names += terms(("ability_mean", "speed_mean")[row], known.groups.names)
+        draws.append(groups[..., row, :])
+    return names, np.concatenate(draws, axis=-1)
 
 
-def term_names(names: tuple[str, ...], items: pl.Series, chosen: np.ndarray) -> list[str]:
-    """Name the chosen entries of an array of item values, such as ``intercept[Q7]``."""
-    ids = items.to_list()
-    return [f"{names[row]}[{ids[item]}]" for row, item in np.argwhere(chosen).tolist()]
+def terms(name: str, ids: Iterable[str]) -> list[str]:
+    """Name one value of each item or group, such as ``intercept[Q7]``."""
+    return [f"{name}[{each}]" for each in ids]

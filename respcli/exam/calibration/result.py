@@ -9,18 +9,11 @@ import numpy as np
 import polars as pl
 
 from respcli.errors import InputError
+from respcli.exam import scoring
 from respcli.exam.audit.sittings import Sittings, number_sittings
 from respcli.exam.calibration.facts import TIME_ONLY, Facts
 from respcli.exam.calibration.item_values import SCORE_COLUMNS, TIME_COLUMNS, ItemValues
-from respcli.exam.models.item_model import Curves, ItemModel, item_model
-from respcli.exam.scoring import (
-    count_as_wrong,
-    even_cuts,
-    is_partial,
-    one_cut,
-    stacked,
-    top_category,
-)
+from respcli.exam.models.item_model import IMPOSSIBLE, Curves, ItemModel, item_model
 from respcli.tables.ids import encode, index_of
 from respcli.tables.result import Result
 from respcli.tables.table import Table
@@ -117,12 +110,12 @@ class Calibration(Result):
     def cuts(self) -> np.ndarray:
         """Each item's lowest score for each category above 0, as in `scoring`."""
         if not self._model.partial_credit or self.facts.correct_at is not None:
-            return one_cut(self.items.height, self.facts.correct_at)
+            return scoring.one_cut(self.items.height, self.facts.correct_at)
         top = self._curves.top
         given = self._values.cuts(top * self.has_scores)
-        return stacked(
+        return scoring.stacked(
             [
-                own[np.isfinite(own)] if np.isfinite(own[0]) else even_cuts(steps)
+                own[np.isfinite(own)] if np.isfinite(own[0]) else scoring.even_cuts(steps)
                 for own, steps in zip(given, top, strict=True)
             ]
         )
@@ -132,14 +125,10 @@ class Calibration(Result):
 
         An item without score values is as likely right as wrong at every ability.
         """
-        slope, intercept, shape, top = self._curves
-        logit = np.outer(slope, ability) + intercept[:, None]
-        # A shape value that an item lacks is 0.
-        shape = [np.nan_to_num(each)[:, None] for each in shape]
-        known = self.has_scores[:, None]
-        table = self._model.log_probabilities(np, np.where(known, logit, 0), shape, top[:, None])
-        table[:2] = [np.where(known, each, np.log(0.5)) for each in table[:2]]
-        return np.stack(table, axis=1)
+        table = self._model.table(self._curves, ability)
+        table[~self.has_scores] = IMPOSSIBLE
+        table[~self.has_scores, :2] = np.log(0.5)
+        return table
 
     def sittings(self, rows: pl.DataFrame, ids: pl.Series | None = None) -> Sittings:
         """Index conformed rows, and score them as the calibration did.
@@ -150,14 +139,14 @@ class Calibration(Result):
         ids = self.items["item"] if ids is None else ids
         further = len(ids) - self.items.height
         cuts = np.pad(self.cuts, ((0, further), (0, 0)), constant_values=np.inf)
-        cuts[self.items.height :, :1] = one_cut(further, self.facts.correct_at)
+        cuts[self.items.height :, :1] = scoring.one_cut(further, self.facts.correct_at)
         if "sitting" not in rows.columns:
             rows = number_sittings(rows)
         usual = self.facts.partial_share
         if "score" in rows.columns and usual is not None:
             score, item = rows["score"].to_numpy(), index_of(rows["item"], ids)
             all_or_nothing = np.pad(self.has_scores & (self.cuts[:, 0] == 1), (0, further))
-            wrong = int((is_partial(score) & all_or_nothing[item]).sum())
+            wrong = int((scoring.is_partial(score) & all_or_nothing[item]).sum())
             scores = rows["score"].count()
             # Under a partial-credit model, the calibration's own share lay in a lowest category.
             if not self._model.partial_credit or wrong > round(usual * scores):
@@ -165,7 +154,7 @@ class Calibration(Result):
                     "The calibration takes those items as right or wrong. Calibrate on a sample "
                     "scored in the same way, or give `calibrate-rt` --correct-at."
                 )
-                count_as_wrong(wrong, scores, remedy, usual)
+                scoring.count_as_wrong(wrong, scores, remedy, usual)
         return Sittings.of(rows, ids, cuts)
 
     @cached_property
@@ -192,7 +181,7 @@ class Calibration(Result):
                 "a discrimination but no difficulty or intercept",
                 remedy,
             )
-            lacking = model.has_shape(top_category(self.cuts)) & np.isnan(
+            lacking = model.has_shape(scoring.top_category(self.cuts)) & np.isnan(
                 np.reshape(curves.shape, (-1, self.items.height))
             )
             values.refuse(
@@ -209,9 +198,8 @@ def _from_elsewhere(values: ItemValues, info: dict[str, Any]) -> Calibration:
         raise InputError(f"{_SOURCE} holds no item values. Make one with `respcli calibrate-rt`.")
     columns = {name: values.column(name) for name in TIME_COLUMNS + SCORE_COLUMNS}
     if model is not None:
-        slope, intercept, *_ = values.curves(model)
-        difficulty = -intercept / np.where(slope == 0, np.nan, slope)
-        columns |= zip(SCORE_COLUMNS, (slope, intercept, difficulty), strict=True)
+        curves = values.curves(model)
+        columns |= zip(SCORE_COLUMNS, (*curves[:2], curves.difficulty), strict=True)
     columns["intercept_sd"] = np.abs(columns["intercept"]) * 0
     items = values.frame.with_columns(**columns, n=pl.lit(None, pl.Int64), judged=True)
     correct_at = info.get("correct_at")

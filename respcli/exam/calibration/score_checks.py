@@ -52,10 +52,8 @@ def item_fit_p(
     fitted values explain is projected out. This is the Lagrange multiplier test of Glas (1999)
     with smooth alternatives. It uses no sum score, so it holds on adaptive tests too.
     """
-    nodes = _nodes(fit)
-    slope, intercept, shape, top = fit.curves
-    logit, shape = np.outer(slope, nodes) + intercept[:, None], [each[:, None] for each in shape]
-    log_chances = np.stack(fit.model.log_probabilities(np, logit, shape, top[:, None]), axis=1)
+    nodes, (slope, intercept, shape, top) = _nodes(fit), fit.curves
+    log_chances = fit.model.table(fit.curves, nodes)
     categories = log_chances.shape[1]
     cells = (data.scored.astype(np.float32), data.item * categories + data.category, data.bounds)
     met = sparse.csr_array(cells, shape=(data.n_persons, data.n_items * categories))
@@ -71,7 +69,8 @@ def item_fit_p(
         takers, category = data.person[rows_of[item]], data.category[rows_of[item]]
         own = slice(top[item] + 1)
         chances = np.maximum(np.exp(log_chances[item, own]), 1e-30)
-        rates = fit.model.rates(logit[item], [each[item] for each in shape], top[item])[:, own]
+        logit = slope[item] * nodes + intercept[item]
+        rates = fit.model.rates(logit, [each[item] for each in shape], top[item])[:, own]
         spread = np.sqrt(fit.ability[takers].var() + np.mean(fit.ability_sd[takers] ** 2))
         standard = (nodes - fit.ability[takers].mean()) / spread
         bounded = np.tanh(standard / 2)
@@ -132,11 +131,9 @@ def dimensions(data: Sittings, fit: Fitted, falling_z: np.ndarray) -> Dimensions
     standardised residuals or of their rise with ability. ``falling_z`` is :func:`item_rest_z` for
     the items whose slope is clearly negative.
     """
-    nodes, (slope, intercept, shape, top) = _nodes(fit), fit.curves
-    logit, shape = np.outer(slope, nodes) + intercept[:, None], [each[:, None] for each in shape]
-    chances = np.exp(fit.model.log_probabilities(np, logit, shape, top[:, None]))
-    category = np.arange(len(chances))
-    mean, square = (np.tensordot(category**power, chances, 1) for power in (1, 2))
+    nodes = _nodes(fit)
+    chances = np.exp(fit.model.table(fit.curves, nodes))
+    mean, square = (np.arange(chances.shape[1]) ** power @ chances for power in (1, 2))
     # The floor keeps one slip on a very easy item from passing for a dimension.
     sd = np.sqrt(np.maximum(square - mean**2, 0.05))
     node = np.rint(np.interp(fit.ability, nodes, np.arange(len(nodes)))).astype(np.intp)

@@ -14,11 +14,6 @@ log = logging.getLogger(__name__)
 
 #: Misfit is mentioned at this false discovery rate.
 MISFIT_RATE = 0.05
-NOT_ONE_DIMENSION = (
-    "The scores are far from one-dimensional: a single ability does not explain how the items go "
-    "together. Abilities, discriminations and the checks of scores describe only part of the "
-    "test, and a negative discrimination need not mean a wrong key. Calibrate its parts apart."
-)
 _LINKS = {
     "none": "no common item links %s to %s, so their candidates are taken as equally able. If they "
     "are not, the scale is wrong. Add common items, or give known values with --bank.",
@@ -34,8 +29,8 @@ def misfits(items: pl.DataFrame, column: str) -> pl.Series:
     return pl.Series(q).fill_nan(None) <= MISFIT_RATE
 
 
-def summarise(items: pl.DataFrame, facts: Facts, miskeyed: np.ndarray) -> None:
-    """Log the fit, and name the items that need a look."""
+def summarise(items: pl.DataFrame, facts: Facts) -> None:
+    """Log the fit, and name the items that need a look, such as those marked ``miskeyed``."""
     assert facts.sampling is not None
     sampling, timed = facts.sampling, items["time_intensity"].count() > 0
     log.info(
@@ -79,5 +74,10 @@ def summarise(items: pl.DataFrame, facts: Facts, miskeyed: np.ndarray) -> None:
         "with a pile of times at a cap, which count as at least that long",
     )
     if facts.dimensions and facts.dimensions.far_from_one:
-        log.warning("%s", NOT_ONE_DIMENSION[0].lower() + NOT_ONE_DIMENSION[1:])
-    mention(logging.WARNING, miskeyed, "that abler persons get wrong more often (check the key)")
+        log.warning(
+            "the scores are far from one-dimensional: a single ability does not explain how the "
+            "items go together. Abilities, discriminations and the checks of scores describe only "
+            "part of the test, and a negative discrimination need not mean a wrong key. Calibrate "
+            "its parts apart."
+        )
+    mention(logging.WARNING, "miskeyed", "that abler persons get wrong more often (check the key)")

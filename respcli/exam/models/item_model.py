@@ -39,6 +39,10 @@ class Curves(NamedTuple):
     shape: Sequence[Any]
     top: Any
 
+    @property
+    def difficulty(self) -> np.ndarray:
+        return -self.intercept / np.where(self.slope == 0, np.nan, self.slope)
+
 
 class ItemModel:
     """The protocol. A module of `items` subclasses it, and names an instance ``MODEL``."""
@@ -93,6 +97,12 @@ class ItemModel:
         largest = reduce(xp.maximum, odds)
         total = largest + xp.log(sum(xp.exp(each - largest) for each in odds))
         return [each - total for each in odds]
+
+    def table(self, curves: Curves, ability: np.ndarray) -> np.ndarray:
+        """Return log chances by item, category and ability. A shape value that is lacking is 0."""
+        logit = np.outer(curves.slope, ability) + curves.intercept[:, None]
+        shape = [np.nan_to_num(each)[:, None] for each in curves.shape]
+        return np.stack(self.log_probabilities(np, logit, shape, curves.top[:, None]), axis=1)
 
     def log_weights(self, xp: ModuleType, logit: Any, shape: Sequence[Any], top: Any) -> list:
         """Return :meth:`log_odds` from category 0 up, closed beyond each item's ``top``."""

@@ -13,7 +13,7 @@ from respcli.exam.calibration.sampler.start import RoughFit, levels
 from respcli.exam.calibration.sampler.state import pose
 from respcli.exam.calibration.sampler.steps import Manner
 from respcli.exam.models.known import Known
-from respcli.sampling.convergence import Health, Watched
+from respcli.sampling.convergence import Watched
 from respcli.sampling.programs import compiled
 from respcli.sampling.segments import Segments, Sites
 from respcli.settings import in_parallel
@@ -23,6 +23,8 @@ CHAINS = 4
 
 class GibbsChains(Segments):
     """Warmed-up chains of one problem. Their sites are those that `joint_model` reports."""
+
+    updates = UPDATES
 
     def __init__(
         self,
@@ -58,14 +60,6 @@ class GibbsChains(Segments):
         sites["groups"] = sites["groups"][..., : len(groups.names)]
         sites["items"] = sites["items"][..., : len(self._known.top)]
         return sites, sums | {"persons": sums["persons"][..., : len(groups.of)]}
-
-    def acceptance(self) -> dict[str, float]:
-        """Return the share of proposals accepted by each kind of update that was made."""
-        shares = self.sums["accepted"].mean(axis=0) / self.length
-        return {name: float(x) for name, x in zip(UPDATES, shares, strict=True) if not np.isnan(x)}
-
-    def health(self) -> Health:
-        return Health(self.length * self._count, 0, min(self.acceptance().values()))
 
     def _tune(self, data: Sittings, manner: Manner) -> None:
         """Fit to the chains' present states what the updates assume of each item's takers."""

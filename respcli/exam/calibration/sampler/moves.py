@@ -136,11 +136,8 @@ def slide(
     turns = np.eye(SLIDES), scales, noise.uniform(SLIDES, LATTICE_POINTS + 2)
     change, sds = jax.lax.scan(along, jnp.zeros(SLIDES), turns)
     state, _, pace = _slid(everyone, change, coupled)
-    return (
-        state,
-        pace,
-        scales * (jnp.clip(sds, scales / 8, 1) / scales) ** (problem.manner.tuning / 3),
-    )
+    growth = (jnp.clip(sds, scales / 8, 1) / scales) ** (problem.manner.tuning / 3)
+    return state, pace, scales * growth
 
 
 def _stretched(persons: _Persons, problem: Problem, amount: Array) -> _Persons:
