@@ -42,8 +42,8 @@ def read_rows(
     if format is None and (mapped or times is not None):
         format = "table"
     opened = (each for source in sources for each in _open(source, format, options))
-    first, kind = next(opened)
-    exports = chain([first], _of_one_kind(opened, kind))
+    kind = (first := next(opened)).format
+    exports = (_of_kind(export, kind) for export in chain([first], opened))
     if times is not None and kind not in GENERAL:
         raise InputError(f"--times goes with a matrix of scores, not with --format {kind}.")
     if kind not in PLATFORMS:
@@ -58,30 +58,27 @@ def read_rows(
 
 def open_table(source: Source, options: Options) -> tuple[str, pl.DataFrame]:
     """Return the name of a source that holds one table, and the table."""
-    (export, _), *others = _open(source, "table", options)
+    export, *others = _open(source, "table", options)
     if others:
         raise InputError(f"{source} holds several files. Give the one that is meant.")
     return export.name, _table(export)
 
 
-def _open(
-    source: Source, format: Format | None, options: Options
-) -> Iterator[tuple[Export, Format]]:
-    """Yield the contents of each file in a source, with its format."""
+def _open(source: Source, format: Format | None, options: Options) -> Iterator[Export]:
+    """Yield the contents of each file in a source."""
     if isinstance(source, pl.DataFrame):
         table = grid.tidy(source, source.columns, "the frame", 1)
-        yield Export("the frame", table), format or _table_format(table)
-        return
-    for file in load(Path(source)):
-        yield _open_file(file, format, options)
+        yield Export("the frame", table, format or _table_format(table))
+    else:
+        yield from (_open_file(file, format, options) for file in load(Path(source)))
 
 
-def _open_file(file: File, format: Format | None, options: Options) -> tuple[Export, Format]:
+def _open_file(file: File, format: Format | None, options: Options) -> Export:
     """Open a file as what its contents show, whatever its name."""
     table = read_stored(file, options)
     if table is None:
         if documents.is_xml(file):
-            return Export(file.name, documents.xml_root(file)), format or "qti"
+            return Export(file.name, documents.xml_root(file), format or "qti")
         text = file.text(options.encoding)
         if not documents.is_json(text):
             # Arrow is slow to import, and only delimited text needs it.
@@ -89,10 +86,10 @@ def _open_file(file: File, format: Format | None, options: Options) -> tuple[Exp
 
             table = read_delimited(text, file.name, options)
         elif (format := format or _json_format(text[:_SNIFFED], file.name)) in PLATFORMS:
-            return Export(file.name, documents.json_values(text, file.name)), format
+            return Export(file.name, documents.json_values(text, file.name), format)
         else:
             table = documents.read_records(text, file.name)
-    return Export(file.name, table), format or _table_format(table)
+    return Export(file.name, table, format or _table_format(table))
 
 
 def _table_format(table: pl.DataFrame) -> Format:
@@ -123,14 +120,13 @@ def _json_format(start: str, source: str) -> Format:
     return "table"
 
 
-def _of_one_kind(opened: Iterable[tuple[Export, Format]], kind: Format) -> Iterator[Export]:
-    for export, other in opened:
-        if other != kind:
-            raise InputError(
-                f"{export.name} has the format {other}, and the first file has {kind}. Ingest "
-                "each kind apart, then give the results to one `respcli ingest`."
-            )
-        yield export
+def _of_kind(export: Export, kind: Format) -> Export:
+    if export.format != kind:
+        raise InputError(
+            f"{export.name} has the format {export.format}, and the first file has {kind}. Ingest "
+            "each kind apart, then give the results to one `respcli ingest`."
+        )
+    return export
 
 
 def _table(export: Export) -> pl.DataFrame:

@@ -57,7 +57,6 @@ def presented(frame: pl.DataFrame, keyed: bool) -> pl.DataFrame:
     measures = existing(frame, *_MEASURES, *(["key"] if keyed else []))
     kept = frame.filter(pl.any_horizontal(pl.col(measures).is_not_null())) if measures else frame
     if cells := frame.height - kept.height:
-        log.info(
-            "Left out %s with no score, time or answer, as not presented.", count(cells, "cell")
-        )
+        left_out = count(cells, "cell")
+        log.info("Left out %s with no score, time or answer, as not presented.", left_out)
     return kept

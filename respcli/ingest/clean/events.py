@@ -47,14 +47,17 @@ def to_responses(visits: pl.DataFrame, min_visit: float, history: bool = False) 
         choices.tell(sentence, "See --min-visit.")
     firsts = _first_recorded(visits) if history else {}
     carried = visits.with_columns(**firsts).drop("time", "order", "start", strict=False)
-    responses = carried[steps["row"]].group_by(response, maintain_order=True)
-    values = responses.agg(
+    # A column without gaps has its last value in the last row, which is far quicker to find.
+    gappy = [each.name for each in carried if each.has_nulls() or each.name in firsts]
+    values = steps.select(response).with_columns(carried[name][steps["row"]] for name in gappy)
+    values = values.group_by(HIDDEN, maintain_order=True).agg(
         pl.exclude(*firsts, HIDDEN).last(ignore_nulls=True),
         *(pl.col(name).first(ignore_nulls=True) for name in firsts),
     )
     seconds = pl.when(totals["unknown"] == 0, totals["visits"] > 0).then(totals["time"])
     counted = totals.select("order", *(["visits"] if history else []), time=seconds)
-    return values.drop(HIDDEN).with_columns(counted)[totals["row"].arg_sort()]
+    responses = carried[totals["row"]].with_columns(*values.drop(HIDDEN), *counted)
+    return responses[totals["row"].arg_sort()]
 
 
 def _first_recorded(visits: pl.DataFrame) -> dict[str, pl.Expr]:

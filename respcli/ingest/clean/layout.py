@@ -147,10 +147,8 @@ def _item_columns(
     if misused := set(patterns) & {"person", "item", "attempt"}:
         raise InputError(f"--col {misused.pop()} names one column, so it cannot hold {ITEM}.")
     # "Q1_time" fits both {item} and {item}_time, and belongs to the longer.
-    shapes = {
-        role: roles.shape(patterns[role], role == "score")
-        for role in sorted(patterns, key=lambda role: (-len(patterns[role]), role))
-    }
+    longest_first = sorted(patterns, key=lambda role: (-len(patterns[role]), role))
+    shapes = {role: roles.shape(patterns[role], role == "score") for role in longest_first}
     cells: dict[str, dict[str, str]] = {}
     for name in columns:
         for role, shape in shapes.items():
@@ -199,13 +197,12 @@ def _lengthen(sittings: pl.DataFrame, cells: Mapping[str, Mapping[str, pl.Series
             parts.append(columns.get(role, nulls).gather(rows[-1]))
     limits.check_shape(sum(map(len, rows)), sittings.width, "the table in long form")
     answering = pl.concat(rows)
-    items = pl.DataFrame({"item": list(cells), "n": [len(each) for each in rows]})
-    index = items.select(pl.int_range(pl.len()).repeat_by("n").explode().drop_nulls()).to_series()
-    frame = sittings[answering].with_columns(
-        items["item"].gather(index),
-        *([] if "position" in sittings.columns else [(index + 1).alias("position")]),
-    )
+    index = pl.concat(pl.Series([at]).new_from_index(0, len(each)) for at, each in enumerate(rows))
+    items = pl.Series(list(cells), dtype=pl.String)
+    frame = sittings[answering].with_columns(item=items[index])
+    if "position" not in sittings.columns:
+        frame = frame.with_columns(position=index + 1)
     frame = frame.with_columns(pl.concat(alike(parts)).alias(r) for r, parts in values.items())
     empty = sittings.filter(~pl.int_range(pl.len()).is_in(answering.unique().implode()))
-    empty = empty.with_columns(pl.lit(False).alias(ABSENT), item=pl.lit(items["item"][0]))
+    empty = empty.with_columns(pl.lit(False).alias(ABSENT), item=pl.lit(items[0]))
     return pl.concat([frame, empty], how="diagonal_relaxed") if empty.height else frame

@@ -93,9 +93,8 @@ def without_sitting_totals(frame: pl.DataFrame) -> pl.DataFrame:
         'Times that never vary within a sitting are its total, and were kept as "total_time".',
         "Export the time spent on each item.",
     )
-    frame = frame.with_columns(
-        total_time=pl.when(total).then(time), time=pl.when(~total).then(time)
-    )
+    frame = frame.with_columns(total_time=pl.when(total).then(time))
+    frame = frame.with_columns(time=pl.when(~total).then(time))
     return frame if frame["time"].count() else frame.drop("time")
 
 
@@ -104,9 +103,7 @@ def _check_codes(seconds: pl.Series, label: str, unit: TimeUnit) -> None:
     written = seconds / numbers.SECONDS_IN[unit]
     written = (written.log() if unit.startswith("log") else written).round(6)
     codes = written.filter(written.is_in([float(code) for code in _CODES]))
-    for code, piled in sorted(codes.value_counts().rows(), reverse=True):
-        if piled < 3:
-            continue
+    for code, piled in sorted(codes.value_counts().filter(pl.col("count") > 2).rows())[::-1]:
         near = written.filter(written.is_between(code / 2, code * 2) & (written != code))
         if piled > 5 * max(near.unique_counts(), default=0) and piled > len(near) / 100:
             raise InputError(
@@ -131,14 +128,12 @@ def _check_logarithms(seconds: pl.Series, label: str, unit: TimeUnit) -> None:
 
 def _check_parts_agree(frame: pl.DataFrame, confirmed: bool) -> None:
     """Compare the files, and the assessments, since files may have been stacked beforehand."""
-    keys = [
-        n for n in existing(frame, FILE, "assessment") if frame[n].ne_missing(frame[n][0]).any()
-    ]
+    keys = [name for name in existing(frame, FILE, "assessment") if frame[name].n_unique() > 1]
     if not keys:
         return
     time = pl.col("time").filter(pl.col("time") > 0)
-    parts = frame.group_by(keys).agg(median=time.median(), n=time.count()).drop_nulls("median")
     name = pl.concat_str(keys, separator=", ", ignore_nulls=True)
+    parts = frame.group_by(keys).agg(median=time.median(), n=time.count())
     parts = parts.select(name.alias("name"), "median", "n")
     for least, apart in ((_FEW_TIMES, _APART), (2, _APART_IF_FEW)):
         ranked = parts.filter(pl.col("n") >= least).sort("median", "name")

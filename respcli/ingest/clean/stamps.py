@@ -136,9 +136,7 @@ def sitting_dates(column: pl.Series, options: Options) -> pl.Series:
 
 
 def _without_blanks(column: pl.Series) -> pl.Series:
-    brief = column.filter(column.str.len_bytes() < 8).unique()
-    blanks = brief.filter(numbers.is_missing(brief))
-    return column.replace(blanks.to_list(), None) if len(blanks) else column
+    return column.set(numbers.is_missing(column).fill_null(False), None)
 
 
 def _in_english(text: pl.Series) -> pl.Series:

@@ -48,12 +48,9 @@ def without_summary_rows(table: pl.DataFrame, found: Mapping[str, str]) -> pl.Da
     person = table[found["person"]] if "person" in found else None
     first = table[visible(table)[0]]
     # Elsewhere "Average" may be a level of some covariate.
-    if person is None:
-        summary = _summarising(first) & first.is_unique()
-    else:
-        summary = _summarising(person)
-        if person.has_nulls():
-            summary |= _summarising(first) & person.is_null()
+    summary = _summarising(first) & first.is_unique() if person is None else _summarising(person)
+    if person is not None and person.has_nulls():
+        summary |= _summarising(first) & person.is_null()
     if "item" not in found:
         summary = _with_restating_rows(table, first if person is None else person, summary)
     elif (items := table[found["item"]]).dtype == pl.String:

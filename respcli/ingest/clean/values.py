@@ -109,9 +109,8 @@ def with_answers(frame: pl.DataFrame, as_written: bool) -> pl.DataFrame:
     parts = [frame.select(*item, "answer", *existing(frame, "score"))]
     parts += [frame.select(*item, answer="key") for _ in existing(frame, "key")]
     values = canonical(pl.concat(parts, how="diagonal"))
-    return frame.with_columns(
-        values.slice(place * frame.height, frame.height).alias(n) for place, n in enumerate(texts)
-    )
+    keys = {"key": values[frame.height :]} if "key" in texts else {}
+    return frame.with_columns(answer=values[: frame.height], **keys)
 
 
 def with_status(frame: pl.DataFrame) -> pl.DataFrame:
@@ -156,10 +155,8 @@ def as_labels(frame: pl.DataFrame) -> pl.DataFrame:
     for name in existing(frame, *LABELS):
         if name == "cognitive_level" and frame[name].dtype == pl.Enum:
             continue
-        text = as_text(frame[name])
-        if name not in ("person", "item", "answer", "key") and (text == "NA").any():
-            text = text.replace("NA", None)
-        frame = frame.with_columns(text)
+        text, as_written = as_text(frame[name]), name in ("person", "item", "answer", "key")
+        frame = frame.with_columns(text if as_written else text.replace("NA", None))
     return frame
 
 

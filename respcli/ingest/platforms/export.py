@@ -16,7 +16,7 @@ from respcli.ingest.clean.rows import Rows, as_text, sitting
 from respcli.ingest.clean.stamps import in_seconds
 from respcli.ingest.clean.values import parse_roles
 from respcli.ingest.clean.working import FILE
-from respcli.ingest.options import Options
+from respcli.ingest.options import Format, Options
 from respcli.tables.ids import as_ids
 from respcli.wording import count, listing
 
@@ -32,6 +32,7 @@ class Export:
 
     name: str
     content: pl.DataFrame | Element | Iterator[Any]
+    format: Format
 
     @property
     def stem(self) -> str:
