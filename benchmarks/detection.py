@@ -18,8 +18,8 @@ from benchmarks.nights import calibrated_months, first_alarm, that_night, with_l
 from benchmarks.uneven import clean_exam, roughened  # noqa: E402
 from respcli.errors import InputError  # noqa: E402
 from respcli.exam.calibrate import calibrate_rt  # noqa: E402
-from respcli.exam.flag import flag  # noqa: E402
 from respcli.exam.decisions.groups import describe_groups  # noqa: E402
+from respcli.exam.flag import flag  # noqa: E402
 from respcli.muting import muted  # noqa: E402
 from respcli.simulate.exam import simulate_exam  # noqa: E402
 from respcli.simulate.planting import Scenario, halves, plant  # noqa: E402
