@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 PIP ?= $(BIN)/python -m pip
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint reference bench check-install
+.PHONY: install demo test studies lint reference bench check-install
 
 install: $(INSTALLED)
 
@@ -29,6 +29,11 @@ demo: $(INSTALLED)
 # Tests of one file share their fitted models, so a file stays with one worker.
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
+
+# The longest studies of accuracy. Run them after changing a sampler or a model.
+studies: $(INSTALLED)
+	$(BIN)/python -m pytest --numprocesses 2 -m study
+	$(BIN)/python -m benchmarks.calibration_exactness
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -49,7 +49,7 @@ def changed_priors():
     for name, prior in usual._asdict().items():
         if isinstance(prior, Family):
             for part, value in (
-                ("centre", moved(prior.centre)),
+                ("centre", Normal(prior.centre.mean + 1, 0.05)),
                 ("log_spread", Normal(1.0, 0.1)),
                 ("least_spread", 2.5),
             ):

@@ -132,6 +132,7 @@ def test_scores_alone_give_the_items_of_the_joint_fit_and_no_times(exam):
     assert not designed(exam.early.with_columns(time=None)).known.timed
 
 
+@pytest.mark.study
 def test_times_under_a_tight_limit_give_the_true_time_values(fit, exam):
     capped = exam.early.with_columns(pl.col("time").clip(0, 45))
     calibration = fit(capped)

@@ -97,6 +97,7 @@ def test_two_halves_have_the_second_dimension_that_their_correlation_implies(fit
     assert found.far_from_one == (correlation < 1 / 3)
 
 
+@pytest.mark.study
 def test_two_unrelated_halves_of_partial_credit_items_are_far_from_one_dimension(fit):
     halves = [
         simulate_exam(

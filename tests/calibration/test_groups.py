@@ -84,6 +84,7 @@ def test_a_column_names_the_groups_or_is_refused(exam):
 
 
 @pytest.mark.parametrize("model", ["rasch", "2pl"])
+@pytest.mark.study
 def test_chained_forms_keep_their_spread(fit, model, caplog):
     exam = chained((-1.5, 0, 1.5), 500, 20, 6, model=model)
     calibration = fit(exam.responses, model=model)
@@ -133,6 +134,7 @@ def test_a_bank_links_forms_with_no_common_item(fit):
     assert {group.link for group in calibration.facts.groups} == {"sound"}
 
 
+@pytest.mark.study
 def test_a_multistage_test_keeps_its_scale(fit):
     exam = multistage(2000)
     found = fit(exam.responses, model="rasch", min_ess=100).items["difficulty"]

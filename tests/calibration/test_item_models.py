@@ -74,6 +74,7 @@ def test_simulated_scores_follow_the_formulas_of_guessing_and_steps():
             assert abs(each.mean()) < 4 * each.std() / np.sqrt(len(each))
 
 
+@pytest.mark.study
 def test_partial_credit_is_recovered_reported_and_serves_as_a_bank(fit):
     exam = simulate_exam(model="gpcm", **SIZES | {"persons": 190})
     calibration = calibrate_rt(exam.early)
@@ -96,6 +97,7 @@ def test_partial_credit_is_recovered_reported_and_serves_as_a_bank(fit):
         fit(exam.late, bank=anchors, correct_at=0.5)
 
 
+@pytest.mark.study
 def test_guessing_is_recovered_from_an_adaptive_test_with_some_of_it_given(fit):
     exam = simulate_cat(
         model="3pl", persons=600, late_persons=1, items=60, min_length=20, max_length=30

@@ -27,6 +27,7 @@ def test_twelve_pisa_items_converge_to_the_spread_of_speed_that_lme4_finds(fit):
     assert abs(speed_sd.mean() - 0.310) < speed_sd.std()
 
 
+@pytest.mark.study
 def test_the_cmu_midterm_converges_to_curves_that_give_its_mean_scores(fit):
     responses = real_data.cmu()
     calibration, ability = fit(responses), np.linspace(-4, 4, 41)

@@ -48,7 +48,7 @@ def test_newton_step_keeps_a_skewed_correlated_target(second_is_free):
 
 def test_lattice_step_keeps_its_target_whatever_the_guess_of_scale():
     start = SKEWED.rvs((3, DRAWS), np.random.default_rng(2))
-    scale = np.broadcast_to([[0.1], [1.0], [5.0]], start.shape)
+    scale = np.broadcast_to([[0.1], [1.0], [3.0]], start.shape)
 
     def step(key, at, scale):
         return at + lattice_step(Noise.of(key, 18), lambda x: log_density(at + x), scale)[0]

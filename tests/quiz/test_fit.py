@@ -30,6 +30,7 @@ def test_intervals_cover_the_truth_over_simulated_quizzes():
     assert abs(hits.mean() - 0.95) < 3 * np.sqrt(2 * 0.95 * 0.05 / len(hits))
 
 
+@pytest.mark.study
 def test_intervals_cover_and_widen_when_most_times_are_missing():
     few = pl.concat(covered(seed, 5, "forest", 0.9, ["time"]) for seed in range(8))
     assert few["covered"].mean() > 0.95 - 3 * np.sqrt(2 * 0.95 * 0.05 / few.height)

@@ -16,6 +16,7 @@ def test_other_programs_results_are_matched_within_half_an_sd(shared, name):
     assert (table["distance"].abs() < 0.5).all(ignore_nulls=False), table
 
 
+@pytest.mark.study
 def test_the_cmu_event_log_goes_through_every_stage(shared):
     events = ingest(
         shared / "data" / "cmu_midterm_events.tsv",

@@ -26,7 +26,7 @@ def test_a_flag_fails_the_run_after_everything_is_written(respcli, exam, tmp_pat
     page = (folder / "report.html").read_text()
     flagged = pl.read_parquet(folder / "persons.parquet").filter("flagged")["person"]
     assert len(flagged) and all(f"Candidate {person}" in page for person in flagged)
-    assert "early and late" in page
+    assert "Baseline (n = " in page and "Examined (n = " in page
     dossiers = {path.name for path in (tmp_path / "dossiers").glob("*.html")}
     assert dossiers == {f"candidate-{person}.html" for person in flagged}
     # The baseline is recognised among the files by its digest.
