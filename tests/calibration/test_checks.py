@@ -26,6 +26,7 @@ def test_times_in_whole_seconds_are_not_rejected_for_their_ties():
     assert np.mean([lilliefors_p(np.sort(np.log(each))) < 0.05 for each in seconds]) < 0.15
 
 
+@pytest.mark.study
 def test_misfit_and_a_cap_are_reported_and_no_item_is_dropped(fit, exam, caplog):
     caplog.set_level("INFO", "respcli")
     rng, item = np.random.default_rng(1), pl.col("item")

@@ -108,6 +108,7 @@ def test_chained_forms_keep_their_spread(fit, model, caplog):
 @pytest.mark.parametrize(
     ("common", "link", "said"), [(1, "weak", "is weak"), (0, "none", "no common item")]
 )
+@pytest.mark.study
 def test_a_poor_link_is_warned_of(fit, caplog, common, link, said):
     calibration = fit(chained((0, 1), 200, 12, common).responses, model="rasch", min_ess=100)
     assert [group.link for group in calibration.facts.groups] == ["sound", link]
@@ -205,6 +206,7 @@ def test_retakers_belong_to_the_form_that_they_took_each_time():
     assert (groups.names, np.bincount(groups.of).tolist()) == (["form2", "form1"], [330, 300])
 
 
+@pytest.mark.study
 def test_a_group_of_one_who_gets_all_right_leaves_the_others_their_scale(fit, exam):
     alone = pl.col("person") == "e0001"
     responses = exam.early.with_columns(

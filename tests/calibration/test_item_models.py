@@ -133,6 +133,7 @@ def slipping(tmp_path, monkeypatch):
     del sys.modules[f"{item_modules.__name__}.slipping"]
 
 
+@pytest.mark.study
 def test_one_new_module_adds_an_item_model(slipping):
     exam = simulate_exam(model="slip", **SIZES)
     calibration = calibrate_rt(exam.early, model="slip", min_ess=200)

@@ -17,6 +17,7 @@ CENTRE = PERSON <= "l0040"
 
 
 @pytest.mark.parametrize("model", ["2pl", "rasch"])
+@pytest.mark.study
 def test_random_mixtures_of_honest_changes_rarely_flag_anyone(model):
     early, samples = clean_exam(model, 101, 12)
     calibration = calibrate_rt(early, model=model, min_ess=100)

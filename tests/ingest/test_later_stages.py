@@ -51,6 +51,7 @@ def test_the_fits_keep_one_twin_and_find_no_effect(imputed, fit):
     assert abs(hours["mean"].item()) < 4 * hours["sd"].item()
 
 
+@pytest.mark.study
 def test_calibration_and_flags(responses):
     calibration = calibrate_rt(responses, model="rasch", min_responses=30, min_ess=100)
     flags = flag(responses, calibration, by=["school"])

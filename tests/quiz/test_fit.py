@@ -24,6 +24,7 @@ def pooled(quiz):
     return fit_score(impute(quiz, m=3), covariates=COVARIATES)
 
 
+@pytest.mark.study
 def test_intervals_cover_the_truth_over_simulated_quizzes():
     hits = pl.concat(covered(seed, m=2, method="pmm") for seed in range(12))["covered"]
     # Terms of one quiz are correlated, which about doubles the variance.

@@ -50,6 +50,7 @@ def assert_same_posterior(fit, model):
         assert (np.abs(both[0].mean(axis=0) - both[1].mean(axis=0)) < 4 * error).all(), term
 
 
+@pytest.mark.study
 def test_scores_with_crossed_groups_and_correlated_slopes():
     rng = np.random.default_rng(1)
     x = rng.normal(1, 2, len(PERSON))
@@ -77,6 +78,7 @@ def test_scores_with_crossed_groups_and_correlated_slopes():
     assert_same_posterior(fit_score(table(x=x, score=score), formula=formula, min_ess=3000), model)
 
 
+@pytest.mark.study
 def test_times_with_nested_groups_and_the_papers_priors(monkeypatch):
     # Both groups then take the route of groups with many levels, at a size that NUTS can do.
     monkeypatch.setattr("respcli.quiz.mixed.design._FEW_EFFECTS", 0)

@@ -72,6 +72,7 @@ def test_effects_that_are_not_normal_are_not_integrated_out(monkeypatch):
     assert not suits(design()[0])
 
 
+@pytest.mark.study
 def test_both_samplers_follow_changed_and_chosen_priors(monkeypatch, caplog):
     # No other test compiles this shape, so none can lend or borrow code with other priors.
     for module in ("design", "layout"):
